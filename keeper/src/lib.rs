@@ -1,0 +1,1 @@
+//! Watches one rank from outside and writes its file.

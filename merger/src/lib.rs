@@ -1,0 +1,1 @@
+//! Reduces rank files to one profile.

@@ -1,0 +1,22 @@
+//! The table of MPI functions and the layout of a rank's shared memory.
+//!
+//! The shim writes a [`Record`] and the keeper reads it. Both come from one `mprof` binary, so this
+//! layout may change freely; only the files that the keeper writes are a stable format.
+
+mod cell;
+pub mod clock;
+pub mod functions;
+pub mod handover;
+mod header;
+mod memory;
+mod rows;
+pub mod trace;
+
+pub use cell::{Counter, Text, Word};
+pub use header::{Header, Loss, Phase, Usage};
+pub use memory::{Appender, Block, PAGE_BYTES, Priority, Record, Row, SHARED, Table};
+pub use rows::*;
+
+/// While a thread is inside an MPI call, one aligned word of its stack holds its own address XOR this.
+/// A stray copy of the word elsewhere on the stack therefore never looks like the marker.
+pub const IN_MPI_MARKER: u64 = 0x6d70_726f;

@@ -1,0 +1,1 @@
+//! Shows a profile as text, JSON, CSV, HTML or a comparison.

@@ -1,0 +1,83 @@
+//! A profile's tables of what happens outside MPI: counters, hot functions, stacks and threads.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Location, Spread};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Activity {
+    pub counters: Vec<Counter>,
+    /// Rank by rank, a value for each row of `counters`: `rank_row * counters.len() + counter`.
+    pub rank_counters: Vec<CounterValue>,
+    pub series: Vec<Usage>,
+    pub hotspots: Vec<Hotspot>,
+    pub stacks: Vec<Stack>,
+    pub threads: Vec<Thread>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Counter {
+    /// Its key in the JSON report; the ending gives the unit (`_s`, `_bytes`, `_j`).
+    pub name: String,
+    /// How many ranks measured it. With none, the spreads mean nothing and `reason` says why.
+    pub ranks: u32,
+    pub over_ranks: Spread,
+    /// Of each node's sum; `min_rank` and `max_rank` are rows of `nodes`.
+    pub over_nodes: Spread,
+    /// The least share of the time that any rank counted it.
+    pub measured_share: f64,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CounterValue {
+    pub value: Option<f64>,
+}
+
+/// Memory and CPU use at one moment, over the ranks that were running.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub at_s: f64,
+    pub mean_rss_bytes: f64,
+    pub max_rss_bytes: f64,
+    /// In busy cores per rank.
+    pub mean_cpus: f64,
+    pub max_cpus: f64,
+}
+
+/// Sampled time in one function, outside MPI.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Hotspot {
+    /// With its hottest line.
+    pub location: Location,
+    pub self_s: Spread,
+    /// With all that it calls, counted once under recursion.
+    pub total_s: Spread,
+}
+
+/// A node of the tree of call stacks by function, summed over ranks. A parent precedes its children.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stack {
+    pub parent: Option<u32>,
+    pub function: String,
+    pub self_s: f64,
+    /// Sampled inside MPI calls that this frame made itself.
+    pub mpi_s: f64,
+    /// Sampled spinning in an OpenMP runtime.
+    pub idle_s: f64,
+}
+
+/// A thread of a rank that has several busy ones.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Thread {
+    /// A row of `ranks`.
+    pub rank_row: u32,
+    pub id: u32,
+    pub name: String,
+    pub cpu_binding: String,
+    pub cpu_s: f64,
+    /// Sampled; `None` without samples.
+    pub work_s: Option<f64>,
+    pub mpi_s: Option<f64>,
+    pub idle_s: Option<f64>,
+}

@@ -1,0 +1,152 @@
+//! A rank file's tables of MPI calls. A reference to a row may also be `NONE` or `OTHER`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::terms::{ChannelKind, Class, Role};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Function {
+    pub name: String,
+    pub class: Class,
+}
+
+/// A program or shared library.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Object {
+    pub path: String,
+    /// In hexadecimal; empty if it has none. The size and time then tell a rebuild.
+    pub build_id: String,
+    pub file_bytes: u64,
+    pub modified_unix_ns: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Site {
+    pub function: u32,
+    /// `NONE` for Python code and for addresses outside every object.
+    pub object: u32,
+    /// The return address, as the object's ELF headers count addresses.
+    pub offset: u64,
+    /// For Python code: the calling function, its file and the line.
+    pub script_function: String,
+    pub script_file: String,
+    pub script_line: u32,
+}
+
+/// A communicator, window or file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Channel {
+    /// The same on every member.
+    pub id: u64,
+    /// Tells the two sides of an intercommunicator apart.
+    pub group: u64,
+    pub kind: ChannelKind,
+    pub name: String,
+    /// This process's rank in the local group.
+    pub rank: u32,
+    pub size: u32,
+    pub remote_size: u32,
+    /// The site that made it.
+    pub site: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Slot {
+    pub thread: u32,
+    pub function: u32,
+    pub site: u32,
+    pub channel: u32,
+    /// The innermost region.
+    pub region: u32,
+    /// 0 for no bytes or an unknown size, else `k` for 2^(k-1) to 2^k - 1 bytes.
+    pub size_class: u8,
+    pub role: Role,
+    /// 0 where the row holds only time, or only bytes; `least_ns` is then 0 too.
+    pub calls: u64,
+    pub bytes_sent: u64,
+    pub bytes_received: u64,
+    pub total_ns: u64,
+    pub least_ns: u64,
+    pub greatest_ns: u64,
+}
+
+/// The compute between the end of a call at one site and the start of one at another.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stretch {
+    pub thread: u32,
+    pub after: u32,
+    pub before: u32,
+    pub count: u64,
+    pub total_ns: u64,
+    pub squared_ns: f64,
+    pub greatest_ns: u64,
+}
+
+/// Dealings with one rank of the same world, summed over threads.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Peer {
+    pub rank: u32,
+    /// Point-to-point, to that rank.
+    pub messages: u64,
+    pub bytes: u64,
+    /// Time in calls that could wait for this peer alone, with the polling that led up to them.
+    pub blocked_ns: u64,
+    /// The whole time of calls that could wait for this peer among others.
+    pub jointly_blocked_ns: u64,
+    pub one_sided_calls: u64,
+    pub one_sided_bytes_sent: u64,
+    pub one_sided_bytes_received: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Doing {
+    /// Outside MPI, after the call that the position describes.
+    #[default]
+    Computing,
+    Calling,
+    /// In a run of failed tests or probes.
+    Polling,
+}
+
+/// Where a live thread was. A finalized rank has no positions.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Position {
+    pub thread: u32,
+    pub doing: Doing,
+    pub for_ns: u64,
+    pub function: u32,
+    pub site: u32,
+    pub channel: u32,
+    pub tag: i32,
+    /// It may wait for more peers than `awaited` names.
+    pub has_more_peers: bool,
+}
+
+/// A peer that a thread's present call may be waiting for. Collectives name none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Awaited {
+    pub thread: u32,
+    /// A world rank, `ANY_PEER` or `FOREIGN_PEER`.
+    pub peer: i32,
+}
+
+/// How many handles of one kind the program made and freed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Handles {
+    /// `request`, `communicator`, `datatype`, `window` or `file`.
+    pub kind: String,
+    pub made: u64,
+    pub freed: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Region {
+    pub name: String,
+    pub parent: u32,
+    /// Over all threads.
+    pub calls: u64,
+    /// That of `thread`, which spent longest in it, with nested regions and an open visit.
+    pub total_ns: u64,
+    pub thread: u32,
+}

@@ -1,0 +1,69 @@
+//! What a rank file holds. Times are nanoseconds, and rows refer to each other by position.
+
+mod activity;
+mod communication;
+
+use serde::{Deserialize, Serialize};
+
+pub use activity::*;
+pub use communication::*;
+
+use crate::terms::{Line, State};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RankFile {
+    pub rank: u32,
+    pub world_size: u32,
+    pub process: Process,
+    /// The program and its arguments.
+    pub command: Vec<Line>,
+    /// All that this rank lost, capped or could not measure, worded alike on every rank.
+    pub warnings: Vec<Line>,
+    pub functions: Vec<Function>,
+    pub objects: Vec<Object>,
+    pub sites: Vec<Site>,
+    pub channels: Vec<Channel>,
+    pub slots: Vec<Slot>,
+    pub stretches: Vec<Stretch>,
+    pub peers: Vec<Peer>,
+    pub positions: Vec<Position>,
+    pub awaited: Vec<Awaited>,
+    pub handles: Vec<Handles>,
+    pub regions: Vec<Region>,
+    pub counters: Vec<Counter>,
+    pub series: Vec<Usage>,
+    pub threads: Vec<Thread>,
+    pub frames: Vec<Frame>,
+    pub samples: Vec<Samples>,
+}
+
+/// Who the rank is, and how it stood when the file was written.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub run_id: String,
+    /// Empty for the job's first world; else the same on all ranks of one spawned world.
+    pub world: String,
+    pub host: String,
+    pub pid: u32,
+    /// The batch system's job id, or empty.
+    pub job_id: String,
+    /// The CPUs that the rank may use, such as `0-3,8`.
+    pub cpu_binding: String,
+    pub mpi_library: String,
+    pub state: State,
+    pub abort_code: Option<i32>,
+    /// How a rank that died ended, where the kernel tells: its exit code, or 128 plus a signal.
+    pub exit_status: Option<i32>,
+    /// When the wall time began.
+    pub started_unix_ns: u64,
+    /// The moment that the file describes: the rank's end, or the time of the snapshot.
+    pub observed_unix_ns: u64,
+    /// From the end of `MPI_Init` to the start of `MPI_Finalize`, less `paused_ns`.
+    pub wall_ns: u64,
+    pub paused_ns: u64,
+    /// That of `busiest_thread`, the one with most MPI time; at most `wall_ns`.
+    pub mpi_ns: u64,
+    pub busiest_thread: u32,
+    /// An estimate of the time that mprof took from the rank.
+    pub overhead_ns: u64,
+}

@@ -1,0 +1,86 @@
+//! The words that rank files and profiles share. Files hold them by name, never by number.
+
+use serde::{Deserialize, Serialize};
+
+pub use mprof_record::{ANY_PEER, FOREIGN_PEER, NO_PEER, NONE, OTHER};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Finalized,
+    /// It called `MPI_Abort`.
+    Aborted,
+    /// It ended in any other way.
+    Died,
+    /// It is running, or was last seen running.
+    Snapshot,
+    #[default]
+    Missing,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChannelKind {
+    #[default]
+    Communicator,
+    Intercommunicator,
+    Window,
+    File,
+}
+
+/// The part that a rank played in a call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    #[default]
+    Plain,
+    /// The root of a rooted collective.
+    Root,
+    /// A test or probe that found nothing. Its time includes the gaps of a tight polling loop.
+    FailedPoll,
+    /// It had nobody to wait for: `MPI_PROC_NULL`, an error, or only finished requests.
+    Idle,
+    /// A completion call that completed no receive and no collective.
+    SendsOnly,
+    /// The call had not returned, so it adds time but no call.
+    Unfinished,
+}
+
+macro_rules! classes {
+    ($($class:ident),*) => {
+        /// What an MPI function does; [`mprof_record::functions::Class`] describes each.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum Class {
+            $($class,)*
+            #[default]
+            Local,
+        }
+
+        impl From<mprof_record::functions::Class> for Class {
+            fn from(class: mprof_record::functions::Class) -> Self {
+                match class {
+                    $(mprof_record::functions::Class::$class => Self::$class,)*
+                    mprof_record::functions::Class::Local => Self::Local,
+                }
+            }
+        }
+    };
+}
+classes! {
+    Start, End, Send, Receive, SendReceive, Begin, Wait, Poll, Barrier, AllToAll, OneToAll, AllToOne, Partial,
+    Manage, OneSided, Synchronise, File, CollectiveFile
+}
+
+impl Class {
+    /// Whether calls of this class lie within a rank's wall time, and so count as its MPI time.
+    pub fn is_within_wall_time(self) -> bool {
+        !matches!(self, Self::Start | Self::End)
+    }
+}
+
+/// One line of text in a table of its own: an argument of a command, or a warning.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Line {
+    pub text: String,
+}

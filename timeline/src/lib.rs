@@ -1,0 +1,1 @@
+//! Aligns, matches and exports traced events.
