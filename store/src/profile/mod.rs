@@ -4,6 +4,7 @@
 mod activity;
 mod analysis;
 mod communication;
+mod file;
 mod overview;
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use activity::*;
 pub use analysis::*;
 pub use communication::*;
+pub use file::*;
 pub use overview::*;
 
 use crate::terms::{Line, State};

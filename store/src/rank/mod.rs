@@ -2,11 +2,13 @@
 
 mod activity;
 mod communication;
+mod file;
 
 use serde::{Deserialize, Serialize};
 
 pub use activity::*;
 pub use communication::*;
+pub use file::*;
 
 use crate::terms::{Line, State};
 
