@@ -8,6 +8,7 @@ pub mod rank;
 pub mod replace;
 pub mod run;
 pub mod terms;
+pub mod trace;
 
 use std::fs::File;
 use std::io;

@@ -165,7 +165,7 @@ fn is_trace(name: &OsStr) -> bool {
     Path::new(name).extension() == Some(TRACE_EXTENSION.as_ref())
 }
 
-fn list(top: &Path, wanted: &dyn Fn(&OsStr) -> bool) -> Listing {
+pub(crate) fn list(top: &Path, wanted: &dyn Fn(&OsStr) -> bool) -> Listing {
     let (mut files, mut unreadable) = (Vec::new(), Vec::new());
     walk(top, &mut unreadable, |found| {
         if let Found::File(entry) = found {
