@@ -5,8 +5,10 @@ mod error;
 pub mod profile;
 pub mod ranges;
 pub mod rank;
+mod references;
 pub mod replace;
 pub mod run;
+pub mod tables;
 pub mod terms;
 pub mod trace;
 

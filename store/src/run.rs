@@ -17,7 +17,6 @@ use crate::{Problem, Result, replace};
 /// Parallel file systems slow down badly in large directories.
 const RANKS_PER_DIRECTORY: u32 = 1000;
 const MOST_MANIFEST_BYTES: u64 = 16 << 20;
-const TRACE_EXTENSION: &str = "trace";
 
 /// What only the launcher knows. It writes this before the job and again after it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -87,18 +86,9 @@ impl RunDirectory {
         path.join(format!("rank-{rank:06}-{tag:08x}.h5"))
     }
 
-    /// Where a rank writes its trace: beside its rank file.
-    pub fn trace_file(&self, rank: u32, process: &Process) -> PathBuf {
-        self.rank_file(rank, process).with_extension(TRACE_EXTENSION)
-    }
-
-    /// Every file under `ranks/` but temporary files and traces. Reading one tells whether it is a rank file.
+    /// Every file under `ranks/` but temporary files. Reading one tells whether it is a rank file.
     pub fn rank_files(&self) -> Listing {
-        list(&self.ranks(), &|name| !is_trace(name))
-    }
-
-    pub fn trace_files(&self) -> Listing {
-        list(&self.ranks(), &is_trace)
+        list(&self.ranks(), &|_| true)
     }
 
     /// Whether a job has been started into this directory, whatever became of it.
@@ -159,10 +149,6 @@ impl RunDirectory {
                 .map_err(|error| Problem::Damaged(error.to_string()).at(&path)),
         }
     }
-}
-
-fn is_trace(name: &OsStr) -> bool {
-    Path::new(name).extension() == Some(TRACE_EXTENSION.as_ref())
 }
 
 pub(crate) fn list(top: &Path, wanted: &dyn Fn(&OsStr) -> bool) -> Listing {

@@ -84,3 +84,12 @@ impl Class {
 pub struct Line {
     pub text: String,
 }
+
+/// What a file that lacks a column of this enum is read as, where that is not its first variant.
+pub(crate) fn default_variant(enum_name: &str) -> Option<&'static str> {
+    match enum_name {
+        "State" => Some("missing"),
+        "Class" => Some("local"),
+        _ => None,
+    }
+}

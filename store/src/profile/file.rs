@@ -1,30 +1,37 @@
 //! Writing and reading a merged profile.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::{Profile, Rank, RankSite};
-use crate::{Problem, Result};
+use crate::references::{Checked, forest, parents_come_first, within};
+use crate::tables::{Description, Format, Source, StreamReader, StreamWriter};
+use crate::terms::State;
+use crate::{Problem, Result, replace};
+
+const RANK_SITES: &str = "rank_sites";
+
+static FORMAT: Format<Profile> =
+    Format::new(Description { name: "profile", telling_table: "job", most_bytes: 16 << 30 });
 
 /// Writes a profile whose [`RankSite`] rows come first and the rest last.
 /// The file gets its name in `finish`; dropped before that, it leaves nothing.
-pub struct Writer {
-    path: PathBuf,
-    rows: u64,
-}
+pub struct Writer(StreamWriter<RankSite>);
 
 impl Writer {
     pub fn create(path: &Path) -> Result<Self> {
-        Ok(Self { path: path.to_owned(), rows: 0 })
+        if let Some(directory) = path.parent() {
+            replace::remove_abandoned(&directory.join("."));
+        }
+        StreamWriter::create(path, RANK_SITES).map(Self)
     }
 
     /// Returns the position of the first of these rows, for [`Rank::first_site_row`].
     pub fn append(&mut self, rows: &[RankSite]) -> Result<u64> {
-        self.rows += rows.len() as u64;
-        Ok(self.rows - rows.len() as u64)
+        self.0.append(rows)
     }
 
-    pub fn finish(self, _profile: &Profile) -> Result<()> {
-        Err(Problem::Unwritable(std::io::ErrorKind::Unsupported.into()).at(&self.path))
+    pub fn finish(self, profile: &Profile) -> Result<()> {
+        self.0.finish(&FORMAT, profile)
     }
 }
 
@@ -36,11 +43,70 @@ pub fn write(path: &Path, profile: &Profile, rank_sites: impl IntoIterator<Item 
     writer.finish(profile)
 }
 
-pub fn read(path: &Path) -> Result<Profile> {
-    Err(Problem::Unreadable(std::io::ErrorKind::Unsupported.into()).at(path))
+/// An open profile. All that it returns comes from one file, even if a merge replaces that meanwhile.
+pub struct Reader {
+    source: Source,
+    sites: u64,
+    rank_sites: StreamReader<RankSite>,
 }
 
-/// The rows of one rank of the profile at `path`.
-pub fn read_rank_sites(path: &Path, _rank: &Rank) -> Result<Vec<RankSite>> {
-    Err(Problem::Unreadable(std::io::ErrorKind::Unsupported.into()).at(path))
+impl Reader {
+    pub fn open(path: &Path) -> Result<Self> {
+        let source = FORMAT.open(path)?;
+        Ok(Self {
+            sites: source.rows("sites")?,
+            rank_sites: StreamReader::open(&source, RANK_SITES)?,
+            source,
+        })
+    }
+
+    /// In the result, every reference to a row is in range, `NONE` or `OTHER`, and no parents form a cycle.
+    pub fn profile(&self) -> Result<Profile> {
+        let profile = FORMAT.decode(&self.source)?;
+        check(&profile).map_err(|problem| problem.at(self.source.path()))?;
+        Ok(profile)
+    }
+
+    pub fn rank_sites(&self, rank: &Rank) -> Result<Vec<RankSite>> {
+        let rows = self.rank_sites.read(&self.source, rank.first_site_row, rank.site_rows.into())?;
+        within("rank_sites.site", rows.iter().map(|row| row.site), self.sites as usize)
+            .map_err(|problem| problem.at(self.source.path()))?;
+        Ok(rows)
+    }
+}
+
+pub fn read(path: &Path) -> Result<Profile> {
+    Reader::open(path)?.profile()
+}
+
+/// The rows of one rank of the profile at `path`. For many ranks, keep a [`Reader`].
+pub fn read_rank_sites(path: &Path, rank: &Rank) -> Result<Vec<RankSite>> {
+    Reader::open(path)?.rank_sites(rank)
+}
+
+fn check(profile: &Profile) -> Checked {
+    let Profile { activity, ranks, sites, .. } = profile;
+    let recorded = ranks.iter().filter(|rank| rank.state != State::Missing);
+    within("ranks.node", recorded.map(|rank| rank.node), profile.nodes.len())?;
+    within("job.first_ended", profile.job.first_ended, ranks.len())?;
+    within("positions.rank_row", profile.positions.iter().map(|row| row.rank_row), ranks.len())?;
+    within("threads.rank_row", activity.threads.iter().map(|row| row.rank_row), ranks.len())?;
+    within("positions.site", profile.positions.iter().map(|row| row.site), sites.len())?;
+    within("sizes.site", profile.sizes.iter().map(|row| row.site), sites.len())?;
+    within("channels.site", profile.channels.iter().filter_map(|row| row.site), sites.len())?;
+    within("stretches", profile.stretches.iter().flat_map(|row| [row.after, row.before]), sites.len())?;
+    within("findings.site", profile.findings.iter().filter_map(|row| row.site), sites.len())?;
+    within(
+        "findings.stretch",
+        profile.findings.iter().filter_map(|row| row.stretch),
+        profile.stretches.len(),
+    )?;
+    if activity.rank_counters.len() > ranks.len() * activity.counters.len() {
+        return Err(Problem::Damaged("it has counters of more ranks than it has ranks".into()));
+    }
+    forest("regions.parent", profile.regions.iter().map(|row| row.parent.unwrap_or(crate::terms::NONE)))?;
+    parents_come_first(
+        "stacks.parent",
+        activity.stacks.iter().map(|row| row.parent.unwrap_or(crate::terms::NONE)),
+    )
 }

@@ -1,16 +1,84 @@
 //! Writing and reading a rank file.
 
+use std::fs;
+use std::io;
 use std::path::Path;
 
 use super::RankFile;
-use crate::{Problem, Result};
+use crate::references::{Checked, forest, parents_come_first, strictly_within, within};
+use crate::tables::{Description, Format};
+use crate::{Problem, Result, replace};
+
+/// A file that claims more ranks is refused, since a profile needs a row for each.
+pub const MOST_RANKS: u32 = 1 << 22;
+
+static FORMAT: Format<RankFile> =
+    Format::new(Description { name: "rank file", telling_table: "process", most_bytes: 256 << 20 });
 
 /// Replaces the file in one step. Makes the directories above it, up to and including `ranks/`.
-pub fn write(path: &Path, _rank: &RankFile) -> Result<()> {
-    Err(Problem::Unwritable(std::io::ErrorKind::Unsupported.into()).at(path))
+pub fn write(path: &Path, rank: &RankFile) -> Result<()> {
+    let unwritable = |error| Problem::Unwritable(error).at(path);
+    let bytes = FORMAT.to_bytes(rank).map_err(unwritable)?;
+    match replace::write(path, &bytes) {
+        Err(error) if error.is_not_found() => {
+            make_directories(path).map_err(unwritable)?;
+            replace::write(path, &bytes)
+        }
+        written => written,
+    }
 }
 
-/// In the result, every reference to a row is within its table, `NONE` or `OTHER`.
+/// A run directory that the user has removed stays removed.
+fn make_directories(file: &Path) -> io::Result<()> {
+    if let Some(run) = file.ancestors().skip(1).find(|above| above.ends_with("ranks")).and_then(Path::parent)
+    {
+        fs::metadata(run.join("."))?;
+    }
+    file.parent().map_or(Ok(()), fs::create_dir_all)
+}
+
+/// In the result, `rank` is below `world_size`, every reference to a row or a rank is in range, `NONE`
+/// or `OTHER`, a frame's parent comes before it, and no region is its own ancestor.
 pub fn read(path: &Path) -> Result<RankFile> {
-    Err(Problem::Unreadable(std::io::ErrorKind::Unsupported.into()).at(path))
+    let source = FORMAT.open(path)?;
+    if !source.has_attribute("rank") || !source.has_attribute("world_size") {
+        return Err(Problem::Damaged("it does not say which rank of how many it is".into()).at(path));
+    }
+    let file = FORMAT.decode(&source)?;
+    check(&file).map_err(|problem| problem.at(path))?;
+    Ok(file)
+}
+
+fn check(file: &RankFile) -> Checked {
+    if file.world_size > MOST_RANKS {
+        return Err(Problem::Absurd(format!(
+            "{} ranks, where mprof reads at most {MOST_RANKS}",
+            file.world_size
+        )));
+    }
+    if file.rank >= file.world_size {
+        return Err(Problem::Damaged(format!("it claims to be rank {} of {}", file.rank, file.world_size)));
+    }
+    let ranks = file.world_size as usize;
+    within("peers.rank", file.peers.iter().map(|peer| peer.rank), ranks)?;
+    within("awaited.peer", file.awaited.iter().filter_map(|row| row.peer.try_into().ok()), ranks)?;
+
+    macro_rules! refer {
+        ($($table:ident . $column:ident -> $target:ident),* $(,)?) => {$(
+            let name = concat!(stringify!($table), ".", stringify!($column));
+            within(name, file.$table.iter().map(|row| row.$column), file.$target.len())?;
+        )*};
+    }
+    refer! {
+        sites.function -> functions, sites.object -> objects,
+        channels.site -> sites,
+        slots.function -> functions, slots.site -> sites, slots.channel -> channels, slots.region -> regions,
+        stretches.after -> sites, stretches.before -> sites,
+        positions.function -> functions, positions.site -> sites, positions.channel -> channels,
+        frames.object -> objects,
+        samples.frame -> frames,
+    }
+    strictly_within("slots.size_class", file.slots.iter().map(|slot| slot.size_class.into()), 65)?;
+    forest("regions.parent", file.regions.iter().map(|region| region.parent))?;
+    parents_come_first("frames.parent", file.frames.iter().map(|frame| frame.parent))
 }
