@@ -108,6 +108,7 @@ pub struct Header {
     pub paused_ticks: Counter,
     /// The start of the present pause; 0 while recording.
     pub paused_since: Counter,
+    pub pauses: crate::samples::PauseLog,
     pub usage: Usage,
     /// The [`crate::Block`] that holds the samples of `--sample timer`; 0 without them.
     pub timer_samples: Counter,

@@ -10,6 +10,7 @@ pub mod handover;
 mod header;
 mod memory;
 mod rows;
+pub mod samples;
 pub mod trace;
 
 pub use cell::{Counter, Text, Word};

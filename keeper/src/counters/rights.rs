@@ -19,7 +19,7 @@ pub fn counter_rights() -> Rights {
     Rights {
         sampling: attempt(Builder::new(Software::CPU_CLOCK)),
         hardware_events: attempt(Builder::new(Hardware::INSTRUCTIONS)),
-        energy: Ok(()),
+        energy: super::Energy::of_node().microjoules().map(drop),
     }
 }
 
@@ -30,13 +30,15 @@ pub fn refusal(error: &io::Error) -> String {
             let level = std::fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap_or_default();
             match level.trim().parse::<i32>() {
                 Ok(level) if level > 2 => {
-                    format!("the kernel forbids perf events: kernel.perf_event_paranoid is {level}, and 2 allows them")
+                    format!(
+                        "the kernel forbids perf events: kernel.perf_event_paranoid is {level}, and 2 allows them"
+                    )
                 }
                 _ => "a container or a security policy forbids perf events".into(),
             }
         }
         Some(libc::ENOENT | libc::ENODEV | libc::EOPNOTSUPP | libc::EINVAL) => {
-            "this processor or virtual machine has no such counter".into()
+            "this machine has no such counters".into()
         }
         Some(libc::ENOSYS) => "this kernel or container has no perf events".into(),
         Some(libc::EMFILE | libc::ENFILE) => "too few descriptors for perf events: raise `ulimit -n`".into(),

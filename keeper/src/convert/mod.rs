@@ -1,0 +1,195 @@
+//! Turns the record into the MPI tables of a rank file: ticks to nanoseconds, numbers to names.
+
+mod positions;
+mod tables;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::hint::black_box;
+use std::sync::OnceLock;
+
+use mprof_record::clock::{self, Clock};
+use mprof_record::functions::FUNCTIONS;
+use mprof_record::{Header, Phase, Record, Slot};
+use mprof_store::rank::{Function, RankFile};
+use mprof_store::terms::{Line, State};
+
+pub use positions::Stuck;
+
+use crate::system;
+
+/// A wrapper costs about this many times its two clock reads.
+const WRAPPER_COST: f64 = 1.8;
+
+/// The present moment, and the length of a tick as measured up to it.
+#[derive(Clone, Copy, Debug)]
+pub struct Time {
+    pub now: u64,
+    now_monotonic_ns: u64,
+    nanoseconds_per_tick: f64,
+}
+
+impl Time {
+    pub fn of(header: &Header) -> Self {
+        let reading = header.clock().reading();
+        let nanoseconds_per_tick = match header.clock() {
+            Clock::Monotonic => 1.0,
+            Clock::Cycles => reading.nanoseconds_per_tick_since(header.origin()),
+        };
+        Self { now: reading.ticks, now_monotonic_ns: reading.monotonic_ns, nanoseconds_per_tick }
+    }
+
+    pub fn ns(self, ticks: u64) -> u64 {
+        (ticks as f64 * self.nanoseconds_per_tick).round() as u64
+    }
+
+    pub fn ns_since(self, moment: u64) -> u64 {
+        self.ns(self.now.saturating_sub(moment))
+    }
+
+    /// A past moment of the monotonic clock, in ticks.
+    pub fn ticks_at(self, monotonic_ns: u64) -> u64 {
+        let ago = self.now_monotonic_ns.saturating_sub(monotonic_ns) as f64 / self.nanoseconds_per_tick;
+        self.now.saturating_sub(ago as u64)
+    }
+}
+
+/// Changes whenever the file of a finalized rank would.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Fingerprint {
+    phase: Phase,
+    losses: usize,
+    calls: u64,
+}
+
+impl Fingerprint {
+    pub fn of(record: Record) -> Self {
+        let calls = record.rows::<Slot>().fold(0, |sum: u64, (_, slot)| sum.wrapping_add(slot.calls.get()));
+        Self { phase: record.header().phase(), losses: record.header().losses().count(), calls }
+    }
+}
+
+/// The file's table of functions, which holds only those that are used.
+#[derive(Default)]
+struct Functions {
+    rows: Vec<Function>,
+    row_of: BTreeMap<u32, u32>,
+}
+
+impl Functions {
+    fn row(&mut self, number: u32) -> u32 {
+        *self.row_of.entry(number).or_insert_with(|| {
+            self.rows.push(match FUNCTIONS.get(number as usize) {
+                Some(function) => Function { name: function.name.into(), class: function.class.into() },
+                None => Function { name: "unknown".into(), ..Function::default() },
+            });
+            self.rows.len() as u32 - 1
+        })
+    }
+}
+
+/// In ticks.
+#[derive(Clone, Copy, Debug, Default)]
+struct Wall {
+    unpaused: u64,
+    paused: u64,
+}
+
+impl Wall {
+    fn of(header: &Header, now: u64) -> Self {
+        let (start, end) = (header.wall_start.get(), header.wall_end.get());
+        if start == 0 {
+            return Self::default();
+        }
+        let end = if end == 0 { now } else { end };
+        // In this order, a pause that ends meanwhile is not counted twice.
+        let finished = header.paused_ticks.acquire();
+        let since = Some(header.paused_since.get()).filter(|&since| since != 0);
+        let whole = end.saturating_sub(start);
+        let paused = (finished + since.map_or(0, |since| end.saturating_sub(since))).min(whole);
+        Self { unpaused: whole - paused, paused }
+    }
+}
+
+/// `otherwise` is the state of a rank that has neither finalized nor aborted.
+pub fn fill(record: Record, otherwise: State, file: &mut RankFile) {
+    let header = record.header();
+    let phase = header.phase();
+    let mut functions = Functions::default();
+
+    // The rank may be running. In this order a call is never both finished and unfinished, no call ends
+    // after the wall time, and every row that another refers to is there.
+    let time = Time::of(header);
+    file.slots = tables::slots(record, time, &mut functions);
+    file.stretches = tables::stretches(record, time);
+    file.peers = tables::peers(record, time);
+    file.handles = tables::handles(record);
+    let positions = if phase == Phase::Finalized { Vec::new() } else { positions::of_live_threads(record) };
+    let time = Time { now: header.clock().now(), ..time };
+    let wall = Wall::of(header, time.now);
+    positions::fill(&positions, time, header.paused_since.get() != 0, &mut functions, file);
+    let has_open_region;
+    (file.regions, has_open_region) = tables::regions(record, time, wall.unpaused);
+    file.channels = tables::channels(record);
+    file.sites = tables::sites(record, &mut functions);
+    file.objects = tables::objects(record);
+    file.functions = functions.rows;
+
+    let (busiest_thread, mpi_ns) = busiest_thread(file);
+    let process = &mut file.process;
+    process.state = match phase {
+        Phase::Finalized => State::Finalized,
+        Phase::Aborted => State::Aborted,
+        _ if positions.iter().any(|(_, position)| positions::is_aborting(position)) => State::Aborted,
+        _ => otherwise,
+    };
+    process.abort_code = (phase == Phase::Aborted).then(|| header.abort_code.get() as i32);
+    process.exit_status = process.exit_status.filter(|_| process.state == State::Died);
+    process.mpi_library = tables::text(record, &header.library).trim_end_matches('\0').trim().into();
+    process.observed_unix_ns = system::unix_ns();
+    let start = Some(header.wall_start.get()).filter(|&start| start != 0).unwrap_or(time.now);
+    process.started_unix_ns = process.observed_unix_ns.saturating_sub(time.ns_since(start));
+    process.wall_ns = time.ns(wall.unpaused);
+    process.paused_ns = time.ns(wall.paused);
+    process.busiest_thread = busiest_thread;
+    process.mpi_ns = mpi_ns.min(process.wall_ns);
+    let calls: u64 = file.slots.iter().map(|slot| slot.calls).sum();
+    process.overhead_ns = (calls as f64 * WRAPPER_COST * 2.0 * clock_read_ns(header.clock())) as u64;
+
+    header.losses().for_each(|loss| warn(file, loss.warning()));
+    if has_open_region && phase == Phase::Finalized {
+        warn(file, "regions were unbalanced: one was still open at MPI_Finalize, and ends there");
+    }
+}
+
+pub fn warn(file: &mut RankFile, text: impl Into<String>) {
+    let line = Line { text: text.into() };
+    if !file.warnings.contains(&line) {
+        file.warnings.push(line);
+    }
+}
+
+/// The thread with most MPI time within the wall time, the lowest if several tie, and that time.
+fn busiest_thread(file: &RankFile) -> (u32, u64) {
+    let mut times = BTreeMap::<u32, u64>::new();
+    for slot in &file.slots {
+        if file.functions[slot.function as usize].class.is_within_wall_time() {
+            let time = times.entry(slot.thread).or_default();
+            *time = time.saturating_add(slot.total_ns);
+        }
+    }
+    times.into_iter().rev().max_by_key(|&(_, time)| time).unwrap_or_default()
+}
+
+/// The best of a few short tries, so that a preemption does not count.
+fn clock_read_ns(clock: Clock) -> f64 {
+    const READS: u32 = 200;
+    static COST: OnceLock<f64> = OnceLock::new();
+    let attempt = |_| {
+        let start = clock::monotonic_ns();
+        (0..READS).for_each(|_| _ = black_box(clock.now()));
+        clock::monotonic_ns() - start
+    };
+    *COST.get_or_init(|| (0..5).map(attempt).min().unwrap_or(0) as f64 / f64::from(READS))
+}

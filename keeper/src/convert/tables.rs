@@ -1,0 +1,153 @@
+//! Copies the record's tables. Objects, sites, channels and regions keep their row numbers.
+
+use std::collections::BTreeMap;
+
+use mprof_record as record;
+use mprof_record::{Record, Text, channel_kind, handle_kind, role};
+use mprof_store::rank::{Channel, Handles, Object, Peer, Region, Site, Slot, Stretch};
+use mprof_store::terms::{ChannelKind, Role};
+
+use super::{Functions, Time};
+use crate::settings::to_hex;
+
+pub fn text(record: Record, text: &Text) -> String {
+    String::from_utf8_lossy(record.text(text)).into_owned()
+}
+
+pub fn slots(record: Record, time: Time, functions: &mut Functions) -> Vec<Slot> {
+    let copy = |(thread, slot): (u32, &record::Slot)| {
+        let (key, calls, ticks) = (slot.key, slot.calls.get(), slot.ticks.get());
+        let (bytes_sent, bytes_received) = (slot.bytes_sent.get(), slot.bytes_received.get());
+        // A running rank may be halfway through these fields.
+        let greatest = slot.greatest_ticks.get().min(ticks);
+        let least = if calls == 0 { 0 } else { slot.least_ticks.get().min(greatest) };
+        (calls | ticks | bytes_sent | bytes_received != 0).then(|| Slot {
+            thread,
+            function: functions.row(key.function.into()),
+            site: key.site,
+            channel: key.channel,
+            region: key.region,
+            size_class: key.size_class,
+            role: match key.role {
+                role::ROOT => Role::Root,
+                role::FAILED_POLL => Role::FailedPoll,
+                role::IDLE => Role::Idle,
+                role::SENDS_ONLY => Role::SendsOnly,
+                _ => Role::Plain,
+            },
+            calls,
+            bytes_sent,
+            bytes_received,
+            total_ns: time.ns(ticks),
+            least_ns: time.ns(least),
+            greatest_ns: time.ns(greatest),
+        })
+    };
+    record.rows().filter_map(copy).collect()
+}
+
+pub fn stretches(record: Record, time: Time) -> Vec<Stretch> {
+    let copy = |(thread, stretch): (u32, &record::Stretch)| Stretch {
+        thread,
+        after: stretch.after,
+        before: stretch.before,
+        count: stretch.count.get(),
+        total_ns: time.ns(stretch.ticks.get()),
+        squared_ns: f64::from_bits(stretch.squared_ticks.get()) * time.nanoseconds_per_tick.powi(2),
+        greatest_ns: time.ns(stretch.greatest_ticks.get()),
+    };
+    record.rows().map(copy).filter(|stretch| stretch.count > 0).collect()
+}
+
+/// In rank order.
+pub fn peers(record: Record, time: Time) -> Vec<Peer> {
+    let mut peers = BTreeMap::new();
+    for (_, row) in record.rows::<record::Peer>() {
+        let rank = row.rank as u32;
+        let peer = peers.entry(rank).or_insert_with(|| Peer { rank, ..Peer::default() });
+        peer.messages += row.messages.get();
+        peer.bytes += row.bytes.get();
+        peer.blocked_ns += time.ns(row.blocked_ticks.get());
+        peer.jointly_blocked_ns += time.ns(row.jointly_blocked_ticks.get());
+        peer.one_sided_calls += row.one_sided_calls.get();
+        peer.one_sided_bytes_sent += row.one_sided_bytes_sent.get();
+        peer.one_sided_bytes_received += row.one_sided_bytes_received.get();
+    }
+    peers.into_values().filter(|peer| *peer != Peer { rank: peer.rank, ..Peer::default() }).collect()
+}
+
+pub fn handles(record: Record) -> Vec<Handles> {
+    let count = |(kind, name): (usize, &&str)| {
+        let threads = || record.rows::<record::Thread>().map(|(_, thread)| thread);
+        let freed = threads().map(|thread| thread.freed[kind].get()).sum();
+        Handles { kind: name.to_string(), made: threads().map(|thread| thread.made[kind].get()).sum(), freed }
+    };
+    handle_kind::NAMES.iter().enumerate().map(count).filter(|row| row.made + row.freed > 0).collect()
+}
+
+/// Open visits last until `wall_ticks`. Also tells whether there is one.
+pub fn regions(record: Record, time: Time, wall_ticks: u64) -> (Vec<Region>, bool) {
+    let mut has_open = false;
+    let visit = |(thread, visit): (u32, &record::Visit)| {
+        let finished = visit.ticks.acquire();
+        let open = visit.open_since.get().checked_sub(1).map(|since| wall_ticks.saturating_sub(since));
+        has_open |= open.is_some();
+        (visit.region, thread, visit.calls.get(), time.ns((finished + open.unwrap_or(0)).min(wall_ticks)))
+    };
+    let visits: Vec<_> = record.rows().map(visit).collect();
+    let name = |(_, region): (u32, &record::Region)| Region {
+        name: text(record, &region.name),
+        parent: region.parent,
+        ..Region::default()
+    };
+    let mut regions: Vec<Region> = record.rows().map(name).collect();
+    for (region, thread, calls, total_ns) in visits {
+        let Some(region) = regions.get_mut(region as usize) else { continue };
+        if total_ns > region.total_ns || region.calls == 0 {
+            (region.total_ns, region.thread) = (total_ns, thread);
+        }
+        region.calls += calls;
+    }
+    (regions, has_open)
+}
+
+pub fn channels(record: Record) -> Vec<Channel> {
+    let copy = |(_, channel): (u32, &record::Channel)| Channel {
+        id: channel.id,
+        group: channel.group,
+        kind: match channel.kind {
+            channel_kind::INTERCOMMUNICATOR => ChannelKind::Intercommunicator,
+            channel_kind::WINDOW => ChannelKind::Window,
+            channel_kind::FILE => ChannelKind::File,
+            _ => ChannelKind::Communicator,
+        },
+        name: text(record, &channel.name),
+        rank: channel.rank,
+        size: channel.size,
+        remote_size: channel.remote_size,
+        site: channel.site,
+    };
+    record.rows().map(copy).collect()
+}
+
+pub fn sites(record: Record, functions: &mut Functions) -> Vec<Site> {
+    let copy = |(_, site): (u32, &record::Site)| Site {
+        function: functions.row(site.function),
+        object: site.object,
+        offset: site.offset,
+        script_function: text(record, &site.script_function),
+        script_file: text(record, &site.script_file),
+        script_line: site.script_line,
+    };
+    record.rows().map(copy).collect()
+}
+
+pub fn objects(record: Record) -> Vec<Object> {
+    let copy = |(_, object): (u32, &record::Object)| Object {
+        path: text(record, &object.path),
+        build_id: to_hex(record.text(&object.build_id)),
+        file_bytes: object.file_bytes,
+        modified_unix_ns: object.modified_unix_ns,
+    };
+    record.rows().map(copy).collect()
+}

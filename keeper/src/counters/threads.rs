@@ -1,0 +1,139 @@
+//! The rank's threads as the kernel knows them, whether or not they call MPI.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mprof_store::ranges;
+use mprof_store::rank::{RankFile, Thread};
+
+use crate::convert::warn;
+use crate::procfs::{self, Proc};
+
+/// Past this many, threads that have ended keep no row, and count only in the totals.
+const MOST_ENDED_ROWS: usize = 1024;
+
+/// `None` where the kernel does not tell.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Totals {
+    pub runnable_ns: Option<u64>,
+    pub voluntary_switches: Option<u64>,
+    pub involuntary_switches: Option<u64>,
+}
+
+impl Totals {
+    fn plus(self, other: Self) -> Self {
+        let sum = |a: Option<u64>, b: Option<u64>| a.into_iter().chain(b).reduce(u64::saturating_add);
+        Self {
+            runnable_ns: sum(self.runnable_ns, other.runnable_ns),
+            voluntary_switches: sum(self.voluntary_switches, other.voluntary_switches),
+            involuntary_switches: sum(self.involuntary_switches, other.involuntary_switches),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Live {
+    row: Thread,
+    totals: Totals,
+    /// It used a CPU between the last two looks.
+    is_busy: bool,
+}
+
+pub struct Threads {
+    pid: u32,
+    proc: Proc,
+    live: BTreeMap<u32, Live>,
+    ended: Vec<Thread>,
+    ended_totals: Totals,
+    has_dropped_rows: bool,
+    most_at_once: usize,
+}
+
+impl Threads {
+    pub fn new(pid: u32) -> Self {
+        Self {
+            pid,
+            proc: Proc::of(pid),
+            live: BTreeMap::new(),
+            ended: Vec::new(),
+            ended_totals: Totals::default(),
+            has_dropped_rows: false,
+            most_at_once: 0,
+        }
+    }
+
+    pub fn look(&mut self, closely: bool) {
+        let ids = self.proc.thread_ids();
+        self.most_at_once = self.most_at_once.max(ids.len());
+        let (live, ended): (BTreeMap<_, _>, _) =
+            std::mem::take(&mut self.live).into_iter().partition(|(id, _)| ids.binary_search(id).is_ok());
+        self.live = live;
+        for thread in ended.into_values() {
+            self.ended_totals = self.ended_totals.plus(thread.totals);
+            self.has_dropped_rows |= self.ended.len() == MOST_ENDED_ROWS;
+            self.ended.extend((!self.has_dropped_rows).then_some(thread.row));
+        }
+        for id in ids {
+            let thread = self.live.entry(id).or_default();
+            // A young thread is about to be named and bound.
+            let is_young = thread.row.id == 0 || (thread.is_busy && thread.row.cpu_ns < 100_000_000);
+            thread.row.id = id;
+            thread.look(&self.proc.thread(id), closely || is_young);
+        }
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = u32> {
+        self.live.keys().copied()
+    }
+
+    pub fn is_live(&self, id: u32) -> bool {
+        self.live.contains_key(&id)
+    }
+
+    pub fn is_busy(&self, id: u32) -> bool {
+        self.live.get(&id).is_some_and(|thread| thread.is_busy)
+    }
+
+    /// At this very moment.
+    pub fn is_running(&self, id: u32) -> bool {
+        self.proc.thread(id).stat().is_some_and(|stat| stat.state == 'R')
+    }
+
+    pub fn most_at_once(&self) -> Option<u64> {
+        Some(self.most_at_once as u64).filter(|&most| most > 0)
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.live.values().fold(self.ended_totals, |sum, thread| sum.plus(thread.totals))
+    }
+
+    /// The main thread comes first.
+    pub fn fill(&self, file: &mut RankFile) {
+        file.threads = self.live.values().map(|thread| &thread.row).chain(&self.ended).cloned().collect();
+        file.threads.sort_by_key(|thread| (thread.id != self.pid, thread.id));
+        // OpenMP binds each thread to a place of its own, the main one too.
+        let bindings: BTreeSet<&str> = file.threads.iter().map(|thread| &*thread.cpu_binding).collect();
+        let sets: Vec<_> = bindings.into_iter().flat_map(ranges::parse).collect();
+        let cpus: BTreeSet<u32> = sets.iter().flat_map(|set| set.iter()).collect();
+        file.process.cpu_binding = ranges::fold(cpus);
+        if self.has_dropped_rows {
+            warn(file, format!("over {MOST_ENDED_ROWS} threads ended: later ones count only in the totals"));
+        }
+    }
+}
+
+impl Live {
+    fn look(&mut self, proc: &Proc, closely: bool) {
+        let schedule = proc.schedule();
+        let coarse = || proc.stat().map(|stat| stat.user_ns + stat.system_ns);
+        let cpu_ns = schedule.map(|(on_cpu, _)| on_cpu).or_else(coarse).unwrap_or(0).max(self.row.cpu_ns);
+        self.is_busy = cpu_ns - self.row.cpu_ns > 1_000_000;
+        self.row.cpu_ns = cpu_ns;
+        self.totals.runnable_ns = self.totals.runnable_ns.max(schedule.map(|(_, waiting)| waiting));
+        if let Some(status) = closely.then(|| proc.text("status")).flatten() {
+            self.row.name = procfs::field(&status, "Name").unwrap_or_default().into();
+            self.row.cpu_binding = procfs::field(&status, "Cpus_allowed_list").unwrap_or_default().into();
+            self.totals.voluntary_switches = procfs::number(&status, "voluntary_ctxt_switches");
+            self.totals.involuntary_switches = procfs::number(&status, "nonvoluntary_ctxt_switches");
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Reads what `/proc` says about a process or a thread.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+/// `/proc` counts CPU time in hundredths of a second on every architecture that mprof runs on.
+const TICK_NS: u64 = 10_000_000;
+
+/// A container may show the `/proc` of another namespace, in which our ids mean other processes.
+static IS_OURS: LazyLock<bool> = LazyLock::new(|| {
+    fs::read_link("/proc/self").is_ok_and(|link| link.as_os_str() == std::process::id().to_string().as_str())
+});
+
+#[derive(Clone, Debug)]
+pub struct Proc(Option<PathBuf>);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Stat {
+    pub name: String,
+    pub state: char,
+    pub parent: u32,
+    pub minor_faults: u64,
+    pub major_faults: u64,
+    pub user_ns: u64,
+    pub system_ns: u64,
+    pub threads: u64,
+    pub born: u64,
+    pub rss_pages: u64,
+    pub wait_status: Option<i32>,
+}
+
+impl Proc {
+    pub fn of(pid: u32) -> Self {
+        Self(IS_OURS.then(|| format!("/proc/{pid}").into()))
+    }
+
+    pub fn thread(&self, id: u32) -> Self {
+        Self(self.0.as_ref().map(|path| path.join(format!("task/{id}"))))
+    }
+
+    pub fn bytes(&self, name: &str) -> Option<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(2048);
+        // `take` saves the two system calls with which a plain file would ask for its size.
+        File::open(self.0.as_ref()?.join(name)).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
+        Some(bytes)
+    }
+
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.bytes(name).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    pub fn stat(&self) -> Option<Stat> {
+        Stat::parse(&self.text("stat")?)
+    }
+
+    pub fn arguments(&self) -> Vec<String> {
+        self.text("cmdline").unwrap_or_default().split_terminator('\0').map(String::from).collect()
+    }
+
+    /// In rising order; empty if the process has gone.
+    pub fn thread_ids(&self) -> Vec<u32> {
+        let entries = self.0.iter().flat_map(|path| fs::read_dir(path.join("task"))).flatten().flatten();
+        let mut ids: Vec<u32> =
+            entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+        ids.sort_unstable();
+        ids
+    }
+
+    /// A thread's nanoseconds on a CPU and waiting for one, where the kernel keeps them.
+    pub fn schedule(&self) -> Option<(u64, u64)> {
+        let text = self.text("schedstat")?;
+        let mut numbers = text.split_whitespace().map_while(|number| number.parse().ok());
+        Some((numbers.next()?, numbers.next()?)).filter(|&times| times != (0, 0))
+    }
+}
+
+impl Stat {
+    fn parse(text: &str) -> Option<Self> {
+        // The name may hold spaces and brackets.
+        let (name, rest) = text.split_once('(')?.1.rsplit_once(')')?;
+        let fields: Vec<&str> = rest.split_whitespace().collect();
+        // By the numbers that proc(5) gives the fields.
+        let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
+        Some(Self {
+            name: name.into(),
+            state: fields.first()?.chars().next()?,
+            parent: number(4)? as u32,
+            minor_faults: number(10)?,
+            major_faults: number(12)?,
+            user_ns: number(14)? * TICK_NS,
+            system_ns: number(15)? * TICK_NS,
+            threads: number(20)?,
+            born: number(22)?,
+            rss_pages: number(24)?,
+            wait_status: number(52).map(|status| status as i32),
+        })
+    }
+
+    /// A process whose main thread has left looks like a zombie, but lives on in its other threads.
+    pub fn has_ended(&self) -> bool {
+        matches!(self.state, 'Z' | 'X') && self.threads <= 1
+    }
+}
+
+/// The value of a `name: value` line.
+pub fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).map(str::trim)
+}
+
+/// The same as a number, in bytes where the line gives kilobytes.
+pub fn number(text: &str, name: &str) -> Option<u64> {
+    let value = field(text, name)?;
+    match value.strip_suffix(" kB") {
+        Some(kilobytes) => kilobytes.parse::<u64>().ok().map(|kilobytes| kilobytes * 1024),
+        None => value.parse().ok(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_with_brackets_does_not_shift_the_fields() {
+        let fields: Vec<String> = (4..=52).map(|number| number.to_string()).collect();
+        let stat = Stat::parse(&format!("1 (a) Z (b) R {}\n", fields.join(" "))).unwrap();
+        assert_eq!((stat.name.as_str(), stat.state, stat.parent), ("a) Z (b", 'R', 4));
+        assert_eq!((stat.user_ns, stat.born, stat.wait_status), (140_000_000, 22, Some(52)));
+    }
+}

@@ -1,0 +1,148 @@
+//! Samples the rank's threads by CPU time, and gathers their stacks into a tree.
+
+mod code;
+mod image;
+mod perf;
+mod stack;
+mod timer;
+mod tree;
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use mprof_record::Record;
+use mprof_record::samples::{PERIOD_NS, Registers};
+use mprof_store::rank::RankFile;
+
+use crate::convert::{Time, warn};
+use crate::counters::Threads;
+use crate::procfs::Proc;
+use crate::settings::Sample;
+use code::Code;
+use perf::Perf;
+use timer::Timer;
+use tree::Tree;
+
+const LOST_SAMPLES: &str = "some samples were lost because the keeper fell behind: hot functions are too low";
+
+/// One look at one thread.
+struct Taken<'a> {
+    thread: u32,
+    ticks: u64,
+    periods: u64,
+    registers: Registers,
+    /// From the stack pointer on.
+    stack: &'a [u8],
+}
+
+enum Source {
+    None,
+    Perf(Perf),
+    Timer(Timer),
+}
+
+/// Where a source puts what it finds.
+struct Sink {
+    record: Record,
+    time: Time,
+    code: Code,
+    tree: Tree,
+    warnings: BTreeSet<String>,
+    /// With those outside the wall time.
+    periods: u64,
+}
+
+pub struct Sampling {
+    source: Source,
+    sink: Sink,
+    /// The rank's user time when sampling began.
+    earlier_user_ns: u64,
+}
+
+impl Sampling {
+    pub fn start(record: Record, choice: Sample) -> Self {
+        let pid = record.header().pid.get();
+        let mut warnings = BTreeSet::new();
+        let source = match choice {
+            Sample::Off => Source::None,
+            Sample::Timer => Source::Timer(Timer::new(pid)),
+            Sample::Auto | Sample::Perf => Perf::start(pid).map(Source::Perf).unwrap_or_else(|refusal| {
+                let offer = |reason| format!("no hot functions ({reason}); --sample timer needs no rights");
+                warnings.extend(refusal.map(offer));
+                Source::None
+            }),
+        };
+        let mut code = Code::new(pid);
+        if !matches!(source, Source::None) {
+            code.read_maps();
+        }
+        let sink = Sink {
+            record,
+            time: Time::of(record.header()),
+            code,
+            tree: Tree::default(),
+            warnings,
+            periods: 0,
+        };
+        Self { source, sink, earlier_user_ns: Proc::of(pid).stat().map_or(0, |stat| stat.user_ns) }
+    }
+
+    pub fn look(&mut self, threads: &Threads) {
+        let Self { source, sink, .. } = self;
+        sink.time = Time::of(sink.record.header());
+        sink.code.allow_reading_maps();
+        // Unwinding follows tables from any file that the rank maps. The counts must outlive a bad one.
+        let looked = catch_unwind(AssertUnwindSafe(|| match source {
+            Source::None => {}
+            Source::Perf(perf) => perf.look(threads, sink),
+            Source::Timer(timer) => timer.look(threads, sink),
+        }));
+        if looked.is_err() {
+            self.source = Source::None;
+            self.sink.warn("sampling stopped early after an error in mprof: hot functions are too low");
+        }
+    }
+
+    /// After the threads and counters have been filled in.
+    pub fn fill(&mut self, threads: &Threads, file: &mut RankFile) {
+        self.look(threads);
+        self.sink.tree.fill(&self.sink.code, file);
+        self.sink.warnings.iter().for_each(|warning| warn(file, warning));
+        let user_ns =
+            file.counters.iter().find(|counter| counter.name == "user_s").and_then(|user| user.value);
+        let unsampled_ns =
+            user_ns.unwrap_or(0).saturating_sub(self.earlier_user_ns + self.sink.periods * PERIOD_NS);
+        match &self.source {
+            Source::None => {}
+            Source::Timer(_) if !Timer::is_ready(self.sink.record) => warn(file, timer::UNAVAILABLE),
+            _ if unsampled_ns > (user_ns.unwrap_or(0) / 4).max(1_000_000_000) => warn(
+                file,
+                "over a quarter of the user time has no samples, as with threads that live under 0.1 s: \
+                 hot functions are too low",
+            ),
+            _ => {}
+        }
+    }
+}
+
+impl Sink {
+    fn take(&mut self, sample: &Taken<'_>) {
+        self.periods += sample.periods;
+        let header = self.record.header();
+        let end = Some(header.wall_end.get()).filter(|&end| end != 0).unwrap_or(u64::MAX);
+        if !(header.wall_start.get()..end).contains(&sample.ticks) {
+            return;
+        }
+        match header.pauses.was_paused(sample.ticks) {
+            Some(false) => self.tree.add(sample.thread, &stack::read(&mut self.code, sample), sample.periods),
+            Some(true) => {}
+            None => {
+                self.warn("MPI_Pcontrol paused too often to place every sample: hot functions are too low")
+            }
+        }
+    }
+
+    fn warn(&mut self, text: impl Into<String>) {
+        self.warnings.insert(text.into());
+    }
+}

@@ -1,0 +1,66 @@
+//! Collects the samples that the shim takes with `--sample timer`, and tells new threads to begin.
+
+use std::collections::BTreeSet;
+
+use mprof_record::Record;
+use mprof_record::samples::{TIMER_SIGNAL, TimerSamples};
+
+use super::{LOST_SAMPLES, Sink, Taken};
+use crate::counters::Threads;
+use crate::system;
+
+pub const UNAVAILABLE: &str =
+    "no hot functions (--sample timer found SIGURG in use, or too little room under `ulimit -f` or `-v`)";
+/// A timer outlives its thread, and counts against `ulimit -i`.
+const MOST_TIMERS: usize = 512;
+
+pub struct Timer {
+    pid: u32,
+    told: BTreeSet<u32>,
+}
+
+impl Timer {
+    pub fn new(pid: u32) -> Self {
+        Self { pid, told: BTreeSet::new() }
+    }
+
+    pub fn is_ready(record: Record) -> bool {
+        TimerSamples::of(record).is_some()
+    }
+
+    pub fn look(&mut self, threads: &Threads, sink: &mut Sink) {
+        let Some(samples) = TimerSamples::of(sink.record) else { return };
+        let mut knows_maps = false;
+        samples.drain(|sample| {
+            // Nothing tells us when one library takes the place of another.
+            if !std::mem::replace(&mut knows_maps, true) {
+                sink.code.read_maps();
+            }
+            sink.take(&Taken {
+                thread: sample.thread_id,
+                ticks: sample.ticks,
+                periods: sample.periods.into(),
+                registers: sample.registers,
+                stack: sample.stack.get(..sample.stack_bytes as usize).unwrap_or_default(),
+            });
+        });
+        if samples.lost() > 0 {
+            sink.warn(LOST_SAMPLES);
+        }
+        if sink.record.header().wall_end.get() != 0 {
+            return;
+        }
+        // The signal would cut a sleep short, so it goes only to threads that are running.
+        for thread in threads.live().filter(|&thread| threads.is_busy(thread)) {
+            if self.told.contains(&thread) || !threads.is_running(thread) {
+                continue;
+            }
+            if self.told.len() == MOST_TIMERS {
+                return sink.warn(format!("some threads have no samples (over {MOST_TIMERS} threads)"));
+            }
+            if system::signal_thread(self.pid, thread, TIMER_SIGNAL) {
+                self.told.insert(thread);
+            }
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! The system calls that watch a rank: inherited descriptors, signals, and the rank's end.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::time::{Duration, SystemTime};
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::process::{Pid, PidfdFlags, Resource, Rlimit};
+
+use crate::procfs::{Proc, Stat};
+
+/// Takes over a descriptor that the shim left open. Call it once for each.
+pub fn inherited(descriptor: i32) -> io::Result<OwnedFd> {
+    // SAFETY: the call only asks whether the descriptor is open.
+    if unsafe { libc::fcntl(descriptor, libc::F_GETFD) } < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: it is open, and the keeper has opened nothing yet, so nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(descriptor) })
+}
+
+/// Makes the process a small guest that fits within tight limits.
+pub fn settle_in() {
+    // Each thread's own arena would reserve 64 MB of `ulimit -v`.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: no other thread exists yet.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1)
+    };
+    // Perf events take a descriptor for each thread of the rank.
+    let Rlimit { maximum, .. } = rustix::process::getrlimit(Resource::Nofile);
+    let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    let _ = rustix::thread::set_name(c"mprof-keeper");
+}
+
+/// Threads count against `ulimit -u`, of which the job needs its share.
+pub fn threads_are_scarce() -> bool {
+    rustix::process::getrlimit(Resource::Nproc).current.is_some_and(|limit| limit < 1024)
+}
+
+/// Keeps every signal blocked, and reports `SIGTERM`. With `SIGXFSZ` blocked, a write just fails.
+pub struct Termination(Option<File>);
+
+impl Termination {
+    pub fn watch() -> Self {
+        let mut set = MaybeUninit::<libc::sigset_t>::uninit();
+        // SAFETY: the set is initialised before each use, and the new descriptor has no other owner.
+        unsafe {
+            libc::sigfillset(set.as_mut_ptr());
+            libc::sigprocmask(libc::SIG_SETMASK, set.as_ptr(), std::ptr::null_mut());
+            libc::sigemptyset(set.as_mut_ptr());
+            libc::sigaddset(set.as_mut_ptr(), libc::SIGTERM);
+            let descriptor = libc::signalfd(-1, set.as_ptr(), libc::SFD_NONBLOCK);
+            Self((descriptor >= 0).then(|| File::from_raw_fd(descriptor)))
+        }
+    }
+
+    pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        self.0.as_ref().map(File::as_fd)
+    }
+
+    pub fn take(&self) -> bool {
+        let mut signal = [0; size_of::<libc::signalfd_siginfo>()];
+        self.0.as_ref().is_some_and(|mut file| file.read(&mut signal).is_ok())
+    }
+}
+
+/// Sleeps until a descriptor is readable or the time is up, and tells which are readable.
+pub fn wait<const N: usize>(descriptors: [Option<BorrowedFd<'_>>; N], limit: Duration) -> [bool; N] {
+    let mut polled: Vec<_> = descriptors.iter().flatten().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+    let limit = Timespec { tv_sec: limit.as_secs() as i64, tv_nsec: limit.subsec_nanos().into() };
+    if rustix::event::poll(&mut polled, Some(&limit)).is_err() {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    let mut ready = polled.iter().map(|fd| !fd.revents().is_empty());
+    descriptors.map(|descriptor| descriptor.is_some() && ready.next() == Some(true))
+}
+
+/// Tells when a process that is not our child has ended.
+pub struct Life {
+    pid: u32,
+    pidfd: Option<OwnedFd>,
+    proc: Proc,
+    /// Tells the rank from a later process with its id.
+    born: Option<u64>,
+}
+
+impl Life {
+    pub fn of(pid: u32) -> Self {
+        let open = |pid| rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok();
+        Self { pidfd: Pid::from_raw(pid as i32).and_then(open), ..Self::without_pidfd(pid) }
+    }
+
+    fn without_pidfd(pid: u32) -> Self {
+        let proc = Proc::of(pid);
+        Self { pid, pidfd: None, born: proc.stat().map(|stat| stat.born), proc }
+    }
+
+    /// Readable once the process has ended. Kernels before 5.3 have none.
+    pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        self.pidfd.as_ref().map(OwnedFd::as_fd)
+    }
+
+    pub fn has_ended(&self) -> bool {
+        if self.pidfd.is_some() {
+            return wait([self.descriptor()], Duration::ZERO)[0];
+        }
+        match (self.born, self.proc.stat()) {
+            (Some(born), Some(stat)) => stat.born != born || stat.has_ended(),
+            _ => Pid::from_raw(self.pid as i32)
+                .is_none_or(|pid| rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::SRCH)),
+        }
+    }
+
+    /// The exit code, or 128 plus the signal: from `/proc` until the launcher reaps the process, and
+    /// since Linux 6.15 from the pidfd afterwards.
+    pub fn exit_status(&self) -> Option<i32> {
+        let zombie = self.proc.stat().filter(|stat| Some(stat.born) == self.born).filter(Stat::has_ended);
+        let status = zombie.and_then(|stat| stat.wait_status).or_else(|| self.reaped_status())?;
+        Some(if libc::WIFSIGNALED(status) { 128 + libc::WTERMSIG(status) } else { libc::WEXITSTATUS(status) })
+    }
+
+    fn reaped_status(&self) -> Option<i32> {
+        const PIDFD_GET_INFO: u32 = 0xc040_ff0b;
+        const PIDFD_INFO_EXIT: u64 = 1 << 3;
+        #[repr(C)]
+        struct Info {
+            mask: u64,
+            identities: [u32; 13],
+            wait_status: i32,
+        }
+        let mut info = Info { mask: PIDFD_INFO_EXIT, identities: [0; 13], wait_status: 0 };
+        // SAFETY: `info` has the 64 bytes that the request names.
+        let result = unsafe { libc::ioctl(self.pidfd.as_ref()?.as_raw_fd(), PIDFD_GET_INFO as _, &mut info) };
+        (result == 0 && info.mask & PIDFD_INFO_EXIT != 0).then_some(info.wait_status)
+    }
+}
+
+/// The CPU time of all threads, past and present, of a process; 0 stands for the keeper itself.
+pub fn cpu_ns(pid: u32) -> Option<u64> {
+    let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    // SAFETY: both calls get valid places for their results.
+    let found = unsafe {
+        libc::clock_getcpuclockid(pid as i32, &mut clock) == 0 && libc::clock_gettime(clock, &mut time) == 0
+    };
+    found.then(|| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+}
+
+pub fn signal_thread(pid: u32, thread: u32, signal: i32) -> bool {
+    // SAFETY: the call takes no pointers.
+    unsafe { libc::syscall(libc::SYS_tgkill, pid, thread, signal) == 0 }
+}
+
+pub fn page_bytes() -> u64 {
+    // SAFETY: the call takes no pointers.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as u64 }
+}
+
+pub fn unix_ns() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_end_of_a_process_is_seen_with_and_without_a_pidfd() {
+        let mut child = std::process::Command::new("sleep").arg("600").spawn().unwrap();
+        let lives = [Life::of(child.id()), Life::without_pidfd(child.id())];
+        let ended_early = lives.iter().any(Life::has_ended);
+        child.kill().unwrap();
+        assert!(!ended_early);
+        while !lives.iter().all(Life::has_ended) {
+            std::thread::yield_now();
+        }
+        assert_eq!(lives.each_ref().map(Life::exit_status), [Some(128 + libc::SIGKILL); 2]);
+        child.wait().unwrap();
+        assert!(lives.iter().all(Life::has_ended));
+    }
+}

@@ -1,0 +1,212 @@
+//! The keeper's loop: sleep, look at the rank, and write its file when there is cause.
+
+use std::hash::{BuildHasher, RandomState};
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use mprof_record::handover::{FLUSH, RECORD_DESCRIPTOR, SETTINGS_VARIABLE, SOCKET_DESCRIPTOR};
+use mprof_record::{Phase, Record};
+use mprof_store::rank::{Process, RankFile};
+use mprof_store::run::RunDirectory;
+use mprof_store::terms::{Line, State};
+use rustix::net::RecvFlags;
+
+use crate::convert::{self, Fingerprint, Stuck};
+use crate::counters::Counters;
+use crate::identity::Launch;
+use crate::procfs::Proc;
+use crate::sampling::Sampling;
+use crate::schedule::Schedule;
+use crate::settings::Settings;
+use crate::system::{self, Life, Termination};
+use crate::writer::{Order, Writer};
+
+/// Looks come quickly while a job is young and starts its threads, and then just often enough to
+/// empty the rings of samples.
+const SHORTEST_LOOK_INTERVAL: Duration = Duration::from_millis(20);
+const LONGEST_LOOK_INTERVAL: Duration = Duration::from_millis(100);
+/// How long a keeper outlives its rank when the file system hangs.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+pub struct Keeper {
+    record: Record,
+    settings: Settings,
+    socket: Arc<OwnedFd>,
+    socket_is_open: bool,
+    termination: Termination,
+    life: Arc<Life>,
+    launch: Launch,
+    process: Process,
+    command: Vec<Line>,
+    began: Instant,
+    schedule: Schedule,
+    writer: Writer,
+    /// Chosen once, so that a rank never leaves two files.
+    path: Option<PathBuf>,
+    counters: Counters,
+    /// Set when MPI has started.
+    sampling: Option<Sampling>,
+    /// What the last snapshot showed.
+    written_stuck: Stuck,
+    /// Set while the last file written is that of a rank that finalized or aborted.
+    written_final: Option<Fingerprint>,
+}
+
+impl Keeper {
+    pub fn start() -> Result<Self> {
+        let settings = Settings::decode(&std::env::var(SETTINGS_VARIABLE).context("it has no settings")?)?;
+        let socket = Arc::new(system::inherited(SOCKET_DESCRIPTOR).context("it has no socket")?);
+        let record = Record::open(system::inherited(RECORD_DESCRIPTOR).context("it has no record")?.as_fd())?;
+        system::settle_in();
+        let termination = Termination::watch();
+
+        let pid = record.header().pid.get();
+        let life = Arc::new(Life::of(pid));
+        let launch = Launch::of(pid);
+        let (rank, world_size) = launch.rank_and_size().unwrap_or((0, 1));
+        Ok(Self {
+            record,
+            socket_is_open: true,
+            termination,
+            life,
+            process: launch.process(pid, settings.run_id.clone()),
+            launch,
+            command: Proc::of(pid).arguments().into_iter().map(|text| Line { text }).collect(),
+            began: Instant::now(),
+            schedule: Schedule::new(rank, world_size),
+            writer: Writer::start(
+                settings.output.clone(),
+                Arc::clone(&socket),
+                !system::threads_are_scarce(),
+            ),
+            path: None,
+            counters: Counters::start(record, &settings.counters),
+            sampling: None,
+            written_stuck: Stuck::default(),
+            written_final: None,
+            socket,
+            settings,
+        })
+    }
+
+    pub fn run(mut self) {
+        let mut next_look = Duration::ZERO;
+        loop {
+            let socket = self.socket_is_open.then(|| self.socket.as_fd());
+            let sleep = next_look.saturating_sub(self.began.elapsed());
+            let [has_ended, has_message, has_signal] =
+                system::wait([self.life.descriptor(), socket, self.termination.descriptor()], sleep);
+            if has_ended || (self.life.descriptor().is_none() && self.life.has_ended()) {
+                return self.finish();
+            }
+            let flushes = if has_message { self.receive() } else { 0 };
+            let is_threatened = has_signal && self.termination.take();
+            let now = self.began.elapsed();
+            let has_just_started = self.notice_start();
+            if flushes > 0 || (is_threatened && !self.is_settled()) {
+                self.write(State::Snapshot, flushes);
+            } else if now >= next_look || has_just_started {
+                next_look = now + (now / 20).clamp(SHORTEST_LOOK_INTERVAL, LONGEST_LOOK_INTERVAL);
+                self.look(now);
+            }
+        }
+    }
+
+    /// Returns how many flushes the rank asks for. `STARTED` only wakes us: the header says the same.
+    fn receive(&mut self) -> usize {
+        let mut messages = [0; 64];
+        match rustix::net::recv(&self.socket, &mut messages, RecvFlags::DONTWAIT) {
+            Ok((length @ 1.., _)) => return messages[..length].iter().filter(|&&byte| byte == FLUSH).count(),
+            Err(rustix::io::Errno::AGAIN | rustix::io::Errno::INTR) => {}
+            _ => self.socket_is_open = false,
+        }
+        0
+    }
+
+    fn notice_start(&mut self) -> bool {
+        let header = self.record.header();
+        let is_new = self.sampling.is_none() && header.phase() != Phase::Starting;
+        if is_new {
+            self.schedule = Schedule::new(header.rank.get(), header.world_size.get());
+            self.sampling = Some(Sampling::start(self.record, self.settings.sample));
+        }
+        is_new
+    }
+
+    /// The rank has finalized or aborted, and its file says all that there is to say.
+    fn is_settled(&self) -> bool {
+        self.written_final.as_ref().is_some_and(|written| *written == Fingerprint::of(self.record))
+    }
+
+    fn look(&mut self, now: Duration) {
+        if self.is_settled() {
+            return;
+        }
+        self.counters.look();
+        if let Some(sampling) = &mut self.sampling {
+            sampling.look(self.counters.threads());
+        }
+        let knows_its_rank = self.sampling.is_some() || self.launch.rank_and_size().is_some();
+        let has_news = self.written_final.is_some() || Stuck::of(self.record) != self.written_stuck;
+        if knows_its_rank && self.schedule.is_due(now, has_news) {
+            self.write(State::Snapshot, 0);
+        }
+    }
+
+    fn finish(mut self) {
+        if self.is_settled() && !(self.writer.wait(PATIENCE) && self.writer.has_failed()) {
+            return;
+        }
+        self.process.exit_status = self.life.exit_status();
+        self.notice_start();
+        self.write(State::Died, 0);
+        self.writer.wait(PATIENCE);
+    }
+
+    /// `otherwise` is the state of a rank that has neither finalized nor aborted.
+    fn write(&mut self, otherwise: State, answers: usize) {
+        let fingerprint = Fingerprint::of(self.record);
+        self.written_stuck = Stuck::of(self.record);
+        let mut file = RankFile { command: self.command.clone(), ..self.identify() };
+        convert::fill(self.record, otherwise, &mut file);
+        self.counters.fill(&mut file);
+        if let Some(sampling) = &mut self.sampling {
+            sampling.fill(self.counters.threads(), &mut file);
+        }
+        file.process.overhead_ns += system::cpu_ns(0).unwrap_or(0);
+
+        let is_final = matches!(file.process.state, State::Finalized | State::Aborted);
+        self.written_final = is_final.then_some(fingerprint);
+        self.schedule.wrote(self.began.elapsed());
+        let path = self.path();
+        self.writer.submit(Order { path, file, answers });
+    }
+
+    fn identify(&self) -> RankFile {
+        let header = self.record.header();
+        let ((rank, world_size), is_spawned) = match header.world_size.get() {
+            0 => (self.launch.rank_and_size().unwrap_or((0, 1)), self.launch.looks_spawned()),
+            size => ((header.rank.get(), size), header.spawned.get() != 0),
+        };
+        let world = if is_spawned { self.launch.spawned_world() } else { String::new() };
+        RankFile {
+            rank,
+            world_size,
+            process: Process { world, ..self.process.clone() },
+            ..RankFile::default()
+        }
+    }
+
+    fn path(&mut self) -> PathBuf {
+        let path = self.path.take().unwrap_or_else(|| {
+            let RankFile { rank, process, .. } = self.identify();
+            // In containers, even host and process id may be the same for many ranks that claim to be 0.
+            let unique = Process { pid: RandomState::new().hash_one(process.pid) as u32, ..process };
+            RunDirectory::new(&self.settings.output).rank_file(rank, &unique)
+        });
+        self.path.insert(path).clone()
+    }
+}

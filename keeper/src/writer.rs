@@ -1,0 +1,117 @@
+//! Writes the rank's file in a thread of its own, so that a slow file system holds up nothing else.
+
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use mprof_record::handover::FLUSH;
+use mprof_store::rank::{self, RankFile};
+use rustix::net::SendFlags;
+
+pub const STACK_BYTES: usize = 512 << 10;
+
+pub struct Order {
+    pub path: PathBuf,
+    pub file: RankFile,
+    /// How many answers the rank is owed after this write.
+    pub answers: usize,
+}
+
+#[derive(Default)]
+struct State {
+    /// Only the newest file is worth writing.
+    waiting: Option<Order>,
+    is_writing: bool,
+    has_failed: bool,
+    has_seen_run_directory: bool,
+}
+
+struct Shared {
+    run_directory: PathBuf,
+    socket: Arc<OwnedFd>,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+pub struct Writer {
+    shared: Arc<Shared>,
+    has_thread: bool,
+}
+
+impl Writer {
+    pub fn start(run_directory: PathBuf, socket: Arc<OwnedFd>, may_use_thread: bool) -> Self {
+        let shared =
+            Arc::new(Shared { run_directory, socket, state: Mutex::default(), changed: Condvar::new() });
+        let theirs = Arc::clone(&shared);
+        let serve = move || {
+            theirs.prepare();
+            loop {
+                drop(theirs.changed.wait_while(theirs.state(), |state| state.waiting.is_none()));
+                theirs.write_waiting();
+            }
+        };
+        let has_thread =
+            may_use_thread && std::thread::Builder::new().stack_size(STACK_BYTES).spawn(serve).is_ok();
+        if !has_thread {
+            shared.prepare();
+        }
+        Self { shared, has_thread }
+    }
+
+    pub fn submit(&self, mut order: Order) {
+        {
+            let mut state = self.shared.state();
+            order.answers += state.waiting.take().map_or(0, |overtaken| overtaken.answers);
+            state.waiting = Some(order);
+        }
+        if self.has_thread { self.shared.changed.notify_all() } else { self.shared.write_waiting() }
+    }
+
+    /// Whether all that was submitted has been dealt with in time.
+    pub fn wait(&self, limit: Duration) -> bool {
+        let is_busy = |state: &mut State| state.is_writing || state.waiting.is_some();
+        let waited = self.shared.changed.wait_timeout_while(self.shared.state(), limit, is_busy);
+        waited.is_ok_and(|(_state, waited)| !waited.timed_out())
+    }
+
+    /// Of the last write.
+    pub fn has_failed(&self) -> bool {
+        self.shared.state().has_failed
+    }
+}
+
+impl Shared {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A node-local run directory has to be made here. One that has been removed is left so.
+    fn prepare(&self) -> bool {
+        if self.state().has_seen_run_directory {
+            return self.run_directory.is_dir();
+        }
+        let exists = self.run_directory.is_dir() || std::fs::create_dir_all(&self.run_directory).is_ok();
+        self.state().has_seen_run_directory = exists;
+        exists
+    }
+
+    fn write_waiting(&self) {
+        let Order { path, file, answers } = {
+            let mut state = self.state();
+            let Some(order) = state.waiting.take() else { return };
+            state.is_writing = true;
+            order
+        };
+        let make_directory =
+            || self.prepare() && path.parent().is_some_and(|at| std::fs::create_dir_all(at).is_ok());
+        let write = || rank::write(&path, &file).is_ok();
+        // Trying first spares the file system a `mkdir` from every rank at every snapshot.
+        let is_written = write() || (make_directory() && write());
+        let _ =
+            rustix::net::send(&self.socket, &vec![FLUSH; answers], SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
+        let mut state = self.state();
+        (state.is_writing, state.has_failed) = (false, !is_written);
+        self.changed.notify_all();
+    }
+}
