@@ -51,7 +51,12 @@ impl<'a> Build<'a> {
 
     /// The path of the result. Tests share it, so copy it before changing it.
     #[track_caller]
-    pub fn build(self) -> PathBuf {
+    pub fn build(mut self) -> PathBuf {
+        let is_program = !self.flags.iter().any(|flag| flag == "-shared" || flag == "-c");
+        if is_program && self.mpi.is_some_and(|mpi| mpi.name == Mpi::mpich().name) {
+            let yielding = Build::without_mpi("support/yield.c").flags(["-c", "-fPIC"]).named("yield.o");
+            self.flags.push(yielding.build().into());
+        }
         let compiler = self.compiler.clone().unwrap_or_else(|| self.compiler_for_language());
         let folder = format!("programs/{:016x}", self.fingerprint(&compiler));
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(folder);

@@ -66,7 +66,7 @@ impl Mpi {
         &KNOWN[0]
     }
 
-    /// The distribution's MPICH. It spins, so keep its jobs to a few ranks and a few messages.
+    /// The distribution's MPICH. It spins unless the program comes from [`Mpi::build`].
     pub fn mpich() -> &'static Mpi {
         &KNOWN[1]
     }
@@ -115,7 +115,7 @@ impl Mpi {
         let mut variables = vec![("PATH", format!("{prefix}/bin:{path}"))];
         match self.family {
             Family::OpenMpi => variables.push(("OMPI_MCA_btl", "self,sm".into())),
-            Family::Mpich => {}
+            Family::Mpich => variables.extend([("FI_PROVIDER", "tcp".into()), ("FI_TCP_IFACE", "lo".into())]),
             Family::Intel => variables.push(("I_MPI_ROOT", prefix.to_string())),
         }
         variables
