@@ -63,17 +63,17 @@ impl<'a> Values<'a> {
 struct Texts {
     longest: usize,
     total: usize,
-    /// Padding would swallow the last byte of one.
-    any_ends_in_nul: bool,
+    /// Padded text would end there.
+    any_holds_nul: bool,
 }
 
 impl Texts {
     /// Padded text is faster and simpler to read, so it may take twice the room of the heap.
     fn storage(&self, rows: usize) -> Storage {
-        if self.any_ends_in_nul || self.longest * rows > 2 * Heap::bytes_for(rows, self.total) {
+        if self.any_holds_nul || self.longest * rows > 2 * Heap::bytes_for(rows, self.total) {
             Storage::HeapText
         } else {
-            Storage::PaddedText(self.longest.max(1))
+            Storage::PaddedText(self.longest + 1)
         }
     }
 }
@@ -93,7 +93,7 @@ fn choose_storage(columns: &[Column], rows: usize, mut values: Values) -> io::Re
             let texts = &mut texts[position];
             texts.longest = texts.longest.max(cell.len());
             texts.total += cell.len();
-            texts.any_ends_in_nul |= cell.last() == Some(&0);
+            texts.any_holds_nul |= cell.contains(&0);
         })?;
     }
     let choose = |(column, texts): (&Column, Texts)| {

@@ -69,8 +69,8 @@ impl Storage {
             Self::Bool => {
                 ([0x38, 2, 0, 0], [&Self::Signed(1).datatype()[..], b"FALSE\0TRUE\0\x00\x01"].concat())
             }
-            // Both are UTF-8; the first is padded with NULs.
-            Self::PaddedText(_) => ([0x13, 0x11, 0, 0], Vec::new()),
+            // Both are UTF-8; the first ends in a NUL, and is padded with more.
+            Self::PaddedText(_) => ([0x13, 0x10, 0, 0], Vec::new()),
             Self::HeapText => ([0x19, 0x01, 0x01, 0], Self::Unsigned(1).datatype()),
         };
         [&start[..], &(self.width() as u32).to_le_bytes(), &properties].concat()
