@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 
 use super::{
-    Decoder, Definitions, FRAME_HEAD_BYTES, Identity, MOST_FRAME_BYTES, Progress, SIGNATURE, Skipped, VERSION,
-    checksum, frame,
+    Decoder, Definitions, FRAME_HEAD_BYTES, Identity, MOST_FRAME_BYTES, Progress, SIGNATURE, Skipped,
+    VERSION, checksum, frame,
 };
 use crate::{Error, Problem, Result};
 

@@ -1,0 +1,139 @@
+//! Writes a chosen part of a trace in a viewer's format.
+
+mod marks;
+mod otf2;
+mod perfetto;
+mod protobuf;
+mod walk;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use mprof_store::profile::{self, Location};
+use mprof_store::ranges::{self, Ranges};
+use mprof_store::run::RunDirectory;
+use rustc_hash::FxHashMap;
+
+pub use marks::Marks;
+
+use crate::replay;
+use crate::traces::{Site, Traces};
+use walk::Timeline;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Perfetto,
+    Otf2,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// These ranks of every world.
+    pub ranks: Option<Ranges>,
+    /// Seconds since the first rank's wall time began. A call that reaches into the range is kept whole.
+    pub from_s: Option<f64>,
+    pub to_s: Option<f64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Export {
+    pub directories: Vec<PathBuf>,
+    pub run_id: Option<String>,
+    pub format: Format,
+    /// For Perfetto a file. For OTF2 a directory, or the name of the anchor file if it ends in `.otf2`.
+    pub output: PathBuf,
+    pub selection: Selection,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Exported {
+    pub calls: u64,
+    /// Those with both ends in the selection.
+    pub messages: u64,
+    /// The file to hand to the viewer.
+    pub open_with: PathBuf,
+    pub warnings: Vec<String>,
+}
+
+enum Target {
+    Perfetto(perfetto::Target),
+    Otf2(Box<otf2::Target>),
+}
+
+pub fn export(request: &Export) -> Result<Exported> {
+    let run = RunDirectory::new(request.directories.first().context("no run directory was named")?);
+    let Some(mut traces) = Traces::open(&request.directories, request.run_id.as_deref())? else {
+        bail!("{} holds no trace; run the job again with mprof --trace", run.path().display());
+    };
+    check(&request.selection, &traces)?;
+    let target = match request.format {
+        Format::Perfetto => Target::Perfetto(perfetto::Target::create(&request.output)?),
+        Format::Otf2 => Target::Otf2(Box::new(otf2::Target::create(&request.output)?)),
+    };
+    let mut marks = Marks::new(request.selection.clone(), folder_of(&request.output))?;
+    let outcome = replay::aligned(&mut traces, Some(&mut marks))?;
+    marks.finish()?;
+
+    let locations = locations(&run, &traces);
+    let timeline = Timeline::new(&traces, &marks, locations, outcome.earliest);
+    let open_with = match target {
+        Target::Perfetto(target) => target.write(&timeline)?,
+        Target::Otf2(target) => target.write(&timeline)?,
+    };
+    Ok(Exported {
+        calls: timeline.calls(),
+        messages: marks.messages,
+        open_with,
+        warnings: outcome.warnings(&traces),
+    })
+}
+
+fn check(selection: &Selection, traces: &Traces) -> Result<()> {
+    let numbers = || traces.ranks.iter().map(|rank| rank.file.identity.rank);
+    if let Some(wanted) = &selection.ranks {
+        let traced = ranges::fold(numbers());
+        ensure!(
+            numbers().any(|rank| wanted.contains(rank)),
+            "none of these ranks has a trace; choose among {traced}"
+        );
+    }
+    let (from, to) = (selection.from_s.unwrap_or(0.0), selection.to_s.unwrap_or(f64::INFINITY));
+    ensure!(0.0 <= from && from < to, "the time range is empty; give seconds, with 0 <= --from < --to");
+    let length = (traces.end() - traces.start()) as f64 / 1e9;
+    ensure!(from <= length, "the job ran for only {length:.3} s; choose an earlier --from");
+    Ok(())
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn cannot_write(path: &Path, error: impl std::fmt::Display) -> anyhow::Error {
+    anyhow::anyhow!("cannot write {}: {error}; choose another place with -o", path.display())
+}
+
+/// Names each site as the profile does, which has read the program's symbols. Else its address stands.
+fn locations(run: &RunDirectory, traces: &Traces) -> Vec<Location> {
+    let sites = profile::read(&run.profile()).map(|profile| profile.sites).unwrap_or_default();
+    let callers = sites.iter().map(|site| &site.caller);
+    // Ranks may have loaded one library by different paths.
+    let file_name = |object: &str| object.rsplit('/').next().unwrap_or_default().to_owned();
+    let mut known = FxHashMap::<_, Vec<&Location>>::default();
+    callers
+        .for_each(|caller| known.entry((file_name(&caller.object), caller.offset)).or_default().push(caller));
+    let locate = |site: &Site| match site.clone() {
+        Site::Script { function, file, line } => Location { function, file, line, ..Location::default() },
+        Site::Code { object, offset } => {
+            let name = file_name(&object);
+            let namesakes = known.get(&(name.clone(), offset)).map_or(&[][..], Vec::as_slice);
+            let is_plain = namesakes.iter().all(|caller| *caller == namesakes[0]);
+            let found = namesakes.iter().find(|caller| is_plain || caller.object == object);
+            let mut location = found.map(|&caller| caller.clone()).unwrap_or_default();
+            if location.function.is_empty() {
+                location.function = format!("{name}+{offset:#x}");
+            }
+            location
+        }
+    };
+    traces.sites.iter().map(locate).collect()
+}

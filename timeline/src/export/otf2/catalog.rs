@@ -1,0 +1,210 @@
+//! What an OTF2 archive's events refer to: strings, regions, locations and communicators.
+//!
+//! Communicators hold only the selected ranks, so that the archive is complete in itself.
+
+use anyhow::Result;
+use mprof_store::terms::{ChannelKind, Class};
+use rustc_hash::FxHashMap;
+
+use super::library::Definitions;
+use crate::export::walk::{Figure, Timeline};
+use crate::traces::Member;
+
+// The values of OTF2's enumerations.
+pub const UNDEFINED: u32 = u32::MAX;
+const USER_PARADIGM: u8 = 1;
+const MPI_PARADIGM: u8 = 4;
+const UINT64_TYPE: u8 = 4;
+const STRING_TYPE: u8 = 11;
+const PROCESS: u8 = 1;
+const CPU_THREAD: u8 = 1;
+const LOCATIONS_GROUP: u8 = 4;
+const COMMUNICATOR_GROUP: u8 = 5;
+const CODE_ROLE: u8 = 4;
+
+fn role(class: Class) -> u8 {
+    match class {
+        Class::Barrier => 15,
+        Class::OneToAll => 23,
+        Class::AllToOne => 24,
+        Class::AllToAll => 25,
+        Class::Partial => 26,
+        Class::File | Class::CollectiveFile => 27,
+        Class::Send | Class::Receive | Class::SendReceive => 28,
+        Class::OneSided | Class::Synchronise => 29,
+        _ => 1,
+    }
+}
+
+/// The attributes before it are the [`Figure`]s.
+pub const SITE_ATTRIBUTE: u32 = Figure::NAMES.len() as u32;
+
+pub struct Communicator {
+    pub id: u32,
+    name: u32,
+    /// One group, or the two of an intercommunicator. Members are processes.
+    groups: Vec<Vec<u64>>,
+    /// By rank: its group, and its place in that group.
+    pub places: FxHashMap<usize, (usize, u32)>,
+}
+
+impl Communicator {
+    pub fn is_between_groups(&self) -> bool {
+        self.groups.len() > 1
+    }
+}
+
+struct Process {
+    name: u32,
+    node: u32,
+    first_location: u64,
+}
+
+struct Location {
+    name: u32,
+    process: u32,
+    events: u64,
+}
+
+#[derive(Default)]
+pub struct Strings {
+    ids: FxHashMap<String, u32>,
+}
+
+impl Strings {
+    fn id(&mut self, text: &str) -> u32 {
+        let next = self.ids.len() as u32;
+        self.ids.get(text).copied().unwrap_or_else(|| *self.ids.entry(text.into()).or_insert(next))
+    }
+}
+
+#[derive(Default)]
+pub struct Catalog {
+    strings: Strings,
+    /// Names, roles and paradigms. The MPI functions come first, in their order, and then "unknown".
+    regions: Vec<(u32, u8, u8)>,
+    named_regions: FxHashMap<u32, u32>,
+    nodes: Vec<u32>,
+    processes: Vec<Process>,
+    locations: Vec<Location>,
+    /// By site.
+    pub site_names: Vec<u32>,
+    /// By channel.
+    pub communicators: Vec<Option<Communicator>>,
+}
+
+impl Catalog {
+    pub fn new(timeline: &Timeline) -> Self {
+        let (traces, mut catalog) = (timeline.traces, Self::default());
+        let strings = &mut catalog.strings;
+        strings.id("");
+        for function in (0..traces.functions.len()).map(Some).chain([None]) {
+            let name = strings.id(traces.function_name(function));
+            catalog.regions.push((name, role(traces.class(function)), MPI_PARADIGM));
+        }
+        for site in &timeline.locations {
+            let line =
+                if site.file.is_empty() { String::new() } else { format!(" {}:{}", site.file, site.line) };
+            catalog.site_names.push(strings.id(&format!("{}{line}", site.function)));
+        }
+        let (mut nodes, mut processes, mut first_location) = (FxHashMap::default(), FxHashMap::default(), 0);
+        for (position, rank) in timeline.ranks() {
+            let node = *nodes.entry(&rank.file.identity.host).or_insert_with_key(|host| {
+                catalog.nodes.push(strings.id(host));
+                catalog.nodes.len() as u32
+            });
+            processes.insert(position, catalog.processes.len() as u64);
+            catalog.processes.push(Process {
+                name: strings.id(&timeline.rank_name(rank)),
+                node,
+                first_location,
+            });
+            first_location += rank.threads.len() as u64;
+        }
+        let mut ids = 0..;
+        for (position, channel) in traces.channels.iter().enumerate() {
+            let members: Vec<Member> = channel
+                .members
+                .iter()
+                .filter(|member| processes.contains_key(&member.rank))
+                .copied()
+                .collect();
+            let mut groups: Vec<_> = members.chunk_by(|one, other| one.group == other.group).collect();
+            // With one side of an intercommunicator left out, it carries no message.
+            let sides = if channel.kind == ChannelKind::Intercommunicator { 2 } else { 1 };
+            if groups.len() != sides || matches!(channel.kind, ChannelKind::Window | ChannelKind::File) {
+                groups.clear();
+            }
+            let places = groups.iter().enumerate().flat_map(|(side, group)| {
+                group.iter().zip(0..).map(move |(member, place)| (member.rank, (side, place)))
+            });
+            catalog.communicators.push((!groups.is_empty()).then(|| {
+                Communicator {
+                    id: ids.next().unwrap_or(UNDEFINED),
+                    name: strings.id(&traces.channel_name(position)),
+                    groups: groups
+                        .iter()
+                        .map(|group| group.iter().map(|member| processes[&member.rank]).collect())
+                        .collect(),
+                    places: places.collect(),
+                }
+            }));
+        }
+        catalog
+    }
+
+    pub fn named_region(&mut self, name: &str) -> u32 {
+        let name = self.strings.id(name);
+        *self.named_regions.entry(name).or_insert_with(|| {
+            self.regions.push((name, CODE_ROLE, USER_PARADIGM));
+            self.regions.len() as u32 - 1
+        })
+    }
+
+    pub fn next_location(&self) -> u64 {
+        self.locations.len() as u64
+    }
+
+    pub fn add_location(&mut self, process: u32, thread: u32, events: u64) {
+        self.locations.push(Location { name: self.strings.id(&format!("thread {thread}")), process, events });
+    }
+
+    pub fn write(mut self, out: &Definitions) -> Result<()> {
+        let [empty, machine, node, site] =
+            ["", "machine", "node", "call_site"].map(|text| self.strings.id(text));
+        let figures = Figure::NAMES.map(|name| self.strings.id(name));
+        let mut strings: Vec<_> = self.strings.ids.iter().map(|(text, &id)| (id, text)).collect();
+        strings.sort_unstable();
+        strings.into_iter().try_for_each(|(id, text)| out.string(id, text))?;
+
+        (0..).zip(figures).try_for_each(|(id, name)| out.attribute(id, name, empty, UINT64_TYPE))?;
+        out.attribute(SITE_ATTRIBUTE, site, empty, STRING_TYPE)?;
+        out.node(0, machine, machine, UNDEFINED)?;
+        (1..).zip(&self.nodes).try_for_each(|(id, &host)| out.node(id, host, node, 0))?;
+        for (id, process) in (0..).zip(&self.processes) {
+            out.process(id, process.name, PROCESS, process.node, UNDEFINED)?;
+        }
+        for (id, location) in (0..).zip(&self.locations) {
+            out.location(id, location.name, CPU_THREAD, location.events, location.process)?;
+        }
+        for (id, &(name, role, paradigm)) in (0..).zip(&self.regions) {
+            out.region(id, name, name, empty, role, paradigm, 0, empty, 0, 0)?;
+        }
+        let first_threads: Vec<_> = self.processes.iter().map(|process| process.first_location).collect();
+        out.group(0, empty, LOCATIONS_GROUP, MPI_PARADIGM, &first_threads)?;
+        let mut last_group = 0;
+        for communicator in self.communicators.iter().flatten() {
+            for members in &communicator.groups {
+                last_group += 1;
+                out.group(last_group, empty, COMMUNICATOR_GROUP, MPI_PARADIGM, members)?;
+            }
+            let Communicator { id, name, .. } = *communicator;
+            if communicator.is_between_groups() {
+                out.intercommunicator(id, name, last_group - 1, last_group, UNDEFINED, 0)?;
+            } else {
+                out.communicator(id, name, last_group, UNDEFINED, 0)?;
+            }
+        }
+        Ok(())
+    }
+}

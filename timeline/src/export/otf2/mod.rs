@@ -1,0 +1,260 @@
+//! Writes an OTF2 archive: a location for each thread, with its calls, messages and collectives.
+
+mod catalog;
+mod library;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use mprof_store::trace::{Event, kind};
+use rustc_hash::FxHashMap;
+use tempfile::TempDir;
+
+use catalog::{Catalog, Communicator, SITE_ATTRIBUTE, UNDEFINED};
+use library::{Archive, Events, Library};
+
+use super::walk::{GAP_NAME, Slice, Timeline, Writer};
+use super::{cannot_write, folder_of};
+
+/// OTF2's collective operations, in its order.
+const OPERATIONS: [&str; 17] = [
+    "barrier",
+    "bcast",
+    "gather",
+    "gatherv",
+    "scatter",
+    "scatterv",
+    "allgather",
+    "allgatherv",
+    "alltoall",
+    "alltoallv",
+    "alltoallw",
+    "allreduce",
+    "reduce",
+    "reduce_scatter",
+    "scan",
+    "exscan",
+    "reduce_scatter_block",
+];
+const ROOT_IS_SELF: u32 = UNDEFINED - 1;
+const ROOT_IS_IN_THIS_GROUP: u32 = UNDEFINED - 2;
+
+/// Where an archive goes. It is made in a hidden folder, and moved out when it is complete.
+pub struct Target {
+    library: Library,
+    anchor: PathBuf,
+    workshop: TempDir,
+}
+
+impl Target {
+    pub fn create(output: &Path) -> Result<Self> {
+        let library = Library::load()?;
+        let names_anchor = output.extension().is_some_and(|end| end == "otf2") && !output.is_dir();
+        let anchor = if names_anchor { output.to_owned() } else { output.join("traces.otf2") };
+        if let Some(taken) = parts(&anchor).iter().find(|path| path.symlink_metadata().is_ok()) {
+            bail!("{} exists already; remove it, or choose another name with -o", taken.display());
+        }
+        let folder = folder_of(&anchor);
+        let workshop = fs::create_dir_all(folder).and_then(|()| TempDir::with_prefix_in(".mprof-", folder));
+        Ok(Self { library, workshop: workshop.map_err(|error| cannot_write(output, error))?, anchor })
+    }
+
+    pub fn write(self, timeline: &Timeline) -> Result<PathBuf> {
+        self.write_archive(timeline).map_err(|error| cannot_write(&self.anchor, error))?;
+        Ok(self.anchor)
+    }
+
+    fn write_archive(&self, timeline: &Timeline) -> Result<()> {
+        let traces = timeline.traces;
+        let name = Path::new(self.anchor.file_stem().unwrap_or_default());
+        let mut archive = Archive::create(&self.library, self.workshop.path(), name, traces.ranks.len())?;
+        let (mut catalog, mut length) = (Catalog::new(timeline), 0);
+        let operations: Vec<_> = traces.functions.iter().map(|function| operation(&function.name)).collect();
+        for (process, (position, rank)) in (0..).zip(timeline.ranks()) {
+            for thread in rank.threads.clone() {
+                let (end, count) = archive.location(catalog.next_location(), |events| {
+                    let (catalog, operations, begun) = (&mut catalog, &operations, FxHashMap::default());
+                    timeline.walk(
+                        thread,
+                        &mut Location { events, catalog, timeline, operations, rank: position, begun },
+                    )
+                })?;
+                catalog.add_location(process, traces.threads[thread].number, count);
+                length = length.max(end);
+            }
+        }
+        archive.finish(|definitions| {
+            definitions.clock(
+                1_000_000_000,
+                0,
+                length + 1,
+                traces.unix_ns.saturating_add_signed(timeline.earliest),
+            )?;
+            catalog.write(definitions)
+        })?;
+        for part in parts(&self.anchor) {
+            fs::rename(self.workshop.path().join(part.file_name().unwrap_or_default()), part)?;
+        }
+        Ok(())
+    }
+}
+
+/// An archive's folder of events, its definitions and its anchor.
+fn parts(anchor: &Path) -> [PathBuf; 3] {
+    [anchor.with_extension(""), anchor.with_extension("def"), anchor.to_owned()]
+}
+
+/// Of a blocking or non-blocking collective.
+fn operation(function: &str) -> Option<u8> {
+    let name = function.strip_prefix("MPI_")?.to_lowercase();
+    let name = name.strip_prefix('i').unwrap_or(&name);
+    OPERATIONS.iter().position(|&operation| operation == name).map(|position| position as u8)
+}
+
+#[derive(Clone, Copy)]
+struct Collective {
+    operation: u8,
+    communicator: u32,
+    root: u32,
+    sent: u64,
+    received: u64,
+}
+
+/// What a request of this location stands for.
+enum Begun {
+    Message,
+    Collective(Collective),
+}
+
+struct Location<'a, 'b> {
+    events: &'a mut Events<'b>,
+    catalog: &'a mut Catalog,
+    timeline: &'a Timeline<'a>,
+    /// By function.
+    operations: &'a [Option<u8>],
+    rank: usize,
+    begun: FxHashMap<u64, Begun>,
+}
+
+impl Location<'_, '_> {
+    fn communicator(&self, event: &Event) -> Option<&Communicator> {
+        let channel = self.timeline.traces.ranks[self.rank].channels.get(&event.channel)?;
+        self.catalog.communicators[*channel].as_ref()
+    }
+
+    /// The peer's rank in the communicator, the communicator and the tag.
+    fn address(&self, event: &Event) -> Option<(u32, u32, u32)> {
+        let communicator = self.communicator(event)?;
+        let (_, peer) = communicator.places.get(&self.timeline.traces.peer(self.rank, event.peer)?)?;
+        Some((*peer, communicator.id, event.tag as u32))
+    }
+
+    /// `None` where OTF2 has no such operation, or the root is outside the selection.
+    fn collective(&self, event: &Event, function: Option<usize>) -> Option<Collective> {
+        let (operation, communicator) = (self.operations[function?]?, self.communicator(event)?);
+        let name = OPERATIONS[usize::from(operation)];
+        let is_rooted = ["bcast", "gather", "gatherv", "scatter", "scatterv", "reduce"].contains(&name);
+        let root = match self.timeline.traces.peer(self.rank, event.peer) {
+            _ if !is_rooted => UNDEFINED,
+            Some(root) if !communicator.places.contains_key(&root) => return None,
+            Some(root) if communicator.is_between_groups() && root == self.rank => ROOT_IS_SELF,
+            Some(root) => communicator.places[&root].1,
+            None if communicator.is_between_groups() => ROOT_IS_IN_THIS_GROUP,
+            None => return None,
+        };
+        Some(Collective {
+            operation,
+            communicator: communicator.id,
+            root,
+            sent: event.sent,
+            received: event.received,
+        })
+    }
+
+    fn begin(&mut self, slice: &Slice, event: &Event) -> Result<()> {
+        let (time, request) = (slice.start, event.request);
+        let begun = match event.kind {
+            kind::SEND => {
+                let Some((to, communicator, tag)) = self.address(event) else { return Ok(()) };
+                if request == 0 {
+                    return self.events.send(time, to, communicator, tag, event.sent);
+                }
+                self.events.begin_send(time, to, communicator, tag, event.sent, request)?;
+                Begun::Message
+            }
+            kind::POST => {
+                self.events.begin_receive(time, request)?;
+                Begun::Message
+            }
+            kind::COLLECTIVE => {
+                let Some(collective) = self.collective(event, slice.function) else { return Ok(()) };
+                if request == 0 {
+                    self.events.enter_collective(time)?;
+                } else {
+                    self.events.begin_collective(time, request)?;
+                }
+                Begun::Collective(collective)
+            }
+            _ => return Ok(()),
+        };
+        self.begun.insert(request, begun);
+        Ok(())
+    }
+
+    fn end(&mut self, time: u64, event: &Event, is_marked: bool) -> Result<()> {
+        let request = event.request;
+        let begun = match event.kind {
+            kind::SEND_DONE | kind::RECEIVE_DONE | kind::COLLECTIVE_DONE => self.begun.remove(&request),
+            kind::COLLECTIVE if request == 0 => self.begun.remove(&request),
+            _ => None,
+        };
+        match (event.kind, begun) {
+            (kind::SEND_DONE, Some(Begun::Message)) => self.events.end_send(time, request),
+            (kind::RECEIVE | kind::RECEIVE_DONE, begun) if is_marked => match (self.address(event), begun) {
+                (None, _) => Ok(()),
+                (Some((from, communicator, tag)), None) => {
+                    self.events.receive(time, from, communicator, tag, event.received)
+                }
+                (Some((from, communicator, tag)), Some(_)) => {
+                    self.events.end_receive(time, from, communicator, tag, event.received, request)
+                }
+            },
+            (_, Some(Begun::Collective(Collective { operation, communicator, root, sent, received }))) => {
+                if request == 0 {
+                    self.events.leave_collective(time, operation, communicator, root, sent, received)
+                } else {
+                    self.events.end_collective(time, operation, communicator, root, sent, received, request)
+                }
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Writer for Location<'_, '_> {
+    fn enter_region(&mut self, time: u64, name: &str) -> Result<()> {
+        self.events.enter(time, self.catalog.named_region(name))
+    }
+
+    fn leave_region(&mut self, time: u64, name: &str) -> Result<()> {
+        self.events.leave(time, self.catalog.named_region(name))
+    }
+
+    fn slice(&mut self, slice: &Slice) -> Result<()> {
+        let region = if slice.own.kind == kind::GAP {
+            self.catalog.named_region(GAP_NAME)
+        } else {
+            slice.function.unwrap_or(self.operations.len()) as u32
+        };
+        slice.figures().try_for_each(|(figure, value)| self.events.attach_number(figure as u32, value))?;
+        if let Some(site) = slice.site {
+            self.events.attach_string(SITE_ATTRIBUTE, self.catalog.site_names[site])?;
+        }
+        self.events.enter(slice.start, region)?;
+        let mut marked = slice.events.iter().filter(|(_, mark)| *mark != 0);
+        marked.try_for_each(|(event, _)| self.begin(slice, event))?;
+        slice.events.iter().try_for_each(|(event, mark)| self.end(slice.end, event, *mark != 0))?;
+        self.events.leave(slice.end, region)
+    }
+}

@@ -1,0 +1,301 @@
+//! Writes Perfetto's own trace format: a track for each thread under its node, and flows for messages.
+//!
+//! A message's flow joins two instants, at the start of the sending call and the end of the receiving one.
+//! Between the calls themselves, the arrow of every late sender would point back in time.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use mprof_store::replace::Replacement;
+use mprof_store::trace::{Event, kind};
+use rustc_hash::FxHashMap;
+
+use super::cannot_write;
+use super::protobuf::Fields;
+use super::walk::{Figure, GAP_NAME, Slice, Timeline, Writer};
+use crate::traces::Rank;
+
+const BUFFER_BYTES: usize = 1 << 20;
+
+// The field numbers and values of Perfetto's `perfetto_trace.proto`, by message.
+const TRACE_PACKET: u64 = 1;
+mod packet {
+    pub const TIMESTAMP: u64 = 8;
+    pub const SEQUENCE: u64 = 10;
+    pub const TRACK_EVENT: u64 = 11;
+    pub const INTERNED_DATA: u64 = 12;
+    pub const FLAGS: u64 = 13;
+    pub const TRACK_DESCRIPTOR: u64 = 60;
+    pub const STATE_CLEARED: u64 = 1;
+    pub const NEEDS_STATE: u64 = 2;
+}
+mod track {
+    pub const UUID: u64 = 1;
+    pub const NAME: u64 = 2;
+    pub const PARENT: u64 = 5;
+    pub const CHILD_ORDERING: u64 = 11;
+    pub const SIBLING_RANK: u64 = 12;
+    pub const EXPLICIT: u64 = 3;
+}
+mod event {
+    pub const ANNOTATION: u64 = 4;
+    pub const TYPE: u64 = 9;
+    pub const NAME_ID: u64 = 10;
+    pub const TRACK: u64 = 11;
+    pub const SOURCE_LOCATION_ID: u64 = 34;
+    pub const FLOW: u64 = 47;
+    pub const TERMINATING_FLOW: u64 = 48;
+    pub const BEGIN: u64 = 1;
+    pub const END: u64 = 2;
+    pub const INSTANT: u64 = 3;
+}
+mod annotation {
+    pub const NAME_ID: u64 = 1;
+    pub const UNSIGNED: u64 = 3;
+    pub const TEXT_ID: u64 = 17;
+}
+mod interned {
+    pub const EVENT_NAMES: u64 = 2;
+    pub const ANNOTATION_NAMES: u64 = 3;
+    pub const SOURCE_LOCATIONS: u64 = 4;
+    pub const ANNOTATION_TEXTS: u64 = 29;
+    pub const ID: u64 = 1;
+    pub const TEXT: u64 = 2;
+    pub const FILE: u64 = 2;
+    pub const FUNCTION: u64 = 3;
+    pub const LINE: u64 = 4;
+}
+
+/// The ids of annotations' names. Those of the [`Figure`]s follow.
+const PEER: u64 = 1;
+const TAG: u64 = 2;
+const BYTES: u64 = 3;
+const COMMUNICATOR: u64 = 4;
+const ROOT: u64 = 5;
+const ANNOTATIONS: [&str; 5] = ["peer", "tag", "bytes", "communicator", "root"];
+
+pub struct Target {
+    path: PathBuf,
+    place: Place,
+}
+
+enum Place {
+    /// It gets its name when it is complete.
+    File(Replacement),
+    Pipe(File),
+}
+
+impl Target {
+    pub fn create(path: &Path) -> Result<Self> {
+        let is_of_a_run = path.extension().is_some_and(|end| end == "h5") && path.exists();
+        ensure!(!is_of_a_run, "{} is a run's own file; choose another name with -o", path.display());
+        let is_file =
+            fs::metadata(path).map_or(true, |metadata| metadata.is_file()) && !path.starts_with("/dev/fd");
+        let place = if is_file && path != Path::new("/dev/stdout") {
+            Replacement::create(path).map(Place::File)
+        } else {
+            File::options().append(true).open(path).map(Place::Pipe)
+        };
+        Ok(Self { path: path.to_owned(), place: place.map_err(|error| cannot_write(path, error))? })
+    }
+
+    pub fn write(self, timeline: &Timeline) -> Result<PathBuf> {
+        let file = match &self.place {
+            Place::File(replacement) => replacement.file(),
+            Place::Pipe(pipe) => pipe,
+        };
+        let mut packets =
+            Packets { file, path: &self.path, buffer: Fields::default(), names: FxHashMap::default() };
+        packets.intern_definitions(timeline);
+        // Threads and nodes take their uuids from one range, threads first.
+        let mut nodes = FxHashMap::default();
+        for (_, rank) in timeline.ranks() {
+            let (host, new_node) = (&rank.file.identity.host, timeline.traces.threads.len() + nodes.len());
+            let node = *nodes.entry(host).or_insert_with(|| packets.track(new_node, None, host));
+            for thread in rank.threads.clone() {
+                let mut name = timeline.rank_name(rank);
+                if rank.threads.len() > 1 {
+                    name += &format!(" thread {}", timeline.traces.threads[thread].number);
+                }
+                let uuid = packets.track(thread, Some(node), &name);
+                timeline.walk(thread, &mut Track { packets: &mut packets, timeline, rank, uuid })?;
+            }
+        }
+        packets.flush()?;
+        if let Place::File(replacement) = self.place {
+            replacement.commit().map_err(|error| cannot_write(&self.path, error))?;
+        }
+        Ok(self.path)
+    }
+}
+
+struct Packets<'a> {
+    file: &'a File,
+    path: &'a Path,
+    buffer: Fields,
+    /// The ids of events' names.
+    names: FxHashMap<String, u64>,
+}
+
+impl Packets<'_> {
+    fn packet(&mut self, flags: u64, fill: impl FnOnce(&mut Fields) -> &mut Fields) {
+        self.buffer.message(TRACE_PACKET, |fields| {
+            fill(fields.number(packet::SEQUENCE, 1).number(packet::FLAGS, flags))
+        });
+    }
+
+    fn intern_definitions(&mut self, timeline: &Timeline) {
+        self.packet(packet::STATE_CLEARED, |fields| fields);
+        for (id, name) in (1..).zip(ANNOTATIONS.into_iter().chain(Figure::NAMES)) {
+            self.intern(interned::ANNOTATION_NAMES, id, |entry| entry.text(interned::TEXT, name));
+        }
+        for (channel, id) in (0..timeline.traces.channels.len()).zip(1..) {
+            let name = timeline.traces.channel_name(channel);
+            self.intern(interned::ANNOTATION_TEXTS, id, |entry| entry.text(interned::TEXT, &name));
+        }
+        for (id, location) in (1..).zip(&timeline.locations) {
+            self.intern(interned::SOURCE_LOCATIONS, id, |entry| {
+                entry.text(interned::FILE, &location.file).text(interned::FUNCTION, &location.function);
+                entry.number(interned::LINE, location.line.into())
+            });
+        }
+    }
+
+    fn intern(&mut self, table: u64, id: u64, fill: impl FnOnce(&mut Fields) -> &mut Fields) {
+        self.packet(packet::NEEDS_STATE, |fields| {
+            fields.message(packet::INTERNED_DATA, |data| {
+                data.message(table, |entry| fill(entry.number(interned::ID, id)))
+            })
+        });
+    }
+
+    fn name_id(&mut self, name: &str) -> u64 {
+        if let Some(&id) = self.names.get(name) {
+            return id;
+        }
+        let id = self.names.len() as u64 + 1;
+        self.names.insert(name.into(), id);
+        self.intern(interned::EVENT_NAMES, id, |entry| entry.text(interned::TEXT, name));
+        id
+    }
+
+    /// Returns its uuid.
+    fn track(&mut self, number: usize, parent: Option<u64>, name: &str) -> u64 {
+        let uuid = number as u64 + 1;
+        self.packet(packet::NEEDS_STATE, |fields| {
+            fields.message(packet::TRACK_DESCRIPTOR, |descriptor| {
+                descriptor.number(track::UUID, uuid).text(track::NAME, name);
+                match parent {
+                    Some(parent) => {
+                        descriptor.number(track::PARENT, parent).number(track::SIBLING_RANK, uuid)
+                    }
+                    None => descriptor.number(track::CHILD_ORDERING, track::EXPLICIT),
+                }
+            })
+        });
+        uuid
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.file.write_all(&self.buffer.0).map_err(|error: io::Error| cannot_write(self.path, error))?;
+        self.buffer.0.clear();
+        Ok(())
+    }
+}
+
+struct Track<'a, 'b> {
+    packets: &'a mut Packets<'b>,
+    timeline: &'a Timeline<'a>,
+    rank: &'a Rank,
+    uuid: u64,
+}
+
+fn annotate(fields: &mut Fields, name: u64, value: u64) -> &mut Fields {
+    let field = if name == COMMUNICATOR { annotation::TEXT_ID } else { annotation::UNSIGNED };
+    fields.message(event::ANNOTATION, |entry| entry.number(annotation::NAME_ID, name).number(field, value))
+}
+
+impl Track<'_, '_> {
+    fn event(&mut self, time: u64, kind: u64, fill: impl FnOnce(&mut Fields) -> &mut Fields) -> Result<()> {
+        let uuid = self.uuid;
+        self.packets.packet(packet::NEEDS_STATE, |fields| {
+            fields.number(packet::TIMESTAMP, time).message(packet::TRACK_EVENT, |fields| {
+                fill(fields.number(event::TYPE, kind).number(event::TRACK, uuid))
+            })
+        });
+        if self.packets.buffer.0.len() >= BUFFER_BYTES { self.packets.flush() } else { Ok(()) }
+    }
+
+    /// Whom and what an event concerns, as annotations.
+    fn address(&self, event: &Event) -> impl Iterator<Item = (u64, u64)> + use<> {
+        let channel = self.rank.channels.get(&event.channel).map(|&channel| channel as u64 + 1);
+        let peer = u64::try_from(event.peer).ok();
+        let (peer_name, has_peer, has_tag) = match event.kind {
+            kind::SEND | kind::RECEIVE | kind::RECEIVE_DONE | kind::POST => (PEER, true, true),
+            kind::COLLECTIVE => (ROOT, true, false),
+            kind::ONE_SIDED => (PEER, true, false),
+            _ => (PEER, false, false),
+        };
+        let tag = u64::try_from(event.tag).ok().filter(|_| has_tag);
+        let all = [(peer_name, peer), (TAG, tag), (COMMUNICATOR, channel)];
+        all.into_iter().filter(move |_| has_peer).filter_map(|(name, value)| Some((name, value?)))
+    }
+
+    fn message_end(&mut self, time: u64, name: &str, flow: u64, &(part, mark): &(Event, u64)) -> Result<()> {
+        let (name, address) = (self.packets.name_id(name), self.address(&part));
+        let bytes = if part.kind == kind::SEND { part.sent } else { part.received };
+        self.event(time, event::INSTANT, |fields| {
+            if mark != 0 {
+                fields.fixed(flow, mark);
+            }
+            let annotations = address.chain([(BYTES, bytes)]);
+            annotations.fold(fields.number(event::NAME_ID, name), |fields, (name, value)| {
+                annotate(fields, name, value)
+            })
+        })
+    }
+}
+
+impl Writer for Track<'_, '_> {
+    fn enter_region(&mut self, time: u64, name: &str) -> Result<()> {
+        let name = self.packets.name_id(name);
+        self.event(time, event::BEGIN, |fields| fields.number(event::NAME_ID, name))
+    }
+
+    fn leave_region(&mut self, time: u64, _name: &str) -> Result<()> {
+        self.event(time, event::END, |fields| fields)
+    }
+
+    fn slice(&mut self, slice: &Slice) -> Result<()> {
+        let is_gap = slice.own.kind == kind::GAP;
+        let name = self.packets.name_id(if is_gap {
+            GAP_NAME
+        } else {
+            self.timeline.traces.function_name(slice.function)
+        });
+        // A message's address is on its instant.
+        let has_instant = matches!(slice.own.kind, kind::SEND | kind::RECEIVE | kind::RECEIVE_DONE);
+        let address = self.address(slice.own).filter(|_| !has_instant);
+        let figures =
+            slice.figures().map(|(figure, value)| (ANNOTATIONS.len() as u64 + 1 + figure as u64, value));
+        self.event(slice.start, event::BEGIN, |fields| {
+            if let Some(site) = slice.site {
+                fields.number(event::SOURCE_LOCATION_ID, site as u64 + 1);
+            }
+            let annotations = address.chain(figures);
+            annotations.fold(fields.number(event::NAME_ID, name), |fields, (name, value)| {
+                annotate(fields, name, value)
+            })
+        })?;
+        let messages = || slice.events.iter().filter(|(part, _)| part.peer != mprof_store::terms::NO_PEER);
+        for part in messages().filter(|(part, _)| part.kind == kind::SEND) {
+            self.message_end(slice.start, "send", event::FLOW, part)?;
+        }
+        for part in messages().filter(|(part, _)| matches!(part.kind, kind::RECEIVE | kind::RECEIVE_DONE)) {
+            self.message_end(slice.end, "receive", event::TERMINATING_FLOW, part)?;
+        }
+        self.event(slice.end, event::END, |fields| fields)
+    }
+}

@@ -1,0 +1,153 @@
+//! Gathers the members of each collective: all call a communicator's collectives in the same order.
+
+use std::rc::Rc;
+
+use mprof_store::terms::ChannelKind;
+use mprof_store::trace::Event;
+use rustc_hash::FxHashMap;
+
+use super::{Ledger, Part};
+use crate::traces::Traces;
+use crate::waits::Arrivals;
+
+/// Who cannot return before whom has begun.
+#[derive(Clone, Copy, PartialEq)]
+enum Flow {
+    Barrier,
+    /// Whoever receives anything needs all who send.
+    AllToAll,
+    FromRoot,
+    ToRoot,
+    Unknown,
+}
+
+impl Flow {
+    fn of(function: &str) -> Self {
+        match function {
+            "MPI_Barrier" => Self::Barrier,
+            "MPI_Allreduce" | "MPI_Allgather" | "MPI_Alltoall" | "MPI_Reduce_scatter_block" => Self::AllToAll,
+            "MPI_Bcast" | "MPI_Scatter" => Self::FromRoot,
+            "MPI_Reduce" | "MPI_Gather" => Self::ToRoot,
+            _ => Self::Unknown,
+        }
+    }
+}
+
+struct Member {
+    part: Part,
+    function: Option<usize>,
+    is_root: bool,
+    moves_data: bool,
+}
+
+pub struct Collectives {
+    /// How many collectives each rank has called on each channel.
+    called: FxHashMap<(usize, usize), u64>,
+    gathering: FxHashMap<(usize, u64), Vec<Member>>,
+    /// By channel: only collectives with these numbers can have all their members in the trace.
+    complete: Vec<std::ops::Range<u64>>,
+    unmatched: u64,
+}
+
+impl Collectives {
+    pub fn new(traces: &Traces) -> Self {
+        let complete = traces.channels.iter().map(|channel| {
+            let is_counted = |rank: usize| !traces.ranks[rank].file.progress.lost_count;
+            let counted = channel.members.iter().filter(|member| is_counted(member.rank)).count();
+            // All openings of a file share its row, whoever took part in them.
+            0..if counted == channel.size && channel.kind != ChannelKind::File { u64::MAX } else { 0 }
+        });
+        let (called, gathering) = Default::default();
+        Self { called, gathering, complete: complete.collect(), unmatched: 0 }
+    }
+
+    pub fn skip(&mut self, rank: usize, channel: usize, count: u64) {
+        self.called.insert((rank, channel), count);
+        self.complete[channel].start = self.complete[channel].start.max(count);
+    }
+
+    pub fn end_rank(&mut self, rank: usize, traces: &Traces) {
+        for &channel in traces.ranks[rank].channels.values() {
+            let called = self.called.get(&(rank, channel)).copied().unwrap_or(0);
+            self.complete[channel].end = self.complete[channel].end.min(called);
+        }
+    }
+
+    pub(super) fn add(
+        &mut self,
+        rank: usize,
+        channel: usize,
+        function: Option<usize>,
+        event: &Event,
+        part: Part,
+        ledger: &mut Ledger,
+    ) {
+        let traces = ledger.traces;
+        // Only a part of the communicator calls this one.
+        if traces.function_name(function) == "MPI_Comm_create_group" {
+            return;
+        }
+        let called = self.called.entry((rank, channel)).or_default();
+        let key = (channel, *called);
+        *called = called.saturating_add(1);
+        if !self.complete[channel].contains(&key.1) {
+            self.unmatched += u64::from(traces.channels[channel].kind != ChannelKind::File);
+            return;
+        }
+        let is_root = traces.peer(rank, event.peer) == Some(rank);
+        let members = self.gathering.entry(key).or_default();
+        members.push(Member { part, function, is_root, moves_data: event.sent > 0 || event.received > 0 });
+        if members.len() < traces.channels[channel].size {
+            return;
+        }
+        let members = self.gathering.remove(&key).unwrap_or_default();
+        if members.iter().any(|member| member.function != function) {
+            self.unmatched += members.len() as u64;
+            return;
+        }
+        if traces.clocks.len() > 1 && traces.channels[channel].kind == ChannelKind::Communicator {
+            order(&members, Flow::of(traces.function_name(function)), ledger);
+        }
+        let mut starts: Vec<_> = members.iter().map(|member| member.part.place.start.time).collect();
+        starts.sort_unstable();
+        let starts: Rc<[i64]> = starts.into();
+        members.iter().for_each(|member| member.part.dependency.arrived(Arrivals::Many(Rc::clone(&starts))));
+        if let Some(marks) = &mut ledger.marks {
+            marks.collective(members.iter().map(|member| &member.part.place));
+        }
+    }
+
+    pub fn unmatched(&self) -> u64 {
+        self.unmatched + self.gathering.values().map(|members| members.len() as u64).sum::<u64>()
+    }
+}
+
+/// Ties each member to one fixed member, so that the bounds on clocks grow with nodes, not their square.
+fn order(members: &[Member], flow: Flow, ledger: &mut Ledger) {
+    if flow == Flow::Unknown || flow != Flow::Barrier && !members.iter().all(|member| member.moves_data) {
+        return;
+    }
+    let places = || members.iter().map(|member| &member.part.place);
+    let hub = match flow {
+        Flow::FromRoot | Flow::ToRoot => {
+            members.iter().find(|member| member.is_root).map(|root| &root.part.place)
+        }
+        _ => places().min_by_key(|place| place.thread),
+    };
+    let Some(hub) = hub else { return };
+    for place in places() {
+        if flow != Flow::ToRoot {
+            ledger.order(hub, place);
+        }
+        if flow != Flow::FromRoot {
+            ledger.order(place, hub);
+        }
+    }
+    let last_in = places().max_by_key(|place| place.start.time);
+    let first_out = places().min_by_key(|place| place.end.time);
+    if let (Flow::Barrier | Flow::AllToAll, Some(last_in), Some(first_out)) = (flow, last_in, first_out)
+        && first_out.end.time < last_in.start.time
+    {
+        ledger.order(last_in, first_out);
+    }
+}

@@ -1,0 +1,232 @@
+//! Finds each message's send and receive, and each collective's members, by MPI's rules of order.
+
+mod collectives;
+mod messages;
+mod postings;
+
+use std::rc::Rc;
+
+use mprof_store::terms::ANY_PEER;
+use mprof_store::trace::{Event, kind};
+use rustc_hash::FxHashMap;
+
+use collectives::Collectives;
+use messages::{Envelope, Messages, Side};
+use postings::{Pattern, Postings};
+
+use crate::alignment::Orders;
+use crate::clock::Moment;
+use crate::export::Marks;
+use crate::steps::Step;
+use crate::traces::Traces;
+use crate::waits::{Call, Cause, Dependency};
+
+/// Requests that are freed never complete, so beyond this many the settled ones are forgotten.
+const MANY_REQUESTS: usize = 1 << 18;
+
+/// An event, and the times of its call.
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    pub thread: usize,
+    pub index: u64,
+    pub start: Moment,
+    pub end: Moment,
+}
+
+/// One rank's part in a message or a collective.
+struct Part {
+    /// The send, the receive that delivered, or the collective's start.
+    place: Place,
+    /// For a non-blocking receive, where it was posted.
+    posted: Option<Place>,
+    dependency: Rc<Dependency>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Pairing {
+    /// Events whose partners are not in the trace.
+    pub unmatched: u64,
+    /// Messages that seem to arrive before they were sent, and so are left unjoined.
+    pub misordered: u64,
+}
+
+/// Where matches go.
+struct Ledger<'a> {
+    traces: &'a Traces,
+    marks: Option<&'a mut Marks>,
+    orders: Orders,
+    pairing: Pairing,
+    /// By rank: no more of its events will be matched.
+    is_spent: Vec<bool>,
+}
+
+impl Ledger<'_> {
+    fn rank(&self, place: &Place) -> usize {
+        self.traces.threads[place.thread].rank
+    }
+
+    /// The one call began before the other ended.
+    fn order(&mut self, cause: &Place, effect: &Place) {
+        let clock = |place| self.traces.ranks[self.rank(place)].clock;
+        let (cause, effect) = ((clock(cause), cause.start), (clock(effect), effect.end));
+        self.orders.add(&self.traces.clocks, cause, effect);
+    }
+}
+
+pub struct Matcher<'a> {
+    ledger: Ledger<'a>,
+    messages: Messages,
+    collectives: Collectives,
+    /// These two are by rank.
+    postings: Vec<Postings>,
+    live_threads: Vec<usize>,
+    /// Sends and collectives that have begun, by rank and request.
+    requests: FxHashMap<(usize, u64), Rc<Dependency>>,
+    most_requests: usize,
+}
+
+impl<'a> Matcher<'a> {
+    pub fn new(traces: &'a Traces, marks: Option<&'a mut Marks>) -> Self {
+        let is_spent = traces.ranks.iter().map(|rank| rank.file.progress.lost_count).collect();
+        let mut matcher = Self {
+            ledger: Ledger {
+                traces,
+                marks,
+                orders: Orders::default(),
+                pairing: Pairing::default(),
+                is_spent,
+            },
+            messages: Messages::default(),
+            collectives: Collectives::new(traces),
+            postings: traces.ranks.iter().map(|_| Postings::default()).collect(),
+            live_threads: traces.ranks.iter().map(|rank| rank.threads.len()).collect(),
+            requests: FxHashMap::default(),
+            most_requests: MANY_REQUESTS,
+        };
+        (0..traces.ranks.len()).for_each(|rank| matcher.skip_to_window(rank));
+        matcher
+    }
+
+    fn skip_to_window(&mut self, rank: usize) {
+        let traces = self.ledger.traces;
+        for skipped in &traces.ranks[rank].file.skipped {
+            let Some(&channel) = traces.ranks[rank].channels.get(&skipped.channel) else { continue };
+            let side = if skipped.kind == kind::SEND { Side::Send } else { Side::Receive };
+            if skipped.kind == kind::COLLECTIVE {
+                self.collectives.skip(rank, channel, skipped.count);
+            } else if let Some(peer) = traces.peer(rank, skipped.peer) {
+                self.messages.skip(
+                    Envelope::new(side, rank, peer, channel, skipped.tag),
+                    side,
+                    skipped.count,
+                );
+            }
+        }
+    }
+
+    pub fn take(&mut self, thread: usize, step: &Step, call: Option<Rc<Call>>) {
+        let traces = self.ledger.traces;
+        let rank = traces.threads[thread].rank;
+        let progress = &traces.ranks[rank].file.progress;
+        // After a loss, nobody knows which message is which.
+        if step.own().kind == kind::GAP
+            || progress.over_limit > 0
+                && step.start.time > traces.time(&traces.ranks[rank], progress.traced_to)
+        {
+            self.end_rank(rank);
+        }
+        let Some(call) = call.filter(|_| !self.ledger.is_spent[rank]) else { return };
+        for (index, event) in step.indexed_events() {
+            let place = Place { thread, index, start: step.start, end: step.end };
+            self.take_event(rank, place, event, step.function, &call);
+        }
+    }
+
+    fn take_event(
+        &mut self,
+        rank: usize,
+        place: Place,
+        event: &Event,
+        function: Option<usize>,
+        call: &Rc<Call>,
+    ) {
+        let traces = self.ledger.traces;
+        let channel = traces.ranks[rank].channels.get(&event.channel).copied();
+        let peer = traces.peer(rank, event.peer);
+        match (event.kind, channel, peer) {
+            (kind::SEND, Some(channel), Some(peer)) => {
+                let part = self.begin(rank, place, event, Cause::LateReceiver, call);
+                let envelope = Envelope::new(Side::Send, rank, peer, channel, event.tag);
+                self.messages.add(envelope, Side::Send, Some(part), &mut self.ledger);
+            }
+            (kind::COLLECTIVE, Some(channel), _) => {
+                let part = self.begin(rank, place, event, Cause::Collective, call);
+                self.collectives.add(rank, channel, function, event, part, &mut self.ledger);
+            }
+            (kind::SEND_DONE | kind::COLLECTIVE_DONE, ..) => {
+                if let Some(dependency) = self.requests.remove(&(rank, event.request)) {
+                    dependency.ends_in(call);
+                }
+            }
+            (kind::POST, Some(channel), _) if peer.is_some() || event.peer == ANY_PEER => {
+                let pattern = Pattern { channel, source: peer, tag: Some(event.tag).filter(|&tag| tag >= 0) };
+                self.postings[rank].post(event.request, pattern, place);
+            }
+            (kind::RECEIVE | kind::RECEIVE_DONE, Some(channel), Some(peer)) => {
+                let dependency = Dependency::new(Cause::LateSender);
+                dependency.ends_in(call);
+                let envelope = Envelope::new(Side::Receive, rank, peer, channel, event.tag);
+                let part = Part { place, posted: None, dependency };
+                self.postings[rank].complete(event.request, Some((envelope, part)));
+                self.deliver(rank);
+            }
+            (kind::RECEIVE_DONE | kind::CANCELLED, ..) => {
+                self.postings[rank].complete(event.request, None);
+                self.deliver(rank);
+            }
+            _ => {}
+        }
+    }
+
+    fn begin(&mut self, rank: usize, place: Place, event: &Event, cause: Cause, call: &Rc<Call>) -> Part {
+        let dependency = Dependency::new(cause);
+        if event.request == 0 {
+            dependency.ends_in(call);
+        } else {
+            if self.requests.len() >= self.most_requests {
+                self.requests.retain(|_, dependency| Rc::strong_count(dependency) > 1);
+                self.most_requests = MANY_REQUESTS.max(2 * self.requests.len());
+            }
+            self.requests.insert((rank, event.request), Rc::clone(&dependency));
+        }
+        Part { place, posted: None, dependency }
+    }
+
+    fn deliver(&mut self, rank: usize) {
+        for (envelope, part) in self.postings[rank].in_order.drain(..) {
+            self.messages.add(envelope, Side::Receive, part, &mut self.ledger);
+        }
+    }
+
+    pub fn end_thread(&mut self, thread: usize) {
+        let rank = self.ledger.traces.threads[thread].rank;
+        self.live_threads[rank] -= 1;
+        if self.live_threads[rank] == 0 {
+            self.end_rank(rank);
+        }
+    }
+
+    fn end_rank(&mut self, rank: usize) {
+        self.ledger.pairing.unmatched += self.postings[rank].give_up(rank);
+        self.deliver(rank);
+        if !std::mem::replace(&mut self.ledger.is_spent[rank], true) {
+            self.collectives.end_rank(rank, self.ledger.traces);
+        }
+    }
+
+    pub fn finish(self) -> (Pairing, Orders) {
+        let Ledger { mut pairing, orders, .. } = self.ledger;
+        pairing.unmatched += self.messages.unmatched() + self.collectives.unmatched();
+        (pairing, orders)
+    }
+}

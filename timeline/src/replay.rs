@@ -1,0 +1,89 @@
+//! Plays all threads' steps in the order of time, again with corrected clocks if causes came too late.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+
+use anyhow::Result;
+
+use crate::alignment::{self, Orders};
+use crate::export::Marks;
+use crate::matching::{Matcher, Pairing};
+use crate::steps::Steps;
+use crate::traces::Traces;
+use crate::waits::Tally;
+
+/// Each pass finds the messages that bind the clocks most tightly after the last correction.
+const MOST_PASSES: usize = 6;
+
+pub struct Outcome {
+    pub tally: Tally,
+    pub pairing: Pairing,
+    /// The start of the first step, which may be before any wall time.
+    pub earliest: i64,
+}
+
+impl Outcome {
+    pub fn warnings(&self, traces: &Traces) -> Vec<String> {
+        let mut warnings = traces.warnings();
+        let Pairing { unmatched, misordered } = self.pairing;
+        if unmatched > 0 && traces.are_whole() && traces.all_finalized() {
+            warnings.push(format!(
+                "{unmatched} sends, receives or collectives in the trace have no partner, \
+                 as when MPI_Pcontrol pauses only one side"
+            ));
+        }
+        if misordered > 0 {
+            warnings.push(format!(
+                "{misordered} messages in the trace have no arrows: \
+                 no alignment of the clocks puts them after their sends"
+            ));
+        }
+        warnings
+    }
+}
+
+/// Leaves the clocks of `traces` aligned, and `marks` on the events that have their partners.
+pub fn aligned(traces: &mut Traces, mut marks: Option<&mut Marks>) -> Result<Outcome> {
+    let (mut known, mut passes) = (Vec::new(), 0);
+    loop {
+        let (outcome, orders) = play(traces, marks.as_deref_mut())?;
+        passes += 1;
+        if !orders.are_broken || passes == MOST_PASSES {
+            return Ok(outcome);
+        }
+        known.extend(orders.into_orders());
+        alignment::align(&mut traces.clocks, &known);
+    }
+}
+
+fn play(traces: &Traces, mut marks: Option<&mut Marks>) -> Result<(Outcome, Orders)> {
+    if let Some(marks) = &mut marks {
+        marks.restart(traces);
+    }
+    let tally = Tally::new(traces);
+    let mut matcher = Matcher::new(traces, marks);
+    let mut threads: Vec<_> = (0..traces.threads.len()).map(|thread| Steps::new(traces, thread)).collect();
+    let mut next = BinaryHeap::new();
+    for (thread, steps) in threads.iter_mut().enumerate() {
+        if steps.advance()? {
+            next.push(Reverse((steps.step.start.time, thread)));
+        } else {
+            matcher.end_thread(thread);
+        }
+    }
+    let earliest = next.peek().map_or(i64::MAX, |first| first.0.0).min(traces.start());
+    while let Some(mut first) = next.peek_mut() {
+        let thread = first.0.1;
+        let steps = &mut threads[thread];
+        matcher.take(thread, &steps.step, tally.take(traces, thread, &steps.step));
+        if steps.advance()? {
+            first.0.0 = steps.step.start.time;
+        } else {
+            PeekMut::pop(first);
+            matcher.end_thread(thread);
+        }
+    }
+    let (pairing, orders) = matcher.finish();
+    Ok((Outcome { tally, pairing, earliest }, orders))
+}
