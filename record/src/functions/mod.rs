@@ -1,50 +1,164 @@
-//! The MPI functions that mprof intercepts.
+//! The MPI functions that mprof intercepts. One row adds a function: the shim's build makes its C,
+//! large-count and Fortran entry points from it.
 
-/// What a function does, as far as the analysis of a profile cares.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
-    /// Starts MPI. Outside the rank's wall time.
-    Start,
-    /// Ends MPI or the job. Outside the rank's wall time.
-    End,
-    /// A blocking send.
-    Send,
-    /// A blocking receive or probe.
-    Receive,
-    SendReceive,
-    /// Begins or prepares a transfer of any kind, and returns without waiting.
-    Begin,
-    /// Blocks until requests complete.
-    Wait,
-    /// Tests or probes, and returns without waiting.
-    Poll,
-    Barrier,
-    /// A blocking collective in which every rank needs every other.
-    AllToAll,
-    /// A blocking collective that flows from a root.
-    OneToAll,
-    /// A blocking collective that flows to a root.
-    AllToOne,
-    /// A blocking scan or neighbourhood collective.
-    Partial,
-    /// Collectively makes or frees a communicator or a window.
-    Manage,
-    /// Puts, gets or accumulates.
-    OneSided,
-    /// Opens, closes or flushes an epoch of one-sided access.
-    Synchronise,
-    /// MPI-IO by one rank.
-    File,
-    /// MPI-IO by all ranks that opened the file.
-    CollectiveFile,
-    /// Needs no other rank.
-    Local,
-}
+mod collectives;
+mod files;
+mod kinds;
+mod management;
+mod one_sided;
+mod point_to_point;
 
+use kinds::PARAMETER_KINDS;
+pub use kinds::{Class, Completion, Kinship, Mode, Parameter, Rule, Shape};
+
+const ABSENT: u8 = u8::MAX;
+
+#[derive(Clone, Copy, Debug)]
 pub struct Function {
     /// The C name, such as `MPI_Send`.
     pub name: &'static str,
     pub class: Class,
+    pub rule: Rule,
+    pub mode: Mode,
+    /// False for a call that is only watched: for the handles it changes, or the callbacks it runs.
+    pub counted: bool,
+    /// It is newer than MPI 3.1, so a library may lack it, and the shim must not export it.
+    pub is_recent: bool,
+    /// It has a `_c` form, whose counts are 64 bits wide.
+    pub has_large_form: bool,
+    /// Programs call it so often that it gets code of its own, with this row folded in.
+    pub is_hot: bool,
+    pub arity: u8,
+    positions: [u8; PARAMETER_KINDS],
 }
 
-pub static FUNCTIONS: &[Function] = &[];
+impl Function {
+    #[inline(always)]
+    pub const fn position(&self, parameter: Parameter) -> Option<usize> {
+        let position = self.positions[parameter as usize];
+        if position == ABSENT { None } else { Some(position as usize) }
+    }
+
+    #[inline(always)]
+    pub const fn has(&self, parameter: Parameter) -> bool {
+        self.position(parameter).is_some()
+    }
+
+    const fn then(mut self, parameter: Parameter) -> Self {
+        let (first, second) = match parameter {
+            Parameter::Count => (Parameter::SendCount, Parameter::RecvCount),
+            Parameter::Type => (Parameter::SendType, Parameter::RecvType),
+            other => (other, other),
+        };
+        self.positions[first as usize] = self.arity;
+        self.positions[second as usize] = self.arity;
+        self.arity += 1;
+        self
+    }
+
+    const fn named(self, name: &'static str) -> Self {
+        Self { name, is_hot: false, ..self }
+    }
+
+    /// The form that begins the same work: it has no status, and ends with a request.
+    const fn begun(self, name: &'static str, mode: Mode) -> Self {
+        let mut row = Self { class: Class::Begin, mode, ..self.named(name) };
+        if row.has(Parameter::Status) {
+            row.positions[Parameter::Status as usize] = ABSENT;
+            row.arity -= 1;
+        }
+        row
+    }
+
+    const fn nonblocking(self, name: &'static str) -> Self {
+        self.begun(name, Mode::Nonblocking).then(Parameter::NewRequest)
+    }
+
+    const fn persistent(self, name: &'static str) -> Self {
+        self.begun(name, Mode::Persistent).then(Parameter::NewRequest)
+    }
+
+    /// The persistent forms of MPI 4 take an info before the request.
+    const fn persistent_with_info(self, name: &'static str) -> Self {
+        self.begun(name, Mode::Persistent).then(Parameter::X).then(Parameter::NewRequest).recent()
+    }
+
+    const fn split(self, name: &'static str) -> Self {
+        Self { class: self.class, ..self.begun(name, Mode::Split) }
+    }
+
+    const fn recent(self) -> Self {
+        Self { is_recent: true, ..self }
+    }
+
+    const fn large(self) -> Self {
+        Self { has_large_form: true, ..self }
+    }
+
+    const fn hot(self) -> Self {
+        Self { is_hot: true, ..self }
+    }
+}
+
+const fn row(name: &'static str, class: Class, rule: Rule, parameters: &[Parameter]) -> Function {
+    let mut function = Function {
+        name,
+        class,
+        rule,
+        mode: Mode::Blocking,
+        counted: true,
+        is_recent: false,
+        has_large_form: false,
+        is_hot: false,
+        arity: 0,
+        positions: [ABSENT; PARAMETER_KINDS],
+    };
+    while (function.arity as usize) < parameters.len() {
+        function = function.then(parameters[function.arity as usize]);
+    }
+    function
+}
+
+const fn watched(name: &'static str, rule: Rule, parameters: &[Parameter]) -> Function {
+    Function { counted: false, ..row(name, Class::Local, rule, parameters) }
+}
+
+const CHAPTERS: [&[Function]; 5] =
+    [point_to_point::ROWS, collectives::ROWS, management::ROWS, one_sided::ROWS, files::ROWS];
+
+const fn rows_before(chapter: usize) -> usize {
+    if chapter == 0 { 0 } else { rows_before(chapter - 1) + CHAPTERS[chapter - 1].len() }
+}
+
+pub static FUNCTIONS: &[Function] = &{
+    let mut all = [CHAPTERS[0][0]; rows_before(CHAPTERS.len())];
+    let (mut chapter, mut index) = (0, 0);
+    while index < all.len() {
+        if index == rows_before(chapter + 1) {
+            chapter += 1;
+        }
+        all[index] = CHAPTERS[chapter][index - rows_before(chapter)];
+        index += 1;
+    }
+    all
+};
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_function_has_two_rows() {
+        let names: std::collections::BTreeSet<_> = FUNCTIONS.iter().map(|function| function.name).collect();
+        assert_eq!(names.len(), FUNCTIONS.len());
+    }
+
+    #[test]
+    fn derived_forms_have_the_standards_signatures() {
+        for (name, arity) in [("MPI_Irecv", 7), ("MPI_Bcast_init", 7), ("MPI_Rget_accumulate", 13)] {
+            let function = FUNCTIONS.iter().find(|function| function.name == name).unwrap();
+            assert_eq!(function.position(Parameter::NewRequest), Some(arity - 1), "{name}");
+            assert!(!function.has(Parameter::Status), "{name}");
+        }
+    }
+}
