@@ -1,1 +1,47 @@
 //! The preloaded library that intercepts MPI calls and counts them.
+//!
+//! A call goes from a thunk ([`arch`]) through its [`entry`] and the [`gate`] to one of the [`rules`],
+//! which reads its [`arguments`] and adds to the tables of the thread's [`recorder`].
+
+#[macro_use]
+mod arch;
+mod abi;
+mod arguments;
+mod call;
+mod channels;
+mod entry;
+mod gate;
+mod index;
+mod keeper;
+mod library;
+mod loader;
+mod places;
+mod polling;
+mod python;
+mod recorder;
+mod redirect;
+mod regions;
+mod requests;
+mod rules;
+mod runtime;
+mod sites;
+mod tables;
+mod timer;
+mod tracer;
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = at_load;
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_EXIT: extern "C" fn() = regions::note_open_regions;
+
+extern "C" fn at_load() {
+    runtime::contained(|| {
+        // The program may change its environment before MPI starts, and its first call may be a recent one.
+        if runtime::settings().is_some() {
+            redirect::at_load();
+        }
+    });
+}

@@ -25,13 +25,14 @@ pub enum Loss {
     Channels,
     Regions,
     Threads,
+    TracedThreads,
     UnbalancedRegions,
     HiddenByTool,
     InternalError,
 }
 
 impl Loss {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::Sites,
         Self::Slots,
         Self::Stretches,
@@ -39,6 +40,7 @@ impl Loss {
         Self::Channels,
         Self::Regions,
         Self::Threads,
+        Self::TracedThreads,
         Self::UnbalancedRegions,
         Self::HiddenByTool,
         Self::InternalError,
@@ -56,7 +58,8 @@ impl Loss {
             }
             Self::Regions => "the table of regions was full: later ones count as their enclosing region",
             Self::Threads => "there was no room to record every thread: some MPI calls are not counted",
-            Self::UnbalancedRegions => "regions were unbalanced: an end matched no begin, or skipped one",
+            Self::TracedThreads => "there was no room to trace every thread: the timeline lacks some",
+            Self::UnbalancedRegions => "regions were unbalanced: one was never ended, or an end matched no begin",
             Self::HiddenByTool => {
                 "another PMPI tool stands before mprof and hides the calls that it wraps: \
                  link the program without it, or preload it instead"

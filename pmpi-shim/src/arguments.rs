@@ -1,0 +1,159 @@
+//! Reads a call's arguments by their kind. This is the one place that follows the program's pointers.
+//!
+//! A rule reads through a pointer only where MPI itself must: an input that is significant on this rank,
+//! or an output of a call that succeeded. Null pointers, as in erroneous calls, read as absent.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::marker::PhantomData;
+
+use mprof_record::functions::{Function, Parameter};
+
+use crate::abi::{Abi, Status};
+use crate::arch::Frame;
+use crate::entry::Entry;
+
+#[derive(Clone, Copy)]
+pub struct Arguments<A> {
+    pub function: u16,
+    pub row: &'static Function,
+    frame: Frame,
+    entry: &'static Entry,
+    is_large: bool,
+    abi: PhantomData<A>,
+}
+
+impl<A: Abi> Arguments<A> {
+    #[inline(always)]
+    pub fn new(
+        frame: Frame,
+        entry: &'static Entry,
+        function: u16,
+        row: &'static Function,
+        is_large: bool,
+    ) -> Self {
+        Self { function, row, frame, entry, is_large, abi: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn of(frame: Frame, entry: &'static Entry) -> Self {
+        Self::new(frame, entry, entry.function(), entry.row(), entry.is_large())
+    }
+
+    /// Calls the real function.
+    #[inline(always)]
+    pub fn forward(self) -> c_int {
+        self.frame.forward(self.entry.real(), self.row.arity.into())
+    }
+
+    #[inline(always)]
+    pub fn has(self, parameter: Parameter) -> bool {
+        self.row.has(parameter)
+    }
+
+    #[inline(always)]
+    pub fn word(self, parameter: Parameter) -> Option<usize> {
+        self.row.position(parameter).map(|position| self.frame.get(position))
+    }
+
+    #[inline(always)]
+    pub fn integer(self, parameter: Parameter) -> Option<c_int> {
+        self.word(parameter).map(|word| word as c_int)
+    }
+
+    #[inline(always)]
+    fn is_narrow_handle(parameter: Parameter) -> bool {
+        A::HANDLE_BYTES == 4
+            && !matches!(parameter, Parameter::File | Parameter::NewFile | Parameter::OldFile)
+    }
+
+    #[inline(always)]
+    pub fn handle(self, parameter: Parameter) -> Option<usize> {
+        self.word(parameter)
+            .map(|word| if Self::is_narrow_handle(parameter) { word as u32 as usize } else { word })
+    }
+
+    #[inline(always)]
+    pub fn count(self, parameter: Parameter) -> Option<u64> {
+        let is_wide = self.is_large || self.has(Parameter::Partitions);
+        self.word(parameter)
+            .map(|word| if is_wide { word as i64 } else { (word as c_int).into() }.max(0) as u64)
+    }
+
+    #[inline(always)]
+    fn element<T>(self, parameter: Parameter, index: usize) -> Option<T> {
+        let array = self.word(parameter).filter(|&address| address != 0)? as *const T;
+        // SAFETY: by this module's rule the library reads or writes the same element.
+        Some(unsafe { array.add(index).read_unaligned() })
+    }
+
+    #[inline(always)]
+    pub fn integer_at(self, parameter: Parameter, index: usize) -> Option<c_int> {
+        self.element(parameter, index)
+    }
+
+    #[inline(always)]
+    pub fn count_at(self, parameter: Parameter, index: usize) -> Option<u64> {
+        let count = if self.is_large {
+            self.element(parameter, index)?
+        } else {
+            self.integer_at(parameter, index)?.into()
+        };
+        Some(i64::max(count, 0) as u64)
+    }
+
+    #[inline(always)]
+    pub fn handle_at(self, parameter: Parameter, index: usize) -> Option<usize> {
+        match Self::is_narrow_handle(parameter) {
+            true => self.element::<u32>(parameter, index).map(|handle| handle as usize),
+            false => self.element(parameter, index),
+        }
+    }
+
+    /// How many requests the call takes.
+    #[inline(always)]
+    pub fn request_count(self) -> usize {
+        if self.word(Parameter::Requests) == Some(0) {
+            0
+        } else {
+            self.count(Parameter::Length).unwrap_or(1) as usize
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_in_place(self, buffer: Parameter) -> bool {
+        self.word(buffer) == Some(A::IN_PLACE)
+    }
+
+    /// Whether a successful test or probe found nothing.
+    #[inline(always)]
+    pub fn found_nothing(self) -> bool {
+        self.integer_at(Parameter::Flag, 0).or(self.integer_at(Parameter::Completed, 0)) == Some(0)
+    }
+
+    #[inline(always)]
+    pub fn ignores_status(self) -> bool {
+        self.word(Parameter::Status) == Some(A::STATUS_IGNORE)
+    }
+
+    /// Has the library write its statuses to `room`, which must stay in place for the rest of the call.
+    #[inline(always)]
+    pub fn lend_statuses(self, room: *mut u64) {
+        if let Some(position) = self.row.position(Parameter::Status) {
+            self.frame.set(position, room as usize);
+        }
+    }
+
+    #[inline(always)]
+    pub fn status(self, index: usize) -> Option<Status> {
+        self.word(Parameter::Status).filter(|&address| address != 0 && address != A::STATUS_IGNORE)?;
+        Some(A::status(|word| {
+            self.integer_at(Parameter::Status, index * A::STATUS_WORDS + word).unwrap_or(0)
+        }))
+    }
+
+    pub fn name(self) -> Option<Vec<u8>> {
+        let start = self.word(Parameter::Name).filter(|&address| address != 0)? as *const c_char;
+        // SAFETY: the parameter is a C string.
+        Some(unsafe { CStr::from_ptr(start) }.to_bytes().to_vec())
+    }
+}

@@ -1,0 +1,128 @@
+//! The symbols that the shim stands in for, and the binding of each to the real one at its first call.
+
+use std::ffi::{CStr, c_int};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicUsize, Ordering};
+
+use mprof_record::functions::{FUNCTIONS, Function};
+
+use crate::abi::{Abi, Family, Mpich, OpenMpi, Standard};
+use crate::arch::Frame;
+use crate::gate::{ANY_FUNCTION, from_fortran, intercept};
+use crate::{library, loader, rules, runtime};
+
+include!(concat!(env!("OUT_DIR"), "/entries.rs"));
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Binding {
+    C,
+    /// A `PMPI_` name.
+    Profiling,
+    Fortran,
+}
+
+pub struct Symbol {
+    pub name: &'static CStr,
+    pub function: u16,
+    pub binding: Binding,
+    pub is_large: bool,
+    /// The thunk of a symbol that is not exported, and is reached by redirection.
+    pub hidden_thunk: Option<extern "C" fn()>,
+}
+
+type Handler = extern "C-unwind" fn(Frame, &'static Entry) -> c_int;
+
+/// What a call needs of its symbol, in one cache line.
+#[repr(C)]
+pub struct Entry {
+    /// First, for the trampoline. It is published after the other fields.
+    handler: AtomicPtr<()>,
+    real: AtomicUsize,
+    function: AtomicU16,
+    is_profiling: AtomicBool,
+    is_large: AtomicBool,
+    fortran_arity: AtomicU8,
+    /// For a Fortran symbol: a call has reached a C one. For a `PMPI_` one: we have looked for a tool.
+    pub is_explored: AtomicBool,
+}
+
+pub static ENTRIES: [Entry; SYMBOL_COUNT] = [const {
+    Entry {
+        handler: AtomicPtr::new(first_call as *mut ()),
+        real: AtomicUsize::new(0),
+        function: AtomicU16::new(0),
+        is_profiling: AtomicBool::new(false),
+        is_large: AtomicBool::new(false),
+        fortran_arity: AtomicU8::new(0),
+        is_explored: AtomicBool::new(false),
+    }
+}; SYMBOL_COUNT];
+
+/// A Fortran binding adds `ierror`, and the lengths of up to two strings.
+const FORTRAN_EXTRA_ARGUMENTS: u8 = 3;
+/// Not `MPI_SUCCESS`, and a valid error class in every library.
+const NO_SUCH_FUNCTION: c_int = 16;
+
+impl Entry {
+    #[inline(always)]
+    pub fn real(&self) -> usize {
+        self.real.load(Ordering::Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn function(&self) -> u16 {
+        self.function.load(Ordering::Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn row(&self) -> &'static Function {
+        &FUNCTIONS[self.function() as usize]
+    }
+
+    #[inline(always)]
+    pub fn is_profiling(&self) -> bool {
+        self.is_profiling.load(Ordering::Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn is_large(&self) -> bool {
+        self.is_large.load(Ordering::Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn forward_fortran(&self, frame: Frame) -> c_int {
+        frame.forward(self.real(), self.fortran_arity.load(Ordering::Relaxed) as usize)
+    }
+
+    pub fn symbol(&self) -> &'static Symbol {
+        &SYMBOLS[(std::ptr::from_ref(self).addr() - ENTRIES.as_ptr().addr()) / size_of::<Self>()]
+    }
+}
+
+extern "C-unwind" fn first_call(frame: Frame, entry: &'static Entry) -> c_int {
+    let symbol = entry.symbol();
+    let Some(real) = loader::find(symbol.name) else {
+        runtime::warn(format_args!("the program calls {:?}, which no loaded library has", symbol.name));
+        return NO_SUCH_FUNCTION;
+    };
+    entry.real.store(real, Ordering::Relaxed);
+    entry.function.store(symbol.function, Ordering::Relaxed);
+    entry.is_profiling.store(symbol.binding == Binding::Profiling, Ordering::Relaxed);
+    entry.is_large.store(symbol.is_large, Ordering::Relaxed);
+    entry.fortran_arity.store(entry.row().arity + FORTRAN_EXTRA_ARGUMENTS, Ordering::Relaxed);
+
+    let family = runtime::contained(|| runtime::settings().and_then(|_| library::detect())).flatten();
+    let handler = match family {
+        None => pass_through,
+        Some(_) if symbol.binding == Binding::Fortran => from_fortran,
+        Some(Family::OpenMpi) => handler_for::<OpenMpi>(symbol),
+        Some(Family::Mpich) => handler_for::<Mpich>(symbol),
+        Some(Family::Standard) => handler_for::<Standard>(symbol),
+    };
+    entry.handler.store(handler as *mut (), Ordering::Release);
+    handler(frame, entry)
+}
+
+/// Serves C too, which ignores the surplus arguments.
+extern "C-unwind" fn pass_through(frame: Frame, entry: &'static Entry) -> c_int {
+    entry.forward_fortran(frame)
+}

@@ -1,0 +1,177 @@
+//! Decides whether a call is the application's own, so that each counts once.
+
+use std::cell::Cell;
+use std::ffi::c_int;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering;
+
+use mprof_record::functions::{FUNCTIONS, Function};
+use mprof_record::{Loss, Thread};
+
+use crate::abi::Abi;
+use crate::arch::{Frame, local};
+use crate::arguments::Arguments;
+use crate::call::{self, Call};
+use crate::entry::Entry;
+use crate::recorder::Recorder;
+use crate::rules::Rule;
+use crate::{loader, runtime};
+
+/// In place of a function's number: the handler reads the row at run time.
+pub const ANY_FUNCTION: usize = usize::MAX;
+
+/// The thread is in the application's code.
+const OPEN: u32 = 0;
+/// The thread is within a call, so further ones are the library's or a callback's.
+const BUSY: u32 = u32::MAX;
+
+/// The state of the gate while a Fortran binding is on its way to this C function.
+const fn expecting(function: u16) -> u32 {
+    function as u32 + 1
+}
+
+/// A thread's own state; all zeroes at first.
+pub struct Local {
+    gate: Cell<u32>,
+    fortran_caller: Cell<usize>,
+    recorder: Cell<Option<NonNull<Recorder>>>,
+    /// The recorder's row, which nested calls may use.
+    row: Cell<Option<&'static Thread>>,
+}
+
+/// Closes the gate until it is dropped, which an exception from an error handler does too.
+struct Guard {
+    local: &'static Local,
+    afterwards: u32,
+}
+
+impl Guard {
+    #[inline(always)]
+    fn new(local: &'static Local, meanwhile: u32, afterwards: u32) -> Self {
+        local.gate.set(meanwhile);
+        Self { local, afterwards }
+    }
+
+    /// Only for a guard that found the gate open, or expecting its call.
+    #[inline(always)]
+    fn recorder(&mut self) -> Option<&mut Recorder> {
+        let mut recorder = self.local.recorder.get().or_else(attach)?;
+        // SAFETY: the recorder is this thread's, and the closed gate keeps nested calls away from it.
+        Some(unsafe { recorder.as_mut() })
+    }
+}
+
+impl Drop for Guard {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.local.gate.set(self.afterwards);
+    }
+}
+
+#[cold]
+fn attach() -> Option<NonNull<Recorder>> {
+    let recorder = runtime::contained(Recorder::acquire).flatten();
+    local().row.set(recorder.as_ref().map(|recorder| recorder.row));
+    let recorder = recorder.map(NonNull::from);
+    local().recorder.set(recorder);
+    recorder
+}
+
+/// Takes the calling thread's recorder from it, as the thread exits or the process forks.
+pub fn detach() -> Option<&'static mut Recorder> {
+    local().row.set(None);
+    // SAFETY: recorders are never freed, and the thread no longer refers to this one.
+    local().recorder.take().map(|mut recorder| unsafe { recorder.as_mut() })
+}
+
+/// Runs `work` on the calling thread's recorder, unless the thread is within an MPI call.
+pub fn outside_mpi(work: impl FnOnce(&mut Recorder)) {
+    let local = local();
+    if local.gate.get() == OPEN {
+        Guard::new(local, BUSY, OPEN).recorder().map(work);
+    }
+}
+
+/// Counts a freed handle, also from within another call.
+pub fn count_freed(handle_kind: usize) {
+    if let Some(row) = local().row.get() {
+        row.freed[handle_kind].add(1);
+    }
+}
+
+pub fn has_recorder() -> bool {
+    local().recorder.get().is_some()
+}
+
+/// The handler of a C symbol.
+pub extern "C-unwind" fn intercept<A: Abi, R: Rule, const FUNCTION: usize>(
+    frame: Frame,
+    entry: &'static Entry,
+) -> c_int {
+    let known: &'static Option<Function> =
+        &const { if FUNCTION == ANY_FUNCTION { None } else { Some(FUNCTIONS[FUNCTION]) } };
+    let arguments = match known {
+        Some(row) => Arguments::<A>::new(frame, entry, FUNCTION as u16, row, false),
+        None => Arguments::of(frame, entry),
+    };
+    let local = local();
+    let gate = local.gate.get();
+    let (caller, afterwards) = if gate == OPEN && (!entry.is_profiling() || R::MARKS_LIFECYCLE) {
+        (frame.return_address(), OPEN)
+    } else if gate == expecting(arguments.function) {
+        (local.fortran_caller.get(), BUSY)
+    } else {
+        return bypass::<A, R>(frame, entry, gate);
+    };
+    let mut guard = Guard::new(local, BUSY, afterwards);
+    if R::MARKS_LIFECYCLE {
+        R::prepare(arguments);
+        look_for_tool(entry, gate);
+    }
+    match guard.recorder() {
+        Some(recorder) if arguments.row.counted => R::count(Call::new(arguments, recorder, caller)),
+        Some(recorder) => R::follow(arguments, recorder, gate != OPEN),
+        None => bypass::<A, R>(frame, entry, BUSY),
+    }
+}
+
+#[inline(never)]
+fn bypass<A: Abi, R: Rule>(frame: Frame, entry: &'static Entry, gate: u32) -> c_int {
+    look_for_tool(entry, gate);
+    let _guard = Guard::new(local(), BUSY, gate);
+    let arguments = Arguments::<A>::of(frame, entry);
+    if runtime::is_recording() { R::watch(arguments) } else { arguments.forward() }
+}
+
+/// A `PMPI_` call from the application's code comes from another tool if its `MPI_` name is not ours.
+fn look_for_tool(entry: &Entry, gate: u32) {
+    if gate != OPEN || !entry.is_profiling() || entry.is_explored.swap(true, Ordering::Relaxed) {
+        return;
+    }
+    let symbol = entry.symbol();
+    if symbol.hidden_thunk.is_none() && entry.row().counted && !loader::is_ours(&symbol.name[1..]) {
+        runtime::note(Loss::HiddenByTool);
+    }
+}
+
+/// The handler of a Fortran symbol. It forwards the arguments untouched, and the C symbol does the counting.
+pub extern "C-unwind" fn from_fortran(frame: Frame, entry: &'static Entry) -> c_int {
+    let local = local();
+    if local.gate.get() != OPEN {
+        return entry.forward_fortran(frame);
+    }
+    let expected = expecting(entry.function());
+    local.fortran_caller.set(frame.return_address());
+    let mut guard = Guard::new(local, expected, OPEN);
+    // Once a symbol is known to reach C, a call that does not is a shortcut and not worth a clock read.
+    let start = (!entry.is_explored.load(Ordering::Relaxed)).then(runtime::now);
+    let result = entry.forward_fortran(frame);
+    if local.gate.replace(BUSY) != expected {
+        if start.is_some() {
+            entry.is_explored.store(true, Ordering::Relaxed);
+        }
+    } else if let Some(recorder) = guard.recorder().filter(|_| entry.row().counted) {
+        call::count_unseen(recorder, entry.function(), frame.return_address(), start);
+    }
+    result
+}

@@ -1,0 +1,100 @@
+//! A thread's private index of rows that hold their own keys: open addressing, at most half full.
+
+/// Spreads a key over a word's high bits.
+#[inline(always)]
+pub fn mix(key: u64) -> u64 {
+    key.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+/// A hash of many words, the same in every process.
+pub fn digest(words: impl IntoIterator<Item = u64>) -> u64 {
+    words.into_iter().fold(0x6a09_e667_f3bc_c908, |hash, word| {
+        let mixed = mix(hash ^ word);
+        mix(mixed ^ mixed >> 29).rotate_left(32)
+    })
+}
+
+pub fn digest_bytes(bytes: &[u8]) -> u64 {
+    digest(bytes.iter().map(|&byte| byte.into()))
+}
+
+pub trait Keyed {
+    type Key: PartialEq + Copy;
+    fn key(&self) -> Self::Key;
+    /// Its upper half must be well spread.
+    fn hash(key: Self::Key) -> u64;
+}
+
+pub struct Index<T: 'static> {
+    /// A power of two in length.
+    cells: Box<[Option<&'static T>]>,
+    length: usize,
+}
+
+impl<T: Keyed> Index<T> {
+    pub fn new() -> Self {
+        Self { cells: vec![None; 256].into(), length: 0 }
+    }
+
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
+    /// The cell that holds the key, or the empty one where it belongs.
+    #[inline(always)]
+    fn probe(&self, key: T::Key) -> (usize, Option<&'static T>) {
+        let mut position = (T::hash(key) >> 40) as usize;
+        loop {
+            position &= self.cells.len().wrapping_sub(1);
+            match self.cells.get(position).copied().flatten() {
+                Some(row) if row.key() != key => position += 1,
+                found => return (position, found),
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn find(&self, key: T::Key) -> Option<&'static T> {
+        self.probe(key).1
+    }
+
+    /// The key must be new.
+    pub fn insert(&mut self, row: &'static T) {
+        self.length += 1;
+        if self.length * 2 > self.cells.len() {
+            let larger = vec![None; self.cells.len() * 4].into();
+            std::mem::replace(&mut self.cells, larger).into_iter().flatten().for_each(|row| self.put(row));
+        }
+        self.put(row);
+    }
+
+    fn put(&mut self, row: &'static T) {
+        self.cells[self.probe(row.key()).0] = Some(row);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    impl Keyed for u64 {
+        type Key = u64;
+
+        fn key(&self) -> u64 {
+            *self
+        }
+
+        fn hash(key: u64) -> u64 {
+            mix(key / 4)
+        }
+    }
+
+    #[test]
+    fn colliding_keys_are_found_after_growth() {
+        let mut index = Index::<u64>::new();
+        (0..5000).for_each(|key| index.insert(Box::leak(Box::new(key * 2))));
+        for key in 0..10_000 {
+            assert_eq!(index.find(key).copied(), (key % 2 == 0).then_some(key));
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! Tells which MPI library is loaded, and asks it the local questions that accounting needs.
+//!
+//! A query on a bad handle would raise an error in the job, so callers pass only handles that a
+//! successful call has just used or made.
+
+use std::ffi::{CStr, CString, c_int};
+use std::sync::OnceLock;
+
+use crate::abi::{Abi, Family, Mpich, OpenMpi, Predefined, RawStatus, Standard};
+use crate::{loader, runtime};
+
+macro_rules! queries {
+    ($($name:ident),*) => {
+        #[allow(non_camel_case_types)]
+        #[derive(Clone, Copy)]
+        enum Query { $($name),* }
+        const QUERY_NAMES: &[&str] = &[$(concat!("PMPI_", stringify!($name))),*];
+    };
+}
+queries! {
+    Initialized, Query_thread, Error_class, Type_size_x, Get_elements_x, Test_cancelled, Comm_get_parent,
+    Comm_group, Comm_remote_group, Comm_test_inter, Win_get_group, File_get_group, Group_from_session_pset,
+    Group_rank, Group_size, Group_translate_ranks, Group_free, Topo_test, Cartdim_get, Cart_shift,
+    Graph_neighbors_count, Dist_graph_neighbors_count
+}
+
+pub struct Library {
+    family: Family,
+    pub predefined: Predefined,
+    pub version: Vec<u8>,
+    /// 0 where the library lacks the function.
+    queries: [usize; QUERY_NAMES.len()],
+}
+
+static LIBRARY: OnceLock<Option<Library>> = OnceLock::new();
+
+/// `None`, with one warning, for a library that we do not know.
+pub fn detect() -> Option<Family> {
+    if LIBRARY.get().is_none() {
+        let library = Library::load();
+        let is_unknown = library.is_none();
+        if LIBRARY.set(library).is_ok() && is_unknown {
+            runtime::warn(format_args!(
+                "this MPI library is a serial stub, or of no kind that mprof knows (Open MPI, the MPICH \
+                 family, the MPI 5 ABI), so the job runs unprofiled"
+            ));
+        }
+    }
+    LIBRARY.get()?.as_ref().map(|library| library.family)
+}
+
+/// The library that [`detect`] found. Without one, every query fails.
+pub fn get() -> &'static Library {
+    static ABSENT: Library = Library {
+        family: Family::Standard,
+        predefined: Predefined::NONE,
+        version: Vec::new(),
+        queries: [0; QUERY_NAMES.len()],
+    };
+    LIBRARY.get().and_then(Option::as_ref).unwrap_or(&ABSENT)
+}
+
+fn call(address: usize, words: &[usize]) -> Option<()> {
+    type Target = unsafe extern "C" fn(usize, usize, usize, usize, usize) -> c_int;
+    let word = |position: usize| words.get(position).copied().unwrap_or(0);
+    // SAFETY: each caller in this module passes the words that the MPI standard gives for its function.
+    let succeeds = || unsafe {
+        std::mem::transmute::<usize, Target>(address)(word(0), word(1), word(2), word(3), word(4)) == 0
+    };
+    (address != 0 && succeeds()).then_some(())
+}
+
+fn out<T>(place: &mut T) -> usize {
+    std::ptr::from_mut(place) as usize
+}
+
+/// A group that is freed when dropped.
+pub struct Group(usize);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        get().ask(Query::Group_free, &[out(&mut self.0)]);
+    }
+}
+
+impl Group {
+    pub fn size(&self) -> Option<c_int> {
+        get().answer(Query::Group_size, self.0)
+    }
+
+    pub fn own_rank(&self) -> Option<c_int> {
+        get().answer(Query::Group_rank, self.0)
+    }
+
+    /// Each member's rank in `other`; negative where it has none.
+    pub fn ranks_in(&self, other: &Self) -> Option<Vec<c_int>> {
+        let ranks: Vec<c_int> = (0..self.size()?).collect();
+        let mut translated = ranks.clone();
+        let words = [self.0, ranks.len(), ranks.as_ptr() as usize, other.0, translated.as_mut_ptr() as usize];
+        get().ask(Query::Group_translate_ranks, &words).map(|()| translated)
+    }
+}
+
+/// Which of a topology's neighbours are real, in the order of a neighbourhood collective's blocks.
+#[derive(Default)]
+pub struct Neighbours {
+    pub sources: Vec<bool>,
+    pub destinations: Vec<bool>,
+}
+
+impl Library {
+    fn load() -> Option<Self> {
+        // The standard allows these two before MPI starts.
+        let mut buffer = vec![0u8; 16 << 10];
+        call(loader::find(c"PMPI_Get_library_version")?, &[buffer.as_mut_ptr() as usize, out(&mut 0)])?;
+        let version = CStr::from_bytes_until_nul(&buffer).ok()?.to_bytes().to_vec();
+        let mut abi_major: c_int = -1;
+        if let Some(query) = loader::find_nearby(c"PMPI_Abi_get_version") {
+            call(query, &[out(&mut abi_major), out(&mut 0)]);
+        }
+
+        let mentions = |name: &&str| version.windows(name.len()).any(|window| window == name.as_bytes());
+        let (family, predefined) = if abi_major == 1 {
+            (Family::Standard, Standard::predefined()?)
+        } else if loader::find_nearby(c"ompi_mpi_comm_world").is_some() {
+            (Family::OpenMpi, OpenMpi::predefined()?)
+        } else if ["MPICH", "MVAPICH", "Intel(R) MPI"].iter().any(mentions) {
+            (Family::Mpich, Mpich::predefined()?)
+        } else {
+            return None;
+        };
+        let address = |index: usize| loader::find_nearby(&CString::new(QUERY_NAMES[index]).ok()?);
+        Some(Self { family, predefined, version, queries: std::array::from_fn(|i| address(i).unwrap_or(0)) })
+    }
+
+    fn ask(&self, query: Query, words: &[usize]) -> Option<()> {
+        call(self.queries[query as usize], words)
+    }
+
+    /// For queries of one argument and one result. A 32-bit handle fills the low half of a `usize`.
+    fn answer<T: Default>(&self, query: Query, subject: usize) -> Option<T> {
+        let mut answer = T::default();
+        self.ask(query, &[subject, out(&mut answer)]).map(|()| answer)
+    }
+
+    fn fact<T: Default>(&self, query: Query) -> Option<T> {
+        let mut answer = T::default();
+        self.ask(query, &[out(&mut answer)]).map(|()| answer)
+    }
+
+    pub fn is_initialized(&self) -> bool {
+        self.fact::<c_int>(Query::Initialized).is_some_and(|flag| flag != 0)
+    }
+
+    pub fn thread_level(&self) -> Option<c_int> {
+        self.fact(Query::Query_thread)
+    }
+
+    pub fn parent(&self) -> Option<usize> {
+        self.fact(Query::Comm_get_parent).filter(|&parent| parent != self.predefined.comm_null)
+    }
+
+    pub fn error_class(&self, code: c_int) -> Option<c_int> {
+        self.answer(Query::Error_class, code as usize)
+    }
+
+    pub fn type_size(&self, datatype: usize) -> u64 {
+        let is_null = datatype == 0 || datatype == self.predefined.datatype_null;
+        if is_null { 0 } else { self.answer::<i64>(Query::Type_size_x, datatype).unwrap_or(0).max(0) as u64 }
+    }
+
+    pub fn bytes_and_cancellation(&self, status: &RawStatus, byte_type: usize) -> (u64, bool) {
+        let (status, mut bytes) = (status.as_ptr() as usize, 0i64);
+        self.ask(Query::Get_elements_x, &[status, byte_type, out(&mut bytes)]);
+        (
+            bytes.max(0) as u64,
+            self.answer::<c_int>(Query::Test_cancelled, status).is_some_and(|flag| flag != 0),
+        )
+    }
+
+    pub fn group_of_communicator(&self, communicator: usize) -> Option<Group> {
+        self.answer(Query::Comm_group, communicator).map(Group)
+    }
+
+    /// `None` unless it is an intercommunicator.
+    pub fn remote_group(&self, communicator: usize) -> Option<Group> {
+        self.answer::<c_int>(Query::Comm_test_inter, communicator).filter(|&flag| flag != 0)?;
+        self.answer(Query::Comm_remote_group, communicator).map(Group)
+    }
+
+    pub fn group_of_window(&self, window: usize) -> Option<Group> {
+        self.answer(Query::Win_get_group, window).map(Group)
+    }
+
+    pub fn group_of_file(&self, file: usize) -> Option<Group> {
+        self.answer(Query::File_get_group, file).map(Group)
+    }
+
+    pub fn world_of_session(&self, session: usize) -> Option<Group> {
+        let mut group = 0;
+        let words = [session, c"mpi://WORLD".as_ptr() as usize, out(&mut group)];
+        self.ask(Query::Group_from_session_pset, &words).map(|()| Group(group))
+    }
+
+    pub fn neighbours<A: Abi>(&self, communicator: usize, own_rank: u32) -> Option<Neighbours> {
+        let topology: c_int = self.answer(Query::Topo_test, communicator)?;
+        let (mut first, mut second): (c_int, c_int) = (0, 0);
+        if topology == A::CART {
+            let mut real = Vec::new();
+            for dimension in 0..self.answer::<c_int>(Query::Cartdim_get, communicator)? as usize {
+                self.ask(
+                    Query::Cart_shift,
+                    &[communicator, dimension, 1, out(&mut first), out(&mut second)],
+                )?;
+                real.extend([first != A::PROC_NULL, second != A::PROC_NULL]);
+            }
+            return Some(Neighbours { sources: real.clone(), destinations: real });
+        } else if topology == A::GRAPH {
+            self.ask(Query::Graph_neighbors_count, &[communicator, own_rank as usize, out(&mut first)])?;
+            second = first;
+        } else if topology == A::DIST_GRAPH {
+            let words = [communicator, out(&mut first), out(&mut second), out(&mut 0)];
+            self.ask(Query::Dist_graph_neighbors_count, &words)?;
+        }
+        Some(Neighbours { sources: vec![true; first as usize], destinations: vec![true; second as usize] })
+    }
+}

@@ -1,0 +1,164 @@
+//! All that one thread needs to count its calls. When the thread exits, the next new one takes it over.
+
+use std::ffi::c_void;
+use std::sync::{Mutex, OnceLock};
+
+use mprof_record::clock::Clock;
+use mprof_record::{Appender, Loss, NONE, Priority, Record, Thread, Word};
+
+use crate::abi::{Abi, Predefined};
+use crate::index::mix;
+use crate::places::Places;
+use crate::polling::Polling;
+use crate::regions::Regions;
+use crate::rules::Scratch;
+use crate::runtime::{self, lock};
+use crate::tables::Tables;
+use crate::tracer::Tracer;
+use crate::{gate, library};
+
+/// A request's id has 16 bits for the thread.
+const MOST_THREADS: u32 = 1 << 16;
+const CACHED_TYPES: usize = 64;
+
+#[derive(Clone, Copy, Default)]
+struct CachedType {
+    handle: usize,
+    generation: u64,
+    size: u64,
+}
+
+pub struct Recorder {
+    pub record: Record,
+    pub row: &'static Thread,
+    pub clock: Clock,
+    pub is_paused: bool,
+    /// The site of the last counted call, or `NONE`.
+    pub last_site: u32,
+    /// When that call ended, moved on by the pauses since.
+    pub last_end: u64,
+    paused_ticks: u64,
+    /// The id of the last request that this thread began; its low 16 bits are the thread's number.
+    last_serial: u64,
+    pub predefined: Predefined,
+    pub places: Places,
+    pub tables: Tables,
+    pub polling: Polling,
+    pub regions: Regions,
+    pub tracer: Option<Box<Tracer>>,
+    pub scratch: Scratch,
+    types: [CachedType; CACHED_TYPES],
+}
+
+struct Pool {
+    idle: Vec<&'static mut Recorder>,
+    made: u32,
+}
+
+// SAFETY: a recorder's cells are reachable only through it, and no thread uses an idle one.
+unsafe impl Send for Pool {}
+
+static POOL: Mutex<Pool> = Mutex::new(Pool { idle: Vec::new(), made: 0 });
+
+extern "C" fn at_thread_exit(_: *mut c_void) {
+    runtime::contained(|| {
+        let Some(recorder) = gate::detach().filter(|_| runtime::is_recording()) else { return };
+        recorder.end_polling();
+        recorder.close_regions();
+        recorder.last_site = NONE;
+        recorder.row.thread_id.set(0);
+        lock(&POOL).idle.push(recorder);
+    });
+}
+
+impl Recorder {
+    /// A recorder for the calling thread; `None` while the process is not recorded.
+    pub fn acquire() -> Option<&'static mut Self> {
+        static EXIT_KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+        let record = runtime::record()?;
+        let mut pool = lock(&POOL);
+        let recorder = pool.idle.pop().or_else(|| {
+            let recorder = (pool.made < MOST_THREADS).then(|| Self::new(record, pool.made))??;
+            pool.made += 1;
+            Some(Box::leak(Box::new(recorder)))
+        });
+        let Some(recorder) = recorder else {
+            runtime::note(Loss::Threads);
+            return None;
+        };
+        // SAFETY: these calls have no preconditions. Any non-null value makes the destructor run.
+        unsafe {
+            recorder.row.thread_id.set(libc::syscall(libc::SYS_gettid) as u32);
+            let mut key = 0;
+            let create = || (libc::pthread_key_create(&mut key, Some(at_thread_exit)) == 0).then_some(key);
+            if let Some(key) = *EXIT_KEY.get_or_init(create) {
+                libc::pthread_setspecific(key, std::ptr::dangling());
+            }
+        }
+        Some(recorder)
+    }
+
+    fn new(record: Record, number: u32) -> Option<Self> {
+        let row = Thread { region: Word::new(NONE), ..Thread::default() };
+        let row = Appender::new(record, number).push(row, Priority::Essential)?;
+        Some(Self {
+            record,
+            row,
+            clock: record.header().clock(),
+            is_paused: false,
+            last_site: NONE,
+            last_end: 0,
+            paused_ticks: 0,
+            last_serial: number.into(),
+            predefined: Predefined::NONE,
+            places: Places::new(),
+            tables: Tables::new(record, number),
+            polling: Polling::default(),
+            regions: Regions::new(record, number),
+            tracer: runtime::settings()?.traces.then(|| Tracer::new(record, row)).flatten().map(Box::new),
+            scratch: Scratch::default(),
+            types: [CachedType::default(); CACHED_TYPES],
+        })
+    }
+
+    /// Catches up with the process's state. Each change of that outdates all places, which leads here.
+    pub fn follow_pauses(&mut self) {
+        let header = self.record.header();
+        self.predefined = library::get().predefined;
+        self.is_paused = header.paused_since.acquire() != 0 || !runtime::is_recording();
+        let paused_ticks = header.paused_ticks.get();
+        self.last_end += paused_ticks - std::mem::replace(&mut self.paused_ticks, paused_ticks);
+    }
+
+    #[inline(always)]
+    pub fn next_serial(&mut self) -> u64 {
+        self.last_serial += u64::from(MOST_THREADS);
+        self.last_serial
+    }
+
+    #[inline(always)]
+    pub fn began(&self, serial: u64) -> bool {
+        serial as u16 == self.last_serial as u16
+    }
+
+    /// Only for a datatype that a successful call has just used.
+    #[inline(always)]
+    pub fn type_size<A: Abi>(&mut self, handle: usize) -> u64 {
+        if let Some(size) = A::evident_size(handle) {
+            return size;
+        }
+        let cached = &mut self.types[(mix(handle as u64) >> 58) as usize % CACHED_TYPES];
+        if cached.handle != handle || cached.generation != runtime::type_generation() {
+            cached.fill(handle);
+        }
+        cached.size
+    }
+}
+
+impl CachedType {
+    #[cold]
+    fn fill(&mut self, handle: usize) {
+        *self =
+            Self { handle, generation: runtime::type_generation(), size: library::get().type_size(handle) };
+    }
+}

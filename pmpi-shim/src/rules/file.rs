@@ -1,0 +1,66 @@
+//! File reads and writes. A read may meet the end of the file, so its bytes come from its status.
+
+use std::ffi::c_int;
+
+use mprof_record::functions::Mode;
+use mprof_record::functions::Parameter::*;
+use mprof_record::role;
+use mprof_record::trace::kind;
+
+use super::Rule;
+use super::completion::credit;
+use crate::abi::Abi;
+use crate::call::{Call, Outcome, SUCCESS};
+use crate::requests::{Pending, SPLIT_READS, Work};
+
+pub struct FileAccess;
+
+impl Rule for FileAccess {
+    fn count<A: Abi>(mut call: Call<'_, A>) -> c_int {
+        let (arguments, reads) = (call.arguments, call.arguments.has(RecvType));
+        if reads {
+            call.want_status();
+        }
+        let result = call.forward();
+        if result != SUCCESS {
+            return call.finish_plain(result);
+        }
+        let (sent, asked) = (call.bytes(SendCount, SendType), call.bytes(RecvCount, RecvType));
+        let received = arguments.status(0).filter(|_| reads).map_or(0, |status| status.bytes.min(asked));
+        let is_split_read = reads && arguments.row.mode == Mode::Split;
+        let request = if is_split_read { call.tally.recorder.next_serial() } else { call.new_serial() };
+        let outcome =
+            Outcome { sent, received, weight: asked, request, ..Outcome::on(call.channel(), role::PLAIN) };
+        let slot = call.tally.finish(outcome);
+
+        let work = if reads { Work::FileRead } else { Work::Other };
+        let pending = Pending { slot, sent, received: asked, ..Pending::new(work, call.channel()) };
+        match arguments.handle(File) {
+            Some(file) if is_split_read => SPLIT_READS.find_or_add(file).set(request, pending),
+            _ => call.remember(request, pending),
+        }
+        result
+    }
+}
+
+pub struct FileEnd;
+
+impl Rule for FileEnd {
+    fn count<A: Abi>(mut call: Call<'_, A>) -> c_int {
+        let entry = SPLIT_READS.find(call.arguments.handle(File).unwrap_or(0));
+        let (request, pending) = (entry.serial(), entry.pending());
+        if request != 0 {
+            call.want_status();
+            entry.finish(request);
+        }
+        let result = call.forward();
+        if let Some(status) = (request != 0 && result == SUCCESS).then(|| call.arguments.status(0)).flatten()
+        {
+            let received = status.bytes.min(pending.received);
+            credit(&mut call.tally, request, &pending, received);
+            let part = Outcome::on(pending.channel, role::PLAIN);
+            call.tally.trace_part(Outcome { kind: kind::FILE_DONE, received, request, ..part });
+        }
+        call.finish_plain(result)
+    }
+}

@@ -1,0 +1,133 @@
+//! Making, naming and freeing communicators, windows, files and datatypes.
+
+use std::collections::BTreeSet;
+use std::ffi::c_int;
+use std::sync::Mutex;
+
+use mprof_record::functions::Parameter::*;
+use mprof_record::functions::{self};
+use mprof_record::handle_kind;
+
+use super::Rule;
+use crate::abi::Abi;
+use crate::arguments::Arguments;
+use crate::call::{Call, Outcome, SUCCESS, subject};
+use crate::channels::{self, Birth, Kind};
+use crate::gate;
+use crate::recorder::Recorder;
+use crate::requests::{Pending, Work};
+use crate::runtime::{self, lock};
+
+pub struct Make;
+
+impl Rule for Make {
+    fn count<A: Abi>(mut call: Call<'_, A>) -> c_int {
+        let arguments = call.arguments;
+        let functions::Rule::Make(kinship) = arguments.row.rule else { return arguments.forward() };
+        let result = call.forward();
+        if result != SUCCESS {
+            return call.finish_plain(result);
+        }
+        let made = [(Kind::Communicator, NewComm), (Kind::Window, NewWin), (Kind::File, NewFile)]
+            .into_iter()
+            .find_map(|(kind, parameter)| Some((kind, arguments.handle_at(parameter, 0)?)))
+            .filter(|&made| made != (Kind::Communicator, call.tally.recorder.predefined.comm_null));
+        let mut channel = call.channel();
+        if let Some(made) = made {
+            call.tally.recorder.row.made[made.0 as usize].add(1);
+            let site = call.tally.place.site.get();
+            let added = runtime::contained(|| {
+                let name = arguments.name().unwrap_or_default();
+                channels::add(made, &Birth { kinship, parent: arguments.handle(Comm), name: &name, site })
+            });
+            // The time to open a file is the file's.
+            channel = added.flatten().filter(|_| made.0 == Kind::File).unwrap_or(channel);
+        }
+        call.tally.finish(Outcome::on(channel, mprof_record::role::PLAIN));
+        let serial = call.new_serial();
+        call.remember(serial, Pending::new(Work::Other, channel));
+        result
+    }
+}
+
+pub struct Free;
+
+/// Forgets the handle first, since another thread may get it as soon as it is freed.
+fn free<A: Abi>(arguments: Arguments<A>, forward: impl FnOnce() -> c_int) -> c_int {
+    let subject = subject(arguments);
+    let known = runtime::contained(|| subject.and_then(channels::remove)).flatten();
+    let result = forward();
+    if let Some((subject, known)) = subject.zip(known).filter(|_| result != SUCCESS) {
+        runtime::contained(|| channels::restore(subject, known));
+    }
+    result
+}
+
+impl Rule for Free {
+    fn count<A: Abi>(mut call: Call<'_, A>) -> c_int {
+        let subject = subject(call.arguments);
+        let result = free(call.arguments, || call.forward());
+        if let Some((kind, _)) = subject.filter(|_| result == SUCCESS) {
+            call.tally.recorder.row.freed[kind as usize].add(1);
+        }
+        call.finish_plain(result)
+    }
+
+    fn watch<A: Abi>(arguments: Arguments<A>) -> c_int {
+        // Libraries free their communicators in callbacks, which is no leak.
+        let made_here = subject(arguments).filter(|&subject| channels::find(subject).is_some());
+        let result = free(arguments, || arguments.forward());
+        if let Some((kind, _)) = made_here.filter(|_| result == SUCCESS) {
+            gate::count_freed(kind as usize);
+        }
+        result
+    }
+}
+
+pub struct Rename;
+
+impl Rule for Rename {
+    fn watch<A: Abi>(arguments: Arguments<A>) -> c_int {
+        let result = arguments.forward();
+        if result == SUCCESS {
+            let subject = subject(arguments);
+            runtime::contained(|| {
+                subject.zip(arguments.name()).map(|(subject, name)| channels::rename(subject, &name))
+            });
+        }
+        result
+    }
+}
+
+/// The datatypes that the application has committed and not freed, up to a limit.
+static COMMITTED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
+const MOST_COMMITTED: usize = 65_536;
+
+pub struct CommitType;
+
+impl Rule for CommitType {
+    fn follow<A: Abi>(arguments: Arguments<A>, recorder: &mut Recorder, _: bool) -> c_int {
+        let result = arguments.forward();
+        if let Some(datatype) = arguments.handle_at(TypePlace, 0).filter(|_| result == SUCCESS) {
+            runtime::contained(|| {
+                let mut committed = lock(&COMMITTED);
+                let is_new = committed.len() < MOST_COMMITTED && committed.insert(datatype);
+                recorder.row.made[handle_kind::DATATYPE].add(is_new.into());
+            });
+        }
+        result
+    }
+}
+
+pub struct FreeType;
+
+impl Rule for FreeType {
+    fn watch<A: Abi>(arguments: Arguments<A>) -> c_int {
+        let datatype = arguments.handle_at(TypePlace, 0).unwrap_or(0);
+        if runtime::contained(|| lock(&COMMITTED).remove(&datatype)) == Some(true) {
+            gate::count_freed(handle_kind::DATATYPE);
+        }
+        runtime::outdate_types();
+        arguments.forward()
+    }
+}

@@ -1,0 +1,48 @@
+//! Puts, gets and accumulations.
+
+use std::ffi::c_int;
+
+use mprof_record::functions::Parameter::*;
+use mprof_record::trace::kind;
+use mprof_record::{NO_PEER, role};
+
+use super::Rule;
+use crate::abi::Abi;
+use crate::call::{Call, Outcome, SUCCESS};
+use crate::requests::{Pending, Work};
+
+pub struct OneSided;
+
+impl Rule for OneSided {
+    #[inline(always)]
+    fn count<A: Abi>(mut call: Call<'_, A>) -> c_int {
+        call.tally.await_peer(call.peer(Target));
+        let result = call.forward();
+        if result != SUCCESS {
+            return call.finish_plain(result);
+        }
+        let (channel, peer) = (call.channel(), call.peer(Target));
+        let mut outcome = Outcome::on(channel, role::IDLE);
+        if peer != NO_PEER {
+            // With `MPI_NO_OP` the origin's buffer, count and type are ignored.
+            let only_fetches = call.arguments.handle(Op) == Some(call.tally.recorder.predefined.no_op);
+            let sent = if only_fetches { 0 } else { call.bytes(SendCount, SendType) };
+            let received = call.bytes(RecvCount, RecvType);
+            outcome =
+                Outcome { sent, received, kind: kind::ONE_SIDED, peer, ..Outcome::on(channel, role::PLAIN) };
+        }
+        let recorder = &mut *call.tally.recorder;
+        if !recorder.is_paused
+            && let Some(row) = recorder.tables.peer(peer)
+        {
+            row.one_sided_calls.add(1);
+            row.one_sided_bytes_sent.add(outcome.sent);
+            row.one_sided_bytes_received.add(outcome.received);
+        }
+        call.tally.finish(outcome);
+        let serial = call.new_serial();
+        let sent = outcome.sent.max(outcome.received);
+        call.remember(serial, Pending { sent, peer, ..Pending::new(Work::Other, channel) });
+        result
+    }
+}

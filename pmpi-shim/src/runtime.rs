@@ -1,0 +1,200 @@
+//! The state of the whole process: its settings, its record, and whether it is being recorded.
+
+use std::ffi::{CString, c_int};
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use mprof_record::clock::Clock;
+use mprof_record::{Appender, Header, Loss, Record, SHARED, Text, handover};
+
+use crate::gate;
+
+const RECORD_BYTES: u64 = 32 << 20;
+const TRACING_RECORD_BYTES: u64 = 128 << 20;
+/// Under `ulimit -v`, the record takes at most this share of the address space.
+const ADDRESS_SPACE_SHARE: u64 = 64;
+
+pub struct Settings {
+    pub keeper: CString,
+    /// As the process was loaded, less `LD_PRELOAD`.
+    pub environment: Vec<CString>,
+    pub traces: bool,
+    pub samples_by_timer: bool,
+    pub pcontrol_marks_regions: bool,
+    is_first_rank: bool,
+}
+
+static RECORD: OnceLock<Option<Record>> = OnceLock::new();
+/// The record's descriptor, until the keeper has it.
+static DESCRIPTOR: Mutex<Option<OwnedFd>> = Mutex::new(None);
+static STOPPED: AtomicBool = AtomicBool::new(false);
+/// Notes made before there was a record.
+static EARLY_LOSSES: Mutex<Vec<Loss>> = Mutex::new(Vec::new());
+static PLACE_GENERATION: AtomicU32 = AtomicU32::new(1);
+static TYPE_GENERATION: AtomicU64 = AtomicU64::new(1);
+
+/// `None` in a process that mprof did not start.
+pub fn settings() -> Option<&'static Settings> {
+    static SETTINGS: OnceLock<Option<Settings>> = OnceLock::new();
+    let read = || {
+        let is_set = |name| std::env::var_os(name).is_some();
+        let keeper = CString::new(std::env::var_os(handover::KEEPER_VARIABLE)?.into_vec()).ok()?;
+        let environment = std::env::vars_os()
+            .filter(|(name, _)| name != "LD_PRELOAD")
+            .filter_map(|(name, value)| CString::new([name.as_bytes(), b"=", value.as_bytes()].concat()).ok())
+            .collect();
+        // The default would print a panic of ours into the job's output, once for each rank.
+        std::panic::set_hook(Box::new(|_| {}));
+        Some(Settings {
+            keeper,
+            environment,
+            traces: is_set(handover::TRACE_VARIABLE),
+            samples_by_timer: is_set(handover::TIMER_VARIABLE),
+            pcontrol_marks_regions: is_set(handover::PCONTROL_REGIONS_VARIABLE),
+            is_first_rank: handover::RANK_VARIABLES
+                .iter()
+                .find_map(std::env::var_os)
+                .is_none_or(|rank| rank == "0"),
+        })
+    };
+    SETTINGS.get_or_init(read).as_ref()
+}
+
+/// Says something on standard error: once, and on the first rank only.
+pub fn warn(message: std::fmt::Arguments<'_>) {
+    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
+    if settings().is_none_or(|settings| settings.is_first_rank) && !HAS_WARNED.swap(true, Ordering::Relaxed) {
+        let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("mprof: {message}\n").as_bytes());
+    }
+}
+
+fn soft_limit(resource: libc::__rlimit_resource_t) -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: `limit` is a valid place for the result.
+    unsafe { libc::getrlimit(resource, &mut limit) };
+    limit.rlim_cur
+}
+
+/// Makes the record, if there is none yet.
+pub fn create_record() -> Option<Record> {
+    let settings = settings()?;
+    RECORD.get_or_init(|| {
+        let wanted = if settings.traces { TRACING_RECORD_BYTES } else { RECORD_BYTES };
+        let bytes =
+            wanted.min(soft_limit(libc::RLIMIT_FSIZE)).min(soft_limit(libc::RLIMIT_AS) / ADDRESS_SPACE_SHARE);
+        let (record, descriptor) = Record::create(bytes as usize, Clock::detect())
+            .inspect_err(|error| {
+                warn(format_args!(
+                    "cannot make a rank's shared memory ({error}), so the job runs unprofiled; \
+                     raise `ulimit -f`, `-v` or `-n`"
+                ));
+            })
+            .ok()?;
+        *lock(&DESCRIPTOR) = Some(descriptor);
+        lock(&EARLY_LOSSES).drain(..).for_each(|loss| record.header().note(loss));
+        // SAFETY: the handler only stores to memory, which is allowed in a forked child.
+        unsafe { libc::pthread_atfork(None, None, Some(stop)) };
+        Some(record)
+    });
+    record()
+}
+
+pub fn take_record_descriptor() -> Option<OwnedFd> {
+    lock(&DESCRIPTOR).take()
+}
+
+/// `None` before there is one, and once recording has stopped.
+pub fn record() -> Option<Record> {
+    RECORD.get().copied().flatten().filter(|_| !STOPPED.load(Ordering::Relaxed))
+}
+
+pub fn header() -> Option<&'static Header> {
+    record().map(Record::header)
+}
+
+pub fn is_recording() -> bool {
+    record().is_some()
+}
+
+/// From now on calls are only forwarded.
+pub extern "C" fn stop() {
+    STOPPED.store(true, Ordering::Relaxed);
+    outdate_places();
+    gate::detach();
+}
+
+/// Ticks of the record's clock; 0 without a record.
+#[cold]
+pub fn now() -> u64 {
+    header().map_or(0, |header| header.clock().now())
+}
+
+pub fn note(loss: Loss) {
+    match RECORD.get() {
+        None => lock(&EARLY_LOSSES).push(loss),
+        Some(_) => header().into_iter().for_each(|header| header.note(loss)),
+    }
+}
+
+pub fn store_text(bytes: &[u8]) -> Text {
+    static TEXTS: Mutex<Option<Appender<Text>>> = Mutex::new(None);
+    let store = |record| lock(&TEXTS).get_or_insert_with(|| Appender::new(record, SHARED)).store(bytes);
+    record().map(store).unwrap_or_default()
+}
+
+/// What a thread has cached about a place holds while this stays the same. It is never 0.
+#[inline(always)]
+pub fn place_generation() -> u32 {
+    PLACE_GENERATION.load(Ordering::Acquire)
+}
+
+pub fn outdate_places() {
+    PLACE_GENERATION.fetch_add(2, Ordering::Release);
+}
+
+/// The same for the sizes of datatypes.
+#[inline(always)]
+pub fn type_generation() -> u64 {
+    TYPE_GENERATION.load(Ordering::Relaxed)
+}
+
+pub fn outdate_types() {
+    TYPE_GENERATION.fetch_add(1, Ordering::Relaxed);
+}
+
+/// Recording stops after a panic, so a poisoned lock guards nothing that is still trusted.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Gives `errno` its present value back when dropped.
+pub struct KeptErrno(c_int);
+
+impl KeptErrno {
+    pub fn new() -> Self {
+        // SAFETY: every thread has an `errno`.
+        Self(unsafe { *libc::__errno_location() })
+    }
+}
+
+impl Drop for KeptErrno {
+    fn drop(&mut self) {
+        // SAFETY: as above.
+        unsafe { *libc::__errno_location() = self.0 };
+    }
+}
+
+/// Runs work that is off the hot path, so that the job sees neither a panic nor a changed `errno`.
+#[inline(never)]
+pub fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
+    let _errno = KeptErrno::new();
+    let outcome = catch_unwind(AssertUnwindSafe(work)).ok();
+    if outcome.is_none() {
+        note(Loss::InternalError);
+        stop();
+    }
+    outcome
+}

@@ -1,0 +1,151 @@
+//! One thread's tables in the record, with what it takes to find a row, add one, or spill.
+
+use mprof_record::{
+    Appender, Counter, Loss, NONE, OTHER, Peer, Priority, Record, Row, Slot, SlotKey, Stretch,
+};
+
+use crate::index::{Index, Keyed, mix};
+use crate::runtime;
+
+const MOST_SLOTS: usize = 65_536;
+/// Past this, new slots give up their channel, so that a churn of communicators leaves room for sites.
+const MOST_SLOTS_WITH_CHANNEL: usize = 32_768;
+const MOST_STRETCHES: usize = 65_536;
+
+impl Keyed for Slot {
+    type Key = SlotKey;
+
+    #[inline(always)]
+    fn key(&self) -> SlotKey {
+        self.key
+    }
+
+    #[inline(always)]
+    fn hash(key: SlotKey) -> u64 {
+        let kind = u64::from(key.function) << 16 | u64::from(key.size_class) << 8 | u64::from(key.role);
+        mix(mix(u64::from(key.site) << 32 | kind) ^ (u64::from(key.channel) << 20) ^ u64::from(key.region))
+    }
+}
+
+impl Keyed for Stretch {
+    type Key = (u32, u32);
+
+    #[inline(always)]
+    fn key(&self) -> (u32, u32) {
+        (self.after, self.before)
+    }
+
+    #[inline(always)]
+    fn hash((after, before): (u32, u32)) -> u64 {
+        mix(u64::from(after) << 24 ^ u64::from(before))
+    }
+}
+
+impl Keyed for Peer {
+    type Key = u64;
+
+    #[inline(always)]
+    fn key(&self) -> u64 {
+        self.rank
+    }
+
+    #[inline(always)]
+    fn hash(rank: u64) -> u64 {
+        mix(rank)
+    }
+}
+
+struct Table<R: 'static> {
+    index: Index<R>,
+    appender: Appender<R>,
+    /// Takes what the record has no room for. No one reads it.
+    sink: &'static R,
+}
+
+impl<R: Row + Keyed + Default> Table<R> {
+    fn new(record: Record, thread: u32) -> Self {
+        Self { index: Index::new(), appender: Appender::new(record, thread), sink: Box::leak(Box::default()) }
+    }
+
+    /// Finds the row with the key of `row`, or adds that while the table is below `limit`.
+    fn find_or_add(&mut self, row: R, limit: usize) -> Option<&'static R> {
+        self.index.find(row.key()).or_else(|| {
+            let priority = if limit == usize::MAX { Priority::Essential } else { Priority::Detail };
+            let row = (self.index.len() < limit).then(|| self.appender.push(row, priority))??;
+            runtime::contained(|| self.index.insert(row));
+            Some(row)
+        })
+    }
+}
+
+pub struct Tables {
+    slots: Table<Slot>,
+    stretches: Table<Stretch>,
+    peers: Table<Peer>,
+}
+
+impl Tables {
+    pub fn new(record: Record, thread: u32) -> Self {
+        Self {
+            slots: Table::new(record, thread),
+            stretches: Table::new(record, thread),
+            peers: Table::new(record, thread),
+        }
+    }
+
+    pub fn sinks(&self) -> (&'static Slot, &'static Stretch) {
+        (self.slots.sink, self.stretches.sink)
+    }
+
+    #[inline(never)]
+    pub fn slot(&mut self, key: SlotKey) -> &'static Slot {
+        self.slots.index.find(key).unwrap_or_else(|| self.add_slot(key))
+    }
+
+    #[cold]
+    fn add_slot(&mut self, key: SlotKey) -> &'static Slot {
+        let mut add = |key, limit| {
+            self.slots
+                .find_or_add(Slot { key, least_ticks: Counter::new(u64::MAX), ..Slot::default() }, limit)
+        };
+        let spill = |loss| move || runtime::note(loss);
+        let channel = if key.channel == NONE { NONE } else { OTHER };
+        add(key, MOST_SLOTS_WITH_CHANNEL)
+            .or_else(|| {
+                (channel != key.channel).then(spill(Loss::Channels));
+                add(SlotKey { channel, ..key }, MOST_SLOTS)
+            })
+            .or_else(|| {
+                spill(Loss::Slots)();
+                add(SlotKey { site: OTHER, channel, region: NONE, ..key }, usize::MAX)
+            })
+            .unwrap_or_else(|| {
+                spill(Loss::Threads)();
+                self.slots.sink
+            })
+    }
+
+    #[inline(never)]
+    pub fn stretch(&mut self, after: u32, before: u32) -> &'static Stretch {
+        let stretch = |after, before| Stretch { after, before, ..Stretch::default() };
+        self.stretches.find_or_add(stretch(after, before), MOST_STRETCHES).unwrap_or_else(|| {
+            runtime::note(Loss::Stretches);
+            self.stretches.find_or_add(stretch(OTHER, OTHER), usize::MAX).unwrap_or(self.stretches.sink)
+        })
+    }
+
+    /// `None` unless `rank` is one of this world.
+    #[inline(always)]
+    pub fn peer(&mut self, rank: i32) -> Option<&'static Peer> {
+        let rank = u64::try_from(rank).ok()?;
+        Some(self.peers.index.find(rank).unwrap_or_else(|| self.add_peer(rank)))
+    }
+
+    #[cold]
+    fn add_peer(&mut self, rank: u64) -> &'static Peer {
+        self.peers.find_or_add(Peer { rank, ..Peer::default() }, i32::MAX as usize).unwrap_or_else(|| {
+            runtime::note(Loss::Peers);
+            self.peers.sink
+        })
+    }
+}
