@@ -1,0 +1,104 @@
+//! A table as people see it, in a terminal or on a page: a few columns of finished text.
+
+use crate::table::{Column, Table, Value};
+use crate::tables::Kind;
+use crate::units::Unit;
+
+#[derive(Default)]
+pub(crate) struct Sheet {
+    pub title: String,
+    pub headings: Vec<Heading>,
+    pub rows: Vec<Vec<Cell>>,
+    /// How many rows there are, shown or not.
+    pub total_rows: usize,
+}
+
+pub(crate) struct Heading {
+    pub text: String,
+    pub is_figure: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Cell {
+    /// Not yet safe for any medium.
+    pub text: String,
+    /// What it sorts by, if not by its text.
+    pub number: Option<f64>,
+    /// A line of source code to show beneath it, where there is room.
+    pub source: String,
+}
+
+impl Cell {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    pub fn figure(unit: Unit, number: impl Into<Option<f64>>) -> Self {
+        let number = number.into();
+        Self { text: Value::from(number).show(unit), number, ..Self::default() }
+    }
+
+    pub fn change(unit: Unit, number: impl Into<Option<f64>>) -> Self {
+        let number = number.into();
+        let text = number.map_or("-".to_owned(), |number| unit.show_change(number));
+        Self { text, number, ..Self::default() }
+    }
+}
+
+/// The headings of a table, each with the key of its column.
+pub(crate) fn shown_columns(kind: &Kind) -> impl Iterator<Item = (&'static str, &'static str)> {
+    kind.shown.split(',').filter_map(|pair| pair.split_once('='))
+}
+
+impl Sheet {
+    /// An empty sheet whose first `names` columns hold names, and the rest figures.
+    pub fn new<S: ToString>(title: &str, names: usize, headings: impl IntoIterator<Item = S>) -> Self {
+        let heading =
+            |(index, text): (usize, S)| Heading { text: text.to_string(), is_figure: index >= names };
+        let headings = headings.into_iter().enumerate().map(heading).collect();
+        Self { title: title.to_owned(), headings, ..Self::default() }
+    }
+
+    pub fn push(&mut self, row: Vec<Cell>) {
+        self.rows.push(row);
+        self.total_rows += 1;
+    }
+
+    /// The first `limit` rows, less the columns that are empty in all of them.
+    pub fn of(kind: &Kind, table: &Table, limit: usize, sorted_by: Option<&str>) -> Self {
+        let rows = &table.rows[..table.rows.len().min(limit)];
+        let mut shown: Vec<(&str, &str)> = shown_columns(kind).collect();
+        // A table is no use without the column that it was sorted by.
+        let is_figure = |key: &&str| table.column(key).is_some_and(|column| column.unit != Unit::None);
+        let extra = sorted_by.filter(is_figure).filter(|key| shown.iter().all(|(_, shown)| shown != key));
+        shown.extend(extra.map(|key| (key, key)));
+        let columns: Vec<(&str, &Column)> = shown
+            .into_iter()
+            .filter_map(|(heading, key)| Some((heading, table.column(key)?)))
+            .filter(|(_, column)| rows.iter().any(|&row| column.get(row) != Value::Null))
+            .collect();
+        let source = table.column("source");
+        let cell = |column: &Column, row: usize| {
+            let value = column.get(row);
+            let source = match source.filter(|_| column.name == "code").map(|source| source.get(row)) {
+                Some(Value::Text(text)) => text.trim().to_owned(),
+                _ => String::new(),
+            };
+            Cell { text: value.show(column.unit), number: value.number(), source }
+        };
+        let heading = |&(text, column): &(&str, &Column)| Heading {
+            text: text.to_owned(),
+            is_figure: column.unit != Unit::None
+                || rows.iter().any(|&row| column.get(row).number().is_some()),
+        };
+        Self {
+            title: kind.title.to_owned(),
+            headings: columns.iter().map(heading).collect(),
+            rows: rows
+                .iter()
+                .map(|&row| columns.iter().map(|(_, column)| cell(column, row)).collect())
+                .collect(),
+            total_rows: table.rows.len(),
+        }
+    }
+}

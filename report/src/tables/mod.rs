@@ -1,0 +1,96 @@
+//! The list of a report's tables. The columns named here are the keys of JSON and the headers of CSV.
+
+mod calls;
+mod code;
+mod ranks;
+
+use mprof_store::profile::Location;
+
+use crate::table::{Builder, Table};
+use crate::view::View;
+
+pub(crate) struct Kind {
+    pub key: &'static str,
+    pub title: &'static str,
+    /// Whether it still means something when only some ranks are shown.
+    pub by_rank: bool,
+    pub build: for<'a> fn(&'a View<'a>) -> Table<'a>,
+    /// What people see of it: `heading=column` pairs, parted by commas.
+    pub shown: &'static str,
+}
+
+macro_rules! kinds {
+    ($($module:ident::$key:ident, $title:literal, by_rank: $by_rank:literal, $shown:expr;)*) => {
+        pub(crate) const KINDS: &[Kind] = &[$(
+            Kind { key: stringify!($key), title: $title, by_rank: $by_rank, build: $module::$key, shown: $shown },
+        )*];
+    };
+}
+kinds! {
+    code::findings, "Findings", by_rank: true, "kind=kind,ranks=ranks,could save=cost_s,finding=headline";
+    calls::functions, "MPI functions", by_rank: true,
+        "function=name,calls=calls,sent=bytes_sent,received=bytes_received,share=share,time=time_s.mean,\
+         min=time_s.min,max=time_s.max,on rank=time_s.max_rank,waiting=wait_s.mean";
+    calls::sites, "Call sites", by_rank: true,
+        "function=function,caller=code,at=at,calls=calls,sent=bytes_sent,received=bytes_received,\
+         time=time_s.mean,max=time_s.max,on rank=time_s.max_rank,waiting=wait_s.mean";
+    ranks::ranks, "Ranks", by_rank: true,
+        "rank=label,host=host,state=state,wall=wall_s,compute=compute_s,in MPI=mpi_s,waiting=wait_s,\
+         at most=wait_upper_s,user=counters.user_s,system=counters.system_s,peak memory=counters.max_rss_bytes";
+    ranks::nodes, "Nodes", by_rank: false,
+        "host=host,ranks=ranks,compute=compute_s.mean,max=compute_s.max,on rank=compute_s.max_rank,\
+         in MPI=mpi_s.mean,waiting=wait_s.mean";
+    code::hotspots, "Hot functions outside MPI", by_rank: false,
+        "function=code,at=at,self=self_s.mean,min=self_s.min,max=self_s.max,on rank=self_s.max_rank,\
+         with callees=total_s.mean";
+    code::stretches, "Compute between calls", by_rank: false,
+        "after=after_call,before=before_call,times=count,time=time_s.mean,min=time_s.min,max=time_s.max,\
+         on rank=time_s.max_rank";
+    code::regions, "Regions", by_rank: false,
+        "region=path,calls=calls,time=time_s.mean,max=time_s.max,on rank=time_s.max_rank,in MPI=mpi_s.mean,\
+         efficiency=efficiency.parallel,balance=efficiency.load_balance,communication=efficiency.communication";
+    calls::communicators, "Communicators", by_rank: false,
+        "name=label,size=size,calls=calls,sent=bytes_sent,received=bytes_received,total time=time_s.total,\
+         max=time_s.max,on rank=time_s.max_rank";
+    calls::windows, "Windows", by_rank: false,
+        "name=label,size=size,calls=calls,sent=bytes_sent,received=bytes_received,total time=time_s.total,\
+         max=time_s.max,on rank=time_s.max_rank";
+    calls::files, "MPI-IO files", by_rank: false,
+        "name=label,size=size,calls=calls,written=bytes_sent,read=bytes_received,total time=time_s.total,\
+         max=time_s.max,on rank=time_s.max_rank";
+    calls::sizes, "Message sizes", by_rank: false,
+        "call=call,from=least_bytes,to=greatest_bytes,calls=calls,total time=time_s,shortest=least_s,\
+         longest=greatest_s";
+    ranks::traffic, "Point-to-point traffic", by_rank: true,
+        "world=spawned,from=from,to=to,messages=messages,bytes=bytes";
+    ranks::one_sided_traffic, "One-sided traffic", by_rank: true,
+        "world=spawned,origin=origin,target=target,calls=calls,sent=bytes_sent,received=bytes_received";
+    ranks::threads, "Threads", by_rank: true,
+        "rank=label,thread=id,name=name,CPUs=cpu_binding,CPU time=cpu_s,work=work_s,in MPI=mpi_s,idle=idle_s";
+    ranks::counters, "Counters", by_rank: false,
+        "counter=name,total=total,min=min,mean=mean,max=max,on rank=over_ranks.max_rank,note=note";
+    ranks::series, "Memory and CPU over time", by_rank: false,
+        "at=at_s,mean memory=mean_rss_bytes,max memory=max_rss_bytes,mean CPUs=mean_cpus,max CPUs=max_cpus";
+    code::stacks, "Call stacks", by_rank: false,
+        "frame=id,parent=parent,function=function,self=self_s,in MPI=mpi_s,idle=idle_s";
+    code::warnings, "Warnings", by_rank: true, "warning=text";
+}
+
+pub(crate) fn kind(key: &str) -> Option<&'static Kind> {
+    KINDS.iter().find(|kind| kind.key == key)
+}
+
+/// The columns of a place in the code; `function` names the one that holds the function.
+fn located<'a, T>(
+    table: Builder<'a, T>,
+    function: &'a str,
+    get: impl Fn(&'a T) -> &'a Location + Copy + 'a,
+) -> Builder<'a, T> {
+    table
+        .name(function, move |row| &get(row).function)
+        .name("file", move |row| &get(row).file)
+        .name("line", move |row| Some(get(row).line).filter(|&line| line != 0))
+        .name("object", move |row| &get(row).object)
+        .name("code", move |row| crate::names::code(get(row)))
+        .for_people()
+}

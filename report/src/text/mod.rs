@@ -1,0 +1,112 @@
+//! Reports for a terminal, and the lines that they share.
+
+mod full;
+mod summary;
+
+use mprof_store::profile::{Finding, Profile};
+use unicode_width::UnicodeWidthStr;
+
+pub use full::full;
+pub(crate) use full::{scope, sheet};
+pub use summary::summary;
+pub(crate) use summary::{healthy_verdict, overhead};
+
+use crate::layout::Sheet;
+use crate::names;
+use crate::status::Group;
+use crate::style::{Ink, Style};
+use crate::units::{counted, percent};
+
+const COMMAND_COLUMNS: usize = 72;
+const NAME_COLUMNS: usize = 56;
+/// Sentences quote the program's names, and a C++ template's can run to pages.
+const SENTENCE_COLUMNS: usize = 600;
+
+pub(crate) fn title(profile: &Profile, style: &Style) -> String {
+    let mut parts = names::job_facts(profile);
+    if !profile.command.is_empty() {
+        parts.insert(0, style.fit(&names::command(profile), COMMAND_COLUMNS));
+    }
+    format!("{} {}", style.paint(Ink::Strong, "mprof:"), parts.join(style.separator()))
+}
+
+fn sentence(text: &str, style: &Style) -> String {
+    style.fit(text, SENTENCE_COLUMNS)
+}
+
+pub(crate) fn finding(finding: &Finding, style: &Style) -> Vec<String> {
+    let rest =
+        [&finding.saving, &finding.evidence, &finding.advice].into_iter().filter(|text| !text.is_empty());
+    let headline = style.paint(Ink::Strong, &sentence(&finding.headline, style));
+    [headline].into_iter().chain(rest.map(|text| sentence(text, style))).collect()
+}
+
+pub(crate) fn warning(text: &str, style: &Style) -> String {
+    format!("{} {}", style.paint(Ink::Warning, "warning:"), sentence(text, style))
+}
+
+fn efficiency(profile: &Profile, style: &Style) -> Option<String> {
+    let efficiency = &profile.efficiency;
+    Some(format!(
+        "Parallel efficiency {} = load balance {} {} communication {}",
+        percent(efficiency.parallel?),
+        percent(efficiency.load_balance?),
+        style.pick("×", "x"),
+        percent(efficiency.communication?)
+    ))
+}
+
+/// At most `most` lines; the last then counts the ranks that were left out.
+pub(crate) fn groups(groups: &[Group], most: usize, style: &Style) -> Vec<String> {
+    let (shown, rest) = groups.split_at(if groups.len() > most { most - 1 } else { groups.len() });
+    let width = shown.iter().map(|group| group.ranks.len()).max().unwrap_or(0);
+    let line = |group: &Group| format!("  {:width$}  {}", group.ranks, sentence(&group.description, style));
+    let mut lines: Vec<_> = shown.iter().map(line).collect();
+    if !rest.is_empty() {
+        let ranks = counted(rest.iter().map(|group| group.size as u64).sum(), "more rank");
+        lines.push(format!("  {ranks} in {} other places, which `mprof status` lists", rest.len()));
+    }
+    lines
+}
+
+/// The headings, then the rows, in aligned columns.
+pub(crate) fn columns(sheet: &Sheet, style: &Style) -> Vec<String> {
+    let last = sheet.headings.len().saturating_sub(1);
+    let fit = |(index, text): (usize, &str)| match index == last {
+        true => sentence(text, style),
+        false => style.fit(text, NAME_COLUMNS),
+    };
+    let mut rows: Vec<Vec<String>> = Vec::with_capacity(sheet.rows.len() + 1);
+    rows.push(sheet.headings.iter().map(|heading| heading.text.as_str()).enumerate().map(fit).collect());
+    rows.extend(
+        sheet.rows.iter().map(|row| row.iter().map(|cell| &*cell.text).enumerate().map(fit).collect()),
+    );
+    let width = |index: usize| rows.iter().map(|row| row[index].width()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..sheet.headings.len()).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let mut line = String::new();
+        for ((text, width), heading) in row.iter().zip(&widths).zip(&sheet.headings) {
+            let padding = " ".repeat(width - text.width());
+            line.extend(if heading.is_figure { [&*padding, text, "  "] } else { [text, &*padding, "  "] });
+        }
+        line.trim_end().to_owned()
+    };
+    let mut lines: Vec<_> = rows.iter().map(line).collect();
+    lines[0] = style.paint(Ink::Faint, &lines[0]);
+    lines
+}
+
+/// With its title, and a count of the rows that it leaves out.
+pub(crate) fn titled(sheet: &Sheet, how_to_see_all: &str, style: &Style) -> Vec<String> {
+    let mut lines = vec![String::new(), style.paint(Ink::Strong, &sheet.title)];
+    if sheet.rows.is_empty() {
+        lines.push("none in this run".to_owned());
+        return lines;
+    }
+    lines.extend(columns(sheet, style));
+    if sheet.total_rows > sheet.rows.len() {
+        let more = counted((sheet.total_rows - sheet.rows.len()) as u64, "more row");
+        lines.push(style.paint(Ink::Faint, &format!("and {more}; {how_to_see_all}")));
+    }
+    lines
+}

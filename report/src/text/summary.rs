@@ -1,0 +1,177 @@
+//! The summary at the end of a run: the verdict first, in about 25 lines whatever the size of the job.
+
+use std::path::Path;
+
+use mprof_store::profile::{Profile, Rank};
+use mprof_store::terms::State;
+
+use super::{columns, efficiency, finding, groups, sentence, title, warning};
+use crate::layout::{Cell, Sheet};
+use crate::style::{Ink, Style};
+use crate::units::{Unit, bytes, counted, percent, ratio, seconds};
+use crate::{names, status};
+
+const MOST_LINES: usize = 27;
+const LISTED_RANKS: usize = 4;
+const LISTED_GROUPS: usize = 4;
+const LISTED_WARNINGS: usize = 5;
+const BAR_COLUMNS: f64 = 30.0;
+
+/// `results` is the run directory.
+pub fn summary(profile: &Profile, style: &Style, results: &Path) -> String {
+    let mut parts = [
+        vec![title(profile, style)],
+        ending(profile, style),
+        verdict(profile, style),
+        ranks(profile, style),
+        functions(profile, style),
+        pointers(profile, style),
+        footer(profile, style, results),
+    ];
+    // A broken job needs its lines for the ending and the warnings; these then give way, in this order.
+    for optional in [4, 5, 3] {
+        let lines: usize = parts.iter().filter(|part| !part.is_empty()).map(|part| part.len() + 1).sum();
+        if lines - 1 > MOST_LINES {
+            parts[optional].clear();
+        }
+    }
+    let parts: Vec<_> = parts.iter().filter(|part| !part.is_empty()).map(|part| part.join("\n")).collect();
+    parts.join("\n\n") + "\n"
+}
+
+/// Who ended first, and where the others were.
+fn ending(profile: &Profile, style: &Style) -> Vec<String> {
+    if profile.job.complete {
+        return Vec::new();
+    }
+    let headline = status::ending(profile);
+    let mut lines = vec![style.paint(Ink::Strong, &sentence(&headline, style))];
+    lines.extend(groups(&status::groups(profile, LISTED_GROUPS), LISTED_GROUPS, style));
+    lines
+}
+
+fn verdict(profile: &Profile, style: &Style) -> Vec<String> {
+    let mut findings: Vec<_> = profile.findings.iter().collect();
+    findings.sort_by_key(|finding| !status::is_about_a_hang(finding));
+    let Some((first, rest)) = findings.split_first() else {
+        return healthy_verdict(profile).iter().map(|text| style.paint(Ink::Strong, text)).collect();
+    };
+    let mut lines = finding(first, style);
+    lines.extend(rest.iter().take(2).map(|finding| format!("Also: {}", sentence(&finding.headline, style))));
+    if let (Some(last), true) = (lines.last_mut(), rest.len() > 2) {
+        *last += &format!(" ({} in the report.)", counted(rest.len() as u64 - 2, "more finding"));
+    }
+    lines
+}
+
+/// What to say of a whole job with no findings.
+pub(crate) fn healthy_verdict(profile: &Profile) -> Option<String> {
+    let job = &profile.job;
+    let share = |time_s| ratio(time_s, job.wall_s.total).map(percent);
+    let verdict = match (share(job.compute_s.total), share(job.mpi_s.total)) {
+        (Some(compute), Some(mpi)) => {
+            format!(
+                "No problem stands out: ranks computed for {compute} of the time, and were in MPI for {mpi}."
+            )
+        }
+        _ => "No time was recorded between MPI_Init and MPI_Finalize.".to_owned(),
+    };
+    job.complete.then_some(verdict)
+}
+
+/// Every rank of a small job; the extremes and the mean of a large one.
+fn ranks(profile: &Profile, style: &Style) -> Vec<String> {
+    let job = &profile.job;
+    let recorded: Vec<&Rank> = profile.ranks.iter().filter(|rank| rank.state != State::Missing).collect();
+    let row = |rank: &Rank, note: &str| (names::rank(rank) + note, [rank.compute_s, rank.mpi_s, rank.wait_s]);
+    let by_compute = |a: &&&Rank, b: &&&Rank| a.compute_s.total_cmp(&b.compute_s);
+    let rows: Vec<_> = match (recorded.iter().rev().max_by(by_compute), recorded.iter().min_by(by_compute)) {
+        (Some(most), Some(least)) if recorded.len() > LISTED_RANKS => vec![
+            row(most, " (most compute)"),
+            ("mean".to_owned(), [job.compute_s.mean, job.mpi_s.mean, job.wait_s.mean]),
+            row(least, " (least compute)"),
+        ],
+        (Some(_), _) => recorded.iter().map(|rank| row(rank, "")).collect(),
+        _ => return Vec::new(),
+    };
+    let mut sheet =
+        Sheet::new("", usize::from(recorded.len() > LISTED_RANKS), ["rank", "compute", "in MPI", "waiting"]);
+    for (label, times) in &rows {
+        let times = times.map(|time_s| Cell::figure(Unit::Seconds, time_s));
+        sheet.push([Cell::text(label)].into_iter().chain(times).collect());
+    }
+    let marks = [
+        (Ink::Compute, style.pick("█", "#"), "compute"),
+        (Ink::Transfer, style.pick("▒", "="), "transfer"),
+        (Ink::Waiting, style.pick("░", "."), "waiting"),
+    ];
+    let legend = marks
+        .map(|(ink, mark, name)| format!("{} {}", style.paint(ink, mark), style.paint(Ink::Faint, name)));
+    let bar = |&(_, [compute_s, mpi_s, wait_s]): &(String, [f64; 3])| {
+        let column =
+            |time_s| (ratio(time_s, job.wall_s.max).unwrap_or(0.0).min(1.0) * BAR_COLUMNS).round() as usize;
+        let edges = [0.0, compute_s, compute_s + mpi_s - wait_s, compute_s + mpi_s].map(column);
+        let piece =
+            |i: usize| style.paint(marks[i].0, &marks[i].1.repeat(edges[i + 1].saturating_sub(edges[i])));
+        (0..3).map(piece).collect::<String>()
+    };
+    let bars = [legend.join(" ")].into_iter().chain(rows.iter().map(bar));
+    let lines = columns(&sheet, style).into_iter().zip(bars).map(|(line, bar)| format!("{line}  {bar}"));
+    lines.chain(efficiency(profile, style)).collect()
+}
+
+fn functions(profile: &Profile, style: &Style) -> Vec<String> {
+    let mut sheet = Sheet::new("", 1, ["function", "calls", "sent", "received", "mean time", "share"]);
+    for function in profile.functions.iter().filter(|function| function.class.is_within_wall_time()).take(3) {
+        sheet.push(vec![
+            Cell::text(&function.name),
+            Cell::figure(Unit::Count, function.calls as f64),
+            Cell::figure(Unit::Bytes, function.bytes_sent as f64),
+            Cell::figure(Unit::Bytes, function.bytes_received as f64),
+            Cell::figure(Unit::Seconds, function.time_s.mean),
+            Cell::figure(Unit::Share, ratio(function.time_s.total, profile.job.wall_s.total)),
+        ]);
+    }
+    if sheet.rows.is_empty() { Vec::new() } else { columns(&sheet, style) }
+}
+
+/// The call that waits most and the code that computes most, where they matter.
+fn pointers(profile: &Profile, style: &Style) -> Vec<String> {
+    let matters = |time_s: f64| time_s > 0.0 && time_s >= 0.02 * profile.job.wall_s.max;
+    let site = profile.sites.iter().max_by(|a, b| a.wait_s.total.total_cmp(&b.wait_s.total));
+    let waiting = site.filter(|site| matters(site.wait_s.max) && !profile.findings.is_empty()).map(|site| {
+        let size = ratio(site.bytes_sent.max(site.bytes_received) as f64, site.calls as f64);
+        let size =
+            size.filter(|&size| size > 0.0).map(|size| format!(" of {}", bytes(size))).unwrap_or_default();
+        let (time, rank) = (seconds(site.wait_s.max), site.wait_s.max_rank);
+        let calls = counted(site.calls, "call");
+        format!("Most waiting: {time} on rank {rank} in {} ({calls}{size} in all)", names::site(site))
+    });
+    let hotspot = profile.activity.hotspots.first().filter(|hotspot| matters(hotspot.self_s.max));
+    let computing = hotspot.map(|hotspot| {
+        let (time, rank) = (seconds(hotspot.self_s.max), hotspot.self_s.max_rank);
+        format!("Most compute: {time} on rank {rank} in {}", names::place(&hotspot.location))
+    });
+    waiting.into_iter().chain(computing).map(|text| style.fit(&text, 200)).collect()
+}
+
+pub(crate) fn overhead(profile: &Profile) -> Option<String> {
+    let job = &profile.job;
+    let share = ratio(job.overhead_s, job.wall_s.max).filter(|&share| share > 0.0)?;
+    Some(format!("about {} ({} of the run)", seconds(job.overhead_s), percent(share)))
+}
+
+fn footer(profile: &Profile, style: &Style, results: &Path) -> Vec<String> {
+    let warnings = &profile.warnings;
+    let listed = if warnings.len() > LISTED_WARNINGS { LISTED_WARNINGS - 1 } else { warnings.len() };
+    let mut lines: Vec<_> = warnings[..listed].iter().map(|line| warning(&line.text, style)).collect();
+    if listed < warnings.len() {
+        lines.push(warning(&format!("{} more, which `mprof report` lists", warnings.len() - listed), style));
+    }
+    lines.extend(
+        overhead(profile).map(|cost| style.paint(Ink::Faint, &format!("mprof's own overhead: {cost}"))),
+    );
+    let results = names::quoted(&results.to_string_lossy());
+    lines.push(format!("Results (open report.html, or run `mprof report`): {}", style.safe(&results)));
+    lines
+}

@@ -1,0 +1,304 @@
+//! The part of a profile that the user asked for: which ranks, which table, in what order, how much.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use mprof_store::profile::{Function, Position, Profile, Rank, RankSite, Site, Spread};
+use mprof_store::ranges::{self, Ranges};
+use mprof_store::terms::State;
+
+use crate::layout::shown_columns;
+use crate::table::Table;
+use crate::tables::{self, KINDS, Kind};
+use crate::{Error, names, plain};
+
+/// The options of `mprof report`, as typed.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    pub table: Option<String>,
+    pub sort: Option<String>,
+    /// Rows in each table; 0 for all.
+    pub limit: Option<usize>,
+    /// Such as `3` or `0-6,8`; `1:0-3` for those of a spawned world.
+    pub ranks: Option<String>,
+}
+
+pub struct View<'a> {
+    pub(crate) profile: &'a Profile,
+    pub(crate) selection: Selection,
+    /// Over the chosen ranks, as are `sites` and `wall_total_s`.
+    pub(crate) functions: Cow<'a, [Function]>,
+    pub(crate) sites: Vec<SiteRow<'a>>,
+    pub(crate) wall_total_s: f64,
+    chosen: Option<Chosen>,
+    /// By row of `ranks`.
+    positions: Vec<Option<&'a Position>>,
+}
+
+pub(crate) struct SiteRow<'a> {
+    /// Its row in the profile, by which other tables refer to it.
+    pub id: usize,
+    pub site: Cow<'a, Site>,
+}
+
+impl SiteRow<'_> {
+    /// The shortest and longest call are kept only over all ranks.
+    pub fn extremes_known(&self) -> bool {
+        matches!(self.site, Cow::Borrowed(site) if site.calls > 0)
+    }
+}
+
+struct Chosen {
+    world: u32,
+    ranges: Ranges,
+}
+
+impl<'a> View<'a> {
+    pub fn whole(profile: &'a Profile) -> Self {
+        let mut positions = vec![None; profile.ranks.len()];
+        for position in &profile.positions {
+            if let Some(slot) = positions.get_mut(position.rank_row as usize) {
+                *slot = Some(position);
+            }
+        }
+        let sites =
+            profile.sites.iter().enumerate().map(|(id, site)| SiteRow { id, site: Cow::Borrowed(site) });
+        Self {
+            profile,
+            selection: Selection::default(),
+            functions: Cow::Borrowed(&profile.functions),
+            sites: sites.collect(),
+            wall_total_s: profile.job.wall_s.total,
+            chosen: None,
+            positions,
+        }
+    }
+
+    /// Checks the selection against the profile. `rank_sites` is called once for each chosen rank.
+    pub fn select<E: Display>(
+        profile: &'a Profile,
+        selection: &Selection,
+        rank_sites: impl FnMut(&Rank) -> Result<Vec<RankSite>, E>,
+    ) -> Result<Self, Error> {
+        let mut view = Self { selection: selection.clone(), ..Self::whole(profile) };
+        if let Some(ranks) = &selection.ranks {
+            view.chosen = Some(choose(profile, ranks)?);
+            view.narrow(rank_sites)?;
+        }
+        view.check_table()?;
+        view.check_sort(kinds_for(selection))?;
+        Ok(view)
+    }
+
+    fn check_table(&self) -> Result<(), Error> {
+        let Some(key) = &self.selection.table else { return Ok(()) };
+        let available: Vec<_> = KINDS.iter().filter(|kind| self.has(kind)).map(|kind| kind.key).collect();
+        let cause = match tables::kind(key) {
+            Some(kind) if self.has(kind) => return Ok(()),
+            Some(_) => format!("the table {key} is kept only for the whole job; drop --rank, or"),
+            None => format!("there is no table '{}';", plain(key)),
+        };
+        Err(Error::Request(format!("{cause} choose one of: {}", available.join(", "))))
+    }
+
+    /// Fails unless one of `kinds` has the column to sort by.
+    pub(crate) fn check_sort(&self, kinds: &[Kind]) -> Result<(), Error> {
+        let Some(wanted) = &self.selection.sort else { return Ok(()) };
+        if kinds.iter().any(|kind| self.sort_key(kind, &(kind.build)(self)).is_some()) {
+            return Ok(());
+        }
+        let remedy = match kinds {
+            [kind] => {
+                let keys: Vec<_> = (kind.build)(self).exported().map(|column| column.key()).collect();
+                format!("the columns of {} are: {}", kind.key, plain(&keys.join(", ")))
+            }
+            _ => "try time, wait, calls, bytes or name, or add --table to see a table's columns".to_owned(),
+        };
+        Err(Error::Request(format!("there is no column '{}' to sort by; {remedy}", plain(wanted))))
+    }
+
+    /// The column that `--sort` means in this table: a key, a heading, or a key without its unit.
+    pub(crate) fn sort_key(&self, kind: &Kind, table: &Table) -> Option<String> {
+        let wanted = self.selection.sort.as_deref()?;
+        let heading = shown_columns(kind).find(|(heading, _)| heading.eq_ignore_ascii_case(wanted));
+        let spellings = ["", "_s", ".mean", "_s.mean", "_sent"].map(|ending| format!("{wanted}{ending}"));
+        let exported = |key: &String| table.column(key).is_some_and(|column| column.exported);
+        let mut spellings = spellings.into_iter().chain([format!("counters.{wanted}")]);
+        spellings.find(exported).or(heading.map(|(_, key)| key.to_owned()))
+    }
+
+    pub(crate) fn has(&self, kind: &Kind) -> bool {
+        kind.by_rank || self.chosen.is_none()
+    }
+
+    /// Sorted as asked, but not yet cut to the limit.
+    pub(crate) fn table(&self, kind: &Kind) -> Table<'_> {
+        let mut table = (kind.build)(self);
+        if let Some(key) = self.sort_key(kind, &table) {
+            table.sort(&key);
+        }
+        table
+    }
+
+    pub(crate) fn limit_or(&self, default: usize) -> usize {
+        match self.selection.limit {
+            Some(0) => usize::MAX,
+            limit => limit.unwrap_or(default),
+        }
+    }
+
+    pub(crate) fn includes(&self, world: u32, rank: u32) -> bool {
+        self.includes_pair(world, [rank; 2], 1)
+    }
+
+    /// Whether either end, which stands for `block` ranks, holds a chosen one.
+    pub(crate) fn includes_pair(&self, world: u32, ends: [u32; 2], block: u32) -> bool {
+        let Some(chosen) = &self.chosen else { return true };
+        let holds = |first: u32| {
+            let last = first.saturating_add(block.saturating_sub(1));
+            let ranges = chosen.ranges.ranges();
+            let next = ranges.get(ranges.partition_point(|range| *range.end() < first));
+            next.is_some_and(|range| *range.start() <= last)
+        };
+        chosen.world == world && ends.into_iter().any(holds)
+    }
+
+    pub(crate) fn ranks(&self) -> impl Iterator<Item = &'a Rank> {
+        self.profile.ranks.iter().filter(|rank| self.includes(rank.world, rank.rank))
+    }
+
+    /// Folded into ranges; `None` when the view holds all.
+    pub(crate) fn chosen_ranks(&self) -> Option<String> {
+        self.chosen.as_ref().map(|_| names::ranks(self.ranks()))
+    }
+
+    pub(crate) fn position(&self, rank_row: usize) -> Option<&'a Position> {
+        *self.positions.get(rank_row)?
+    }
+
+    /// Sums `functions` and `sites` anew, over the chosen ranks.
+    fn narrow<E: Display>(
+        &mut self,
+        mut rank_sites: impl FnMut(&Rank) -> Result<Vec<RankSite>, E>,
+    ) -> Result<(), Error> {
+        let profile = self.profile;
+        let ranks: Vec<_> = self.ranks().filter(|rank| rank.state != State::Missing).collect();
+        let mut by_site = BTreeMap::<usize, Sums>::new();
+        let mut by_function = BTreeMap::<&str, Sums>::new();
+        for (turn, rank) in ranks.iter().enumerate() {
+            for row in rank_sites(rank).map_err(|error| Error::Request(error.to_string()))? {
+                let Some(site) = profile.sites.get(row.site as usize) else { continue };
+                by_site.entry(row.site as usize).or_default().add(turn, &row);
+                by_function.entry(&site.function).or_default().add(turn, &row);
+            }
+        }
+        let site_row = |(id, sums): (usize, Sums)| {
+            let ([calls, bytes_sent, bytes_received], time_s, wait_s) = sums.finish(&ranks);
+            let site =
+                Site { calls, bytes_sent, bytes_received, time_s, wait_s, ..profile.sites[id].clone() };
+            SiteRow { id, site: Cow::Owned(site) }
+        };
+        self.sites = by_site.into_iter().map(site_row).collect();
+        self.sites.sort_by(|a, b| b.site.time_s.total.total_cmp(&a.site.time_s.total));
+        let function_row = |function: &Function| {
+            let sums = by_function.remove(function.name.as_str())?;
+            let ([calls, bytes_sent, bytes_received], time_s, wait_s) = sums.finish(&ranks);
+            Some(Function { calls, bytes_sent, bytes_received, time_s, wait_s, ..function.clone() })
+        };
+        let mut functions: Vec<_> = profile.functions.iter().filter_map(function_row).collect();
+        functions.sort_by(|a, b| b.time_s.total.total_cmp(&a.time_s.total));
+        self.functions = functions.into();
+        self.wall_total_s = ranks.iter().map(|rank| rank.wall_s).sum();
+        Ok(())
+    }
+}
+
+/// The table that was asked for, or all.
+pub(crate) fn kinds_for(selection: &Selection) -> &'static [Kind] {
+    selection.table.as_deref().and_then(tables::kind).map_or(KINDS, std::slice::from_ref)
+}
+
+fn choose(profile: &Profile, text: &str) -> Result<Chosen, Error> {
+    let (world, list) = text.split_once(':').unwrap_or(("0", text));
+    let ranges = ranges::parse(list).ok().filter(|ranges| !ranges.is_empty());
+    let (Ok(world), Some(ranges)) = (world.trim().parse(), ranges) else {
+        let text = plain(text);
+        return Err(Error::Request(format!("'{text}' is no list of ranks; write one such as 3 or 0-6,8")));
+    };
+    let size = profile.ranks.iter().filter(|rank| rank.world == world).count();
+    match ranges.ranges().iter().find(|range| *range.end() as usize >= size) {
+        None => Ok(Chosen { world, ranges }),
+        Some(range) => {
+            let absent = names::rank(&Rank { world, rank: *range.end(), ..Rank::default() });
+            let known = names::ranks(&profile.ranks);
+            Err(Error::Request(format!("this job has no rank {absent}; choose among {known}")))
+        }
+    }
+}
+
+/// The rows of one site or function, rank after rank.
+#[derive(Default)]
+struct Sums {
+    volume: [u64; 3],
+    time_s: Running,
+    wait_s: Running,
+}
+
+impl Sums {
+    fn add(&mut self, turn: usize, row: &RankSite) {
+        for (sum, value) in self.volume.iter_mut().zip([row.calls, row.bytes_sent, row.bytes_received]) {
+            *sum = sum.saturating_add(value);
+        }
+        self.time_s.add(turn, row.time_s);
+        self.wait_s.add(turn, row.wait_s);
+    }
+
+    fn finish(self, ranks: &[&Rank]) -> ([u64; 3], Spread, Spread) {
+        (self.volume, self.time_s.finish(ranks), self.wait_s.finish(ranks))
+    }
+}
+
+/// A spread in the making (Welford's method), in which a rank that never comes up counts as 0.
+#[derive(Default)]
+struct Running {
+    /// The rank whose sum is still growing.
+    turn: usize,
+    sum: f64,
+    /// Its extremes hold turns, and `stddev` the sum of squared deviations, until `finish`.
+    spread: Spread,
+}
+
+impl Running {
+    fn add(&mut self, turn: usize, value: f64) {
+        self.advance(turn);
+        self.sum += value;
+    }
+
+    fn advance(&mut self, turn: usize) {
+        while self.turn < turn {
+            let (value, spread) = (std::mem::take(&mut self.sum), &mut self.spread);
+            if self.turn == 0 || value < spread.min {
+                (spread.min, spread.min_rank) = (value, self.turn as u32);
+            }
+            if self.turn == 0 || value > spread.max {
+                (spread.max, spread.max_rank) = (value, self.turn as u32);
+            }
+            self.turn += 1;
+            let before = value - spread.mean;
+            spread.total += value;
+            spread.mean += before / self.turn as f64;
+            spread.stddev += before * (value - spread.mean);
+        }
+    }
+
+    fn finish(mut self, ranks: &[&Rank]) -> Spread {
+        self.advance(ranks.len());
+        Spread {
+            stddev: (self.spread.stddev / ranks.len() as f64).sqrt(),
+            min_rank: ranks[self.spread.min_rank as usize].rank,
+            max_rank: ranks[self.spread.max_rank as usize].rank,
+            ..self.spread
+        }
+    }
+}
