@@ -8,6 +8,7 @@ mod sampling;
 mod schedule;
 mod settings;
 mod system;
+mod trace;
 mod watch;
 mod writer;
 

@@ -22,6 +22,7 @@ use crate::sampling::Sampling;
 use crate::schedule::Schedule;
 use crate::settings::Settings;
 use crate::system::{self, Life, Termination};
+use crate::trace::{self, Tracer};
 use crate::writer::{Order, Writer};
 
 /// Looks come quickly while a job is young and starts its threads, and then just often enough to
@@ -49,6 +50,7 @@ pub struct Keeper {
     counters: Counters,
     /// Set when MPI has started.
     sampling: Option<Sampling>,
+    tracer: Option<Tracer>,
     /// What the last snapshot showed.
     written_stuck: Stuck,
     /// Set while the last file written is that of a rank that finalized or aborted.
@@ -85,6 +87,7 @@ impl Keeper {
             path: None,
             counters: Counters::start(record, &settings.counters),
             sampling: None,
+            tracer: None,
             written_stuck: Stuck::default(),
             written_final: None,
             socket,
@@ -96,7 +99,8 @@ impl Keeper {
         let mut next_look = Duration::ZERO;
         loop {
             let socket = self.socket_is_open.then(|| self.socket.as_fd());
-            let sleep = next_look.saturating_sub(self.began.elapsed());
+            let longest_sleep = if self.tracer.is_some() { trace::DRAIN_INTERVAL } else { Duration::MAX };
+            let sleep = next_look.saturating_sub(self.began.elapsed()).min(longest_sleep);
             let [has_ended, has_message, has_signal] =
                 system::wait([self.life.descriptor(), socket, self.termination.descriptor()], sleep);
             if has_ended || (self.life.descriptor().is_none() && self.life.has_ended()) {
@@ -106,7 +110,9 @@ impl Keeper {
             let is_threatened = has_signal && self.termination.take();
             let now = self.began.elapsed();
             let has_just_started = self.notice_start();
-            if flushes > 0 || (is_threatened && !self.is_settled()) {
+            self.tracer.iter_mut().for_each(Tracer::drain);
+            let is_trace_due = self.tracer.as_ref().is_some_and(Tracer::wants_snapshot);
+            if flushes > 0 || is_trace_due || (is_threatened && !self.is_settled()) {
                 self.write(State::Snapshot, flushes);
             } else if now >= next_look || has_just_started {
                 next_look = now + (now / 20).clamp(SHORTEST_LOOK_INTERVAL, LONGEST_LOOK_INTERVAL);
@@ -132,6 +138,8 @@ impl Keeper {
         if is_new {
             self.schedule = Schedule::new(header.rank.get(), header.world_size.get());
             self.sampling = Some(Sampling::start(self.record, self.settings.sample));
+            self.tracer =
+                self.settings.trace.map(|trace| Tracer::start(self.record, trace, &self.identify()));
         }
         is_new
     }
@@ -182,7 +190,8 @@ impl Keeper {
         self.written_final = is_final.then_some(fingerprint);
         self.schedule.wrote(self.began.elapsed());
         let path = self.path();
-        self.writer.submit(Order { path, file, answers });
+        let trace = self.tracer.as_mut().map(|tracer| tracer.snapshot(&mut file)).unwrap_or_default();
+        self.writer.submit(Order { path, file, trace, answers });
     }
 
     fn identify(&self) -> RankFile {

@@ -1,19 +1,25 @@
 //! Writes the rank's file in a thread of its own, so that a slow file system holds up nothing else.
 
+use std::io::ErrorKind;
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use mprof_record::handover::FLUSH;
 use mprof_store::rank::{self, RankFile};
+use mprof_store::{Problem, trace};
 use rustix::net::SendFlags;
 
 pub const STACK_BYTES: usize = 512 << 10;
+/// What a trace gives up for the rank file on a full disk.
+const ROOM_BYTES: u64 = 4 << 20;
 
 pub struct Order {
     pub path: PathBuf,
     pub file: RankFile,
+    /// The next bytes of the rank's trace.
+    pub trace: Vec<u8>,
     /// How many answers the rank is owed after this write.
     pub answers: usize,
 }
@@ -32,6 +38,7 @@ struct Shared {
     socket: Arc<OwnedFd>,
     state: Mutex<State>,
     changed: Condvar,
+    trace: Mutex<trace::Appender>,
 }
 
 pub struct Writer {
@@ -41,8 +48,13 @@ pub struct Writer {
 
 impl Writer {
     pub fn start(run_directory: PathBuf, socket: Arc<OwnedFd>, may_use_thread: bool) -> Self {
-        let shared =
-            Arc::new(Shared { run_directory, socket, state: Mutex::default(), changed: Condvar::new() });
+        let shared = Arc::new(Shared {
+            run_directory,
+            socket,
+            state: Mutex::default(),
+            changed: Condvar::new(),
+            trace: Mutex::default(),
+        });
         let theirs = Arc::clone(&shared);
         let serve = move || {
             theirs.prepare();
@@ -62,7 +74,11 @@ impl Writer {
     pub fn submit(&self, mut order: Order) {
         {
             let mut state = self.shared.state();
-            order.answers += state.waiting.take().map_or(0, |overtaken| overtaken.answers);
+            if let Some(mut overtaken) = state.waiting.take() {
+                order.answers += overtaken.answers;
+                overtaken.trace.append(&mut order.trace);
+                order.trace = overtaken.trace;
+            }
             state.waiting = Some(order);
         }
         if self.has_thread { self.shared.changed.notify_all() } else { self.shared.write_waiting() }
@@ -96,8 +112,29 @@ impl Shared {
         exists
     }
 
+    fn trace(&self) -> MutexGuard<'_, trace::Appender> {
+        self.trace.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A failure shows when the trace is read, since it then ends before the rank file.
+    fn append_trace(&self, rank_file: &Path, bytes: Vec<u8>) {
+        if !bytes.is_empty() && self.prepare() {
+            self.trace().append(&trace::path_for(rank_file), bytes).ok();
+        } else {
+            self.trace().postpone(bytes);
+        }
+    }
+
+    fn make_room(&self, problem: &Problem) {
+        if let Problem::Unwritable(error) = problem
+            && matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
+        {
+            self.trace().give_way(ROOM_BYTES);
+        }
+    }
+
     fn write_waiting(&self) {
-        let Order { path, file, answers } = {
+        let Order { path, file, trace, answers } = {
             let mut state = self.state();
             let Some(order) = state.waiting.take() else { return };
             state.is_writing = true;
@@ -105,7 +142,9 @@ impl Shared {
         };
         let make_directory =
             || self.prepare() && path.parent().is_some_and(|at| std::fs::create_dir_all(at).is_ok());
-        let write = || rank::write(&path, &file).is_ok();
+        // The trace comes first, so that whoever sees a rank's last file finds its trace complete.
+        self.append_trace(&path, trace);
+        let write = || rank::write(&path, &file).inspect_err(|error| self.make_room(&error.problem)).is_ok();
         // Trying first spares the file system a `mkdir` from every rank at every snapshot.
         let is_written = write() || (make_directory() && write());
         let _ =

@@ -301,7 +301,9 @@ impl Traces {
         );
         note(|progress| progress.outside_window, "outside --trace-window");
         if self.ranks.iter().any(|rank| rank.file.progress.lost_count) {
-            warnings.push("too many different tags came before --trace-window to match all messages".into());
+            warnings.push(
+                "some messages have no arrows, since those before --trace-window could not be counted".into(),
+            );
         }
         warnings
     }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use codec::{Decoder, Encoder};
 pub use measured::{Measured, SiteWait, is_measured};
 pub use read::{BlockPlace, TraceFile};
-pub use write::Writer;
+pub use write::{Appender, Frames};
 
 pub use mprof_record::trace::Event;
 
@@ -37,6 +37,7 @@ pub const DEFAULT_LIMIT_BYTES: u64 = 100 << 20;
 
 const SIGNATURE: &[u8; 8] = b"mproftrc";
 const VERSION: u32 = 1;
+const FOLDER: &str = "traces";
 const EXTENSION: &str = "trace";
 /// A frame starts with its kind, its length and its checksum.
 const FRAME_HEAD_BYTES: usize = 16;
@@ -92,6 +93,8 @@ pub struct Progress {
     pub traced_from: u64,
     pub traced_to: u64,
     pub finalized: bool,
+    /// That of the rank file that was written with it.
+    pub observed_unix_ns: u64,
     /// The thread whose MPI time stands for the rank's.
     pub busiest_thread: u32,
     pub outside_window: u64,
@@ -121,21 +124,22 @@ pub struct Skipped {
     pub count: u64,
 }
 
-fn folder(run: &RunDirectory) -> PathBuf {
-    run.path().join("traces")
-}
-
 /// Where the rank that has this rank file writes its trace: the same place under `traces/`.
 pub fn path_for(rank_file: &Path) -> PathBuf {
-    let ranks = rank_file.ancestors().find(|folder| folder.ends_with("ranks"));
-    let moved = ranks.and_then(|ranks| {
-        Some(folder(&RunDirectory::new(ranks.parent()?)).join(rank_file.strip_prefix(ranks).ok()?))
-    });
-    moved.unwrap_or_else(|| rank_file.to_owned()).with_extension(EXTENSION)
+    moved(rank_file, "ranks", FOLDER).with_extension(EXTENSION)
+}
+
+fn moved(path: &Path, from: &str, to: &str) -> PathBuf {
+    let folder = path.ancestors().find(|folder| folder.ends_with(from));
+    let moved =
+        folder.and_then(|folder| Some(folder.with_file_name(to).join(path.strip_prefix(folder).ok()?)));
+    moved.unwrap_or_else(|| path.to_owned())
 }
 
 pub fn files_of(run: &RunDirectory) -> Listing {
-    crate::run::list(&folder(run), &|name| Path::new(name).extension() == Some(EXTENSION.as_ref()))
+    crate::run::list(&run.path().join(FOLDER), &|name| {
+        Path::new(name).extension() == Some(EXTENSION.as_ref())
+    })
 }
 
 fn checksum(kind: u32, payload: &[u8]) -> u64 {
@@ -147,14 +151,14 @@ mod tests {
     use super::*;
 
     fn write_three_blocks(path: &Path) -> Vec<u8> {
-        let mut writer = Writer::new(path.to_owned(), &Identity { world_size: 1, ..Identity::default() });
+        let mut frames = Frames::new(&Identity { world_size: 1, ..Identity::default() });
         for start in 1..=3 {
             let mut encoder = Encoder::default();
             encoder.push(&Event { start, end: start + 1, count: 1, ..Event::default() });
-            writer.events(0, &mut encoder);
-            writer.progress(&Progress { wall_end: start, ..Progress::default() });
+            frames.events(0, &mut encoder);
+            frames.progress(&Progress { wall_end: start, ..Progress::default() });
         }
-        writer.flush().unwrap();
+        Appender::default().append(path, frames.take()).unwrap();
         std::fs::read(path).unwrap()
     }
 

@@ -40,14 +40,14 @@ pub struct BlockPlace {
 impl TraceFile {
     pub fn open(path: &Path) -> Result<Self> {
         let (file, bytes) = crate::open_regular(path).map_err(|error| Problem::Unreadable(error).at(path))?;
-        let mut frames = Frames { input: BufReader::new(file), bytes, offset: 0, payload: Vec::new() };
+        let mut input = Input { reader: BufReader::new(file), bytes, offset: 0, payload: Vec::new() };
         let mut trace = Self { path: path.to_owned(), ..Self::default() };
-        trace.identity = frames.identity().map_err(|problem| problem.at(path))?;
+        trace.identity = input.identity().map_err(|problem| problem.at(path))?;
 
         let mut covered_blocks = None;
         let mut read_all = || {
-            while frames.offset < bytes {
-                if trace.take(&mut frames)? == frame::PROGRESS {
+            while input.offset < bytes {
+                if trace.take(&mut input)? == frame::PROGRESS {
                     covered_blocks = Some(trace.blocks.len());
                 }
             }
@@ -58,29 +58,39 @@ impl TraceFile {
             return Err(damage.unwrap_or_else(|| Problem::Damaged("it ends too early".into()).at(path)));
         };
         trace.blocks.truncate(covered_blocks);
+        let stale = || Problem::Damaged("it ends before its rank did; was the disk full?".into()).at(path);
+        let damage = damage.or_else(|| trace.is_behind_rank_file().then(stale));
         Ok(Self { damage, ..trace })
     }
 
-    fn take(&mut self, frames: &mut Frames) -> std::result::Result<u32, Problem> {
-        let offset = frames.offset + FRAME_HEAD_BYTES as u64;
-        let (kind, checksum) = frames.advance()?;
+    /// A trace that stopped between two frames looks whole by itself.
+    fn is_behind_rank_file(&self) -> bool {
+        let rank_file =
+            || crate::rank::read(&super::moved(&self.path, super::FOLDER, "ranks").with_extension("h5"));
+        !self.progress.finalized
+            && rank_file().is_ok_and(|file| file.process.observed_unix_ns > self.progress.observed_unix_ns)
+    }
+
+    fn take(&mut self, input: &mut Input) -> std::result::Result<u32, Problem> {
+        let offset = input.offset + FRAME_HEAD_BYTES as u64;
+        let (kind, checksum) = input.advance()?;
         match kind {
             frame::EVENTS => {
-                let thread = frames.payload.first_chunk::<THREAD_BYTES>();
+                let thread = input.payload.first_chunk::<THREAD_BYTES>();
                 let thread = *thread.ok_or_else(|| Problem::Damaged("a block is empty".into()))?;
-                let length = frames.payload.len() as u32;
+                let length = input.payload.len() as u32;
                 self.blocks.push(BlockPlace { thread: u32::from_le_bytes(thread), length, offset, checksum });
             }
             frame::DEFINITIONS => {
-                let (all, new): (_, Definitions) = (&mut self.definitions, frames.json()?);
+                let (all, new): (_, Definitions) = (&mut self.definitions, input.json()?);
                 all.functions.extend(new.functions);
                 all.objects.extend(new.objects);
                 all.sites.extend(new.sites);
                 all.channels.extend(new.channels);
                 all.regions.extend(new.regions);
             }
-            frame::SKIPPED => self.skipped.extend(frames.json::<Vec<Skipped>>()?),
-            frame::PROGRESS => self.progress = frames.json()?,
+            frame::SKIPPED => self.skipped.extend(input.json::<Vec<Skipped>>()?),
+            frame::PROGRESS => self.progress = input.json()?,
             _ => {}
         }
         Ok(kind)
@@ -99,14 +109,14 @@ impl TraceFile {
     }
 }
 
-struct Frames {
-    input: BufReader<std::fs::File>,
+struct Input {
+    reader: BufReader<std::fs::File>,
     bytes: u64,
     offset: u64,
     payload: Vec<u8>,
 }
 
-impl Frames {
+impl Input {
     fn identity(&mut self) -> std::result::Result<Identity, Problem> {
         if self.array().ok().as_ref() != Some(SIGNATURE) {
             return Err(Problem::Foreign("trace"));
@@ -137,14 +147,14 @@ impl Frames {
         }
         self.claim(length)?;
         self.payload.resize(length, 0);
-        self.input.read_exact(&mut self.payload).map_err(Problem::Unreadable)?;
+        self.reader.read_exact(&mut self.payload).map_err(Problem::Unreadable)?;
         if checksum(kind, &self.payload) == expected { Ok((kind, expected)) } else { Err(damaged()) }
     }
 
     fn array<const N: usize>(&mut self) -> std::result::Result<[u8; N], Problem> {
         self.claim(N)?;
         let mut bytes = [0; N];
-        self.input.read_exact(&mut bytes).map_err(Problem::Unreadable)?;
+        self.reader.read_exact(&mut bytes).map_err(Problem::Unreadable)?;
         Ok(bytes)
     }
 

@@ -1,9 +1,9 @@
-//! Gathers frames in memory and appends them to a trace file.
+//! Gathers frames in memory, and appends them to a trace file. The two may run in different threads.
 
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::Path;
 
 use serde::Serialize;
 
@@ -11,20 +11,16 @@ use super::{Definitions, Encoder, Identity, Progress, SIGNATURE, Skipped, VERSIO
 use crate::{Problem, Result};
 
 #[derive(Debug)]
-pub struct Writer {
-    path: PathBuf,
-    file: Option<File>,
-    written_bytes: u64,
+pub struct Frames {
+    taken_bytes: u64,
     pending: Vec<u8>,
 }
 
-impl Writer {
-    /// Touches nothing on disk before [`Self::flush`].
-    pub fn new(path: PathBuf, identity: &Identity) -> Self {
-        let pending = [&SIGNATURE[..], &VERSION.to_le_bytes()].concat();
-        let mut writer = Self { path, file: None, written_bytes: 0, pending };
-        writer.json(frame::IDENTITY, identity);
-        writer
+impl Frames {
+    pub fn new(identity: &Identity) -> Self {
+        let mut frames = Self { taken_bytes: 0, pending: [&SIGNATURE[..], &VERSION.to_le_bytes()].concat() };
+        frames.json(frame::IDENTITY, identity);
+        frames
     }
 
     pub fn definitions(&mut self, definitions: &Definitions) {
@@ -62,33 +58,64 @@ impl Writer {
         self.pending.len()
     }
 
-    /// The size of the file after the next flush.
     pub fn total_bytes(&self) -> u64 {
-        self.written_bytes + self.pending.len() as u64
+        self.taken_bytes + self.pending.len() as u64
     }
 
-    /// After a failure the frames stay pending, and the next flush tries them again.
-    pub fn flush(&mut self) -> Result<()> {
-        self.append().map_err(|error| Problem::Unwritable(error).at(&self.path))
+    /// The next bytes of the file.
+    pub fn take(&mut self) -> Vec<u8> {
+        self.taken_bytes = self.total_bytes();
+        std::mem::take(&mut self.pending)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Appender {
+    file: Option<File>,
+    bytes: u64,
+    pending: Vec<u8>,
+    has_given_way: bool,
+}
+
+impl Appender {
+    /// Bytes that cannot be written are kept, and tried again with the next ones.
+    pub fn append(&mut self, path: &Path, mut bytes: Vec<u8>) -> Result<()> {
+        if self.has_given_way {
+            return Ok(());
+        }
+        self.pending.append(&mut bytes);
+        self.write(path).map_err(|error| Problem::Unwritable(error).at(path))
     }
 
-    fn append(&mut self) -> io::Result<()> {
+    /// Keeps bytes for the next [`Self::append`].
+    pub fn postpone(&mut self, mut bytes: Vec<u8>) {
+        self.pending.append(&mut bytes);
+    }
+
+    /// Gives up the file's last bytes and all further ones, so that a full disk has room for the rank file.
+    pub fn give_way(&mut self, bytes: u64) {
+        if let Some(file) = &self.file {
+            self.bytes = self.bytes.saturating_sub(bytes);
+            (self.has_given_way, self.pending) = (true, Vec::new());
+            file.set_len(self.bytes).ok();
+        }
+    }
+
+    fn write(&mut self, path: &Path) -> io::Result<()> {
         let file = match &mut self.file {
             Some(file) => file,
             unopened => {
-                self.path.parent().map(fs::create_dir_all).transpose()?;
-                unopened.insert(File::create(&self.path)?)
+                path.parent().map(fs::create_dir_all).transpose()?;
+                unopened.insert(File::create(path)?)
             }
         };
-        if let Err(error) = file.write_all_at(&self.pending, self.written_bytes) {
-            // On a full disk, this leaves the room to the rank file.
-            file.set_len(self.written_bytes).ok();
+        if let Err(error) = file.write_all_at(&self.pending, self.bytes) {
+            file.set_len(self.bytes).ok();
             return Err(error);
         }
-        // NFS shows other nodes only what was written before a descriptor was closed.
+        // A network file system shows other nodes only what was written before some close.
         drop(file.try_clone());
-        self.written_bytes = self.total_bytes();
-        self.pending.clear();
+        self.bytes += std::mem::take(&mut self.pending).len() as u64;
         Ok(())
     }
 }

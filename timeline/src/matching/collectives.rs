@@ -62,8 +62,9 @@ impl Collectives {
     }
 
     pub fn skip(&mut self, rank: usize, channel: usize, count: u64) {
-        self.called.insert((rank, channel), count);
-        self.complete[channel].start = self.complete[channel].start.max(count);
+        let called = self.called.entry((rank, channel)).or_default();
+        *called = called.saturating_add(count);
+        self.complete[channel].start = self.complete[channel].start.max(*called);
     }
 
     pub fn end_rank(&mut self, rank: usize, traces: &Traces) {
