@@ -3,7 +3,9 @@
 #![forbid(unsafe_code)]
 
 pub mod csv;
+pub mod diff;
 pub mod folded;
+pub mod html;
 pub mod json;
 mod layout;
 mod names;

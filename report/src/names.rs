@@ -26,6 +26,12 @@ pub(crate) fn command(profile: &Profile) -> String {
     profile.command.iter().map(|word| quoted(&word.text)).collect::<Vec<_>>().join(" ")
 }
 
+/// The first line of its version text, which some libraries spread over pages.
+pub(crate) fn library(profile: &Profile) -> String {
+    let line = profile.job.mpi_library.lines().next().unwrap_or_default();
+    line.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 /// The size, length and end of a job, such as "2 ranks on 1 node", "3.97 s", "exit 0".
 pub(crate) fn job_facts(profile: &Profile) -> Vec<String> {
     let job = &profile.job;

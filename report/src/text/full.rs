@@ -70,12 +70,12 @@ fn conclusions(profile: &Profile, style: &Style) -> Vec<String> {
     let job = &profile.job;
     let mut lines = Vec::new();
     let facts = [
-        ("MPI library", job.mpi_library.lines().next().unwrap_or_default().to_owned()),
+        ("MPI library", names::library(profile)),
         ("Job id", job.job_id.clone()),
         ("mprof's own overhead", overhead(profile).unwrap_or_default()),
     ];
     for (name, fact) in facts.iter().filter(|(_, fact)| !fact.is_empty()) {
-        lines.push(format!("{name}: {}", sentence(&fact.replace('\t', " "), style)));
+        lines.push(format!("{name}: {}", sentence(fact, style)));
     }
     lines.extend(efficiency(profile, style));
     if !job.complete {

@@ -23,14 +23,18 @@ const NAME_COLUMNS: usize = 56;
 const SENTENCE_COLUMNS: usize = 600;
 
 pub(crate) fn title(profile: &Profile, style: &Style) -> String {
+    format!("{} {}", style.paint(Ink::Strong, "mprof:"), job_in_brief(profile, style).join(style.separator()))
+}
+
+pub(crate) fn job_in_brief(profile: &Profile, style: &Style) -> Vec<String> {
     let mut parts = names::job_facts(profile);
     if !profile.command.is_empty() {
         parts.insert(0, style.fit(&names::command(profile), COMMAND_COLUMNS));
     }
-    format!("{} {}", style.paint(Ink::Strong, "mprof:"), parts.join(style.separator()))
+    parts
 }
 
-fn sentence(text: &str, style: &Style) -> String {
+pub(crate) fn sentence(text: &str, style: &Style) -> String {
     style.fit(text, SENTENCE_COLUMNS)
 }
 

@@ -1,0 +1,197 @@
+//! The figures of a comparison, in the shape of its JSON. Times are means per rank.
+
+use std::collections::BTreeMap;
+
+use mprof_store::profile::{Profile, Site};
+use serde::Serialize;
+
+use super::Run;
+use super::matching::{Match, match_sites};
+use crate::units::ratio;
+use crate::{json, names};
+
+#[derive(Serialize)]
+pub(super) struct Comparison<'a> {
+    format_version: u32,
+    /// Two as given; more in the order of their rank counts.
+    pub runs: Vec<Scaled<'a>>,
+    /// Of the last run against the first, as is each row's `change_s`.
+    pub wall_change_percent: Option<f64>,
+    pub functions: Vec<Row<'a>>,
+    pub sites: Vec<Row<'a>>,
+    pub hotspots: Vec<Row<'a>>,
+    pub regions: Vec<Row<'a>>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Scaled<'a> {
+    pub name: &'a str,
+    #[serde(skip)]
+    pub profile: &'a Profile,
+    job: serde_json::Value,
+    efficiency: serde_json::Value,
+    /// Against the first run.
+    pub speedup: Option<f64>,
+    /// The speed-up over the growth in ranks.
+    pub scaling_efficiency: Option<f64>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Row<'a> {
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller: Option<String>,
+    pub change_s: f64,
+    /// `None` for a run that has no such row.
+    pub runs: Vec<Option<Figures<'a>>>,
+}
+
+#[derive(Clone, Default, Serialize)]
+pub(super) struct Figures<'a> {
+    pub time_s: f64,
+    #[serde(flatten)]
+    pub calls: Option<Calls>,
+    #[serde(flatten)]
+    pub place: Option<Place<'a>>,
+}
+
+#[derive(Clone, Default, Serialize)]
+pub(super) struct Calls {
+    pub calls: u64,
+    pub bytes_sent: u64,
+    pub bytes_received: u64,
+    pub wait_s: f64,
+}
+
+#[derive(Clone, Serialize)]
+pub(super) struct Place<'a> {
+    pub file: Option<&'a str>,
+    /// Several where sites that could not be told apart were pooled.
+    pub lines: Vec<u32>,
+}
+
+impl Row<'_> {
+    pub fn time_s(&self, run: usize) -> Option<f64> {
+        Some(self.runs.get(run)?.as_ref()?.time_s)
+    }
+}
+
+pub(super) fn wall_change(runs: &[Run]) -> Option<f64> {
+    let (first, last) = (runs.first()?.profile.job.wall_s.max, runs.last()?.profile.job.wall_s.max);
+    ratio(last - first, first)
+}
+
+pub(super) fn compare<'a>(runs: &[Run<'a>]) -> Comparison<'a> {
+    let mut runs = runs.to_vec();
+    if runs.len() > 2 {
+        runs.sort_by_key(|run| run.profile.job.ranks);
+    }
+    let sites: Vec<_> = runs.iter().map(|run| run.profile.sites.as_slice()).collect();
+    let time = |time_s| Figures { time_s, ..Figures::default() };
+    let sampled = runs.iter().filter(|run| !run.profile.activity.stacks.is_empty()).count();
+    let mut warnings: Vec<_> = runs.iter().filter_map(incompleteness).collect();
+    let mut hotspots = by_name(&runs, |profile| {
+        profile.activity.hotspots.iter().map(move |hotspot| {
+            let location = &hotspot.location;
+            let name = if location.function.is_empty() { &location.object } else { &location.function };
+            (names::without_parameters(name).to_owned(), time(hotspot.self_s.mean))
+        })
+    });
+    if sampled > 0 && sampled < runs.len() {
+        hotspots.clear();
+        warnings.push("hot functions are not compared, since not every run has samples".to_owned());
+    }
+    Comparison {
+        format_version: json::FORMAT_VERSION,
+        runs: runs.iter().map(|run| scaled(run, runs[0].profile)).collect(),
+        wall_change_percent: wall_change(&runs).map(|change| change * 100.0),
+        functions: by_name(&runs, |profile| {
+            profile.functions.iter().map(|function| {
+                let calls = Calls {
+                    calls: function.calls,
+                    bytes_sent: function.bytes_sent,
+                    bytes_received: function.bytes_received,
+                    wait_s: function.wait_s.mean,
+                };
+                (
+                    function.name.clone(),
+                    Figures { time_s: function.time_s.mean, calls: Some(calls), place: None },
+                )
+            })
+        }),
+        sites: greatest_change_first(match_sites(&sites).into_iter().filter_map(site_row)),
+        hotspots,
+        regions: by_name(&runs, |profile| {
+            let regions = &profile.regions;
+            regions.iter().map(move |region| (names::region_path(regions, region), time(region.time_s.mean)))
+        }),
+        warnings,
+    }
+}
+
+fn scaled<'a>(run: &Run<'a>, base: &Profile) -> Scaled<'a> {
+    let job = &run.profile.job;
+    let speedup = ratio(base.job.wall_s.max, job.wall_s.max);
+    Scaled {
+        name: run.name,
+        profile: run.profile,
+        job: json::job(run.profile),
+        efficiency: json::efficiency(&run.profile.efficiency),
+        speedup,
+        scaling_efficiency: speedup.and_then(|by| ratio(by * f64::from(base.job.ranks), job.ranks.into())),
+    }
+}
+
+fn incompleteness(run: &Run) -> Option<String> {
+    let warning = || format!("{} is incomplete, so its times cover only a part of the job", run.name);
+    (!run.profile.job.complete).then(warning)
+}
+
+fn row<'a>(name: String, caller: Option<String>, runs: Vec<Option<Figures<'a>>>) -> Row<'a> {
+    let time_s = |run: Option<&Option<Figures>>| run.and_then(Option::as_ref).map_or(0.0, |run| run.time_s);
+    Row { name, caller, change_s: time_s(runs.last()) - time_s(runs.first()), runs }
+}
+
+fn greatest_change_first<'a>(rows: impl Iterator<Item = Row<'a>>) -> Vec<Row<'a>> {
+    let mut rows: Vec<_> = rows.collect();
+    rows.sort_by(|a, b| b.change_s.abs().total_cmp(&a.change_s.abs()));
+    rows
+}
+
+fn by_name<'a, I: Iterator<Item = (String, Figures<'a>)>>(
+    runs: &[Run<'a>],
+    rows_of: impl Fn(&'a Profile) -> I,
+) -> Vec<Row<'a>> {
+    let mut rows = BTreeMap::<String, Vec<Option<Figures>>>::new();
+    for (index, run) in runs.iter().enumerate() {
+        for (name, figures) in rows_of(run.profile) {
+            match &mut rows.entry(name).or_insert_with(|| vec![None; runs.len()])[index] {
+                Some(overload) => overload.time_s += figures.time_s,
+                empty => *empty = Some(figures),
+            }
+        }
+    }
+    greatest_change_first(rows.into_iter().map(|(name, runs)| row(name, None, runs)))
+}
+
+fn site_row(runs: Match) -> Option<Row> {
+    let latest = runs.iter().rev().find_map(|sites| sites.first())?;
+    let figures = runs.iter().map(|sites| site_figures(sites)).collect();
+    Some(row(latest.function.clone(), Some(names::code(&latest.caller)), figures))
+}
+
+fn site_figures<'a>(sites: &[&'a Site]) -> Option<Figures<'a>> {
+    let file = Some(sites.first()?.caller.file.as_str()).filter(|file| !file.is_empty());
+    let mut lines: Vec<_> = sites.iter().map(|site| site.caller.line).filter(|&line| line != 0).collect();
+    lines.dedup();
+    let sum = |get: fn(&Site) -> u64| sites.iter().map(|site| get(site)).fold(0, u64::saturating_add);
+    let calls = Calls {
+        calls: sum(|site| site.calls),
+        bytes_sent: sum(|site| site.bytes_sent),
+        bytes_received: sum(|site| site.bytes_received),
+        wait_s: sites.iter().map(|site| site.wait_s.mean).sum(),
+    };
+    let time_s = sites.iter().map(|site| site.time_s.mean).sum();
+    Some(Figures { time_s, calls: Some(calls), place: Some(Place { file, lines }) })
+}

@@ -1,0 +1,106 @@
+//! Compares runs: two by what changed, three or more by how they scale.
+
+mod comparison;
+mod matching;
+mod sheets;
+
+use std::io::Write;
+
+use mprof_store::profile::Profile;
+
+use crate::html::charts::{Bar, Bars};
+use crate::html::page::{self, Page, escape};
+use crate::style::{Ink, Style};
+use crate::units::{counted, seconds};
+use crate::{Error, buffered, names, plain, text};
+use comparison::compare;
+use sheets::{HOW_TO_READ, letter, sheets, verdict};
+
+const TEXT_ROWS: usize = 12;
+
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    /// As the user typed it.
+    pub name: &'a str,
+    pub profile: &'a Profile,
+}
+
+pub fn text(runs: &[Run], style: &Style) -> String {
+    let comparison = compare(runs);
+    let mut lines = Vec::new();
+    for (index, run) in comparison.runs.iter().enumerate() {
+        let mut parts = vec![style.safe(run.name).into_owned()];
+        parts.extend(text::job_in_brief(run.profile, style));
+        lines.push(format!(
+            "{} {}",
+            style.paint(Ink::Strong, &(letter(index) + ":")),
+            parts.join(style.separator())
+        ));
+    }
+    lines.push(String::new());
+    for (index, sentence) in verdict(&comparison).iter().enumerate() {
+        let sentence = text::sentence(sentence, style);
+        lines.push(if index == 0 { style.paint(Ink::Strong, &sentence) } else { sentence });
+    }
+    for sheet in sheets(&comparison, TEXT_ROWS) {
+        lines.extend(text::titled(&sheet, "--format json shows all", style));
+    }
+    lines.extend([String::new(), style.paint(Ink::Faint, HOW_TO_READ)]);
+    lines.extend(comparison.warnings.iter().map(|warning| text::warning(warning, style)));
+    lines.join("\n") + "\n"
+}
+
+pub fn json(runs: &[Run], out: impl Write) -> Result<(), Error> {
+    buffered(out, |out| {
+        crate::json::serialize(&compare(runs), out)?;
+        writeln!(out)
+    })
+}
+
+pub fn html(runs: &[Run], out: impl Write) -> Result<(), Error> {
+    let comparison = compare(runs);
+    let title = comparison.runs.iter().map(|run| run.name).collect::<Vec<_>>().join(" against ");
+    let mut page = Page::new(&title, &["comparison".to_owned()]);
+    let mut body = String::from("<article class=\"finding first\">");
+    for (index, sentence) in verdict(&comparison).iter().enumerate() {
+        let tag = if index == 0 { "h3" } else { "p" };
+        body += &format!("<{tag}>{}</{tag}>", escape(sentence));
+    }
+    body += "</article>";
+    body += &page::warnings(comparison.warnings.iter().map(String::as_str));
+    body += "<dl>";
+    for (index, run) in comparison.runs.iter().enumerate() {
+        let (command, facts) = (names::command(run.profile), names::job_facts(run.profile).join(" · "));
+        let (letter, name, command) = (letter(index), escape(run.name), escape(&command));
+        body += &format!("<dt>{letter}</dt><dd><b>{name}</b> · <code>{command}</code> · {facts}</dd>");
+    }
+    page.section("verdict", "Verdict", "", &(body + "</dl>"));
+    let bar = |(index, run): (usize, &comparison::Scaled)| {
+        let job = &run.profile.job;
+        let label = format!("{}, {}", letter(index), counted(job.ranks.into(), "rank"));
+        Bar::new(label, [job.compute_s.mean, job.mpi_s.mean, job.wait_s.mean])
+    };
+    page.data("times", [Bars { name: "run", bars: comparison.runs.iter().enumerate().map(bar).collect() }]);
+    page.section("time", "Time", HOW_TO_READ, &page::chart("times"));
+    for (index, sheet) in sheets(&comparison, page::TABLE_ROWS).iter().enumerate() {
+        page.section(&format!("table-{index}"), &sheet.title, "", &page::table(sheet, "--format json"));
+    }
+    page.write(out)
+}
+
+/// A message if the last run's wall time is more than `percent` above the first's.
+pub fn regression(runs: &[Run], percent: f64) -> Option<String> {
+    let (first, last) = (runs.first()?, runs.last()?);
+    let (before, after) = (first.profile.job.wall_s.max, last.profile.job.wall_s.max);
+    (after - before > before * percent / 100.0).then(|| {
+        let growth = comparison::wall_change(runs).map(|change| format!("{:.1}% ", change * 100.0));
+        format!(
+            "{} took {}, {}more than the {} of {}; the limit is {percent}%",
+            plain(last.name),
+            seconds(after),
+            growth.unwrap_or_default(),
+            seconds(before),
+            plain(first.name)
+        )
+    })
+}

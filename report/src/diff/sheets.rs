@@ -1,0 +1,188 @@
+//! A comparison as people read it: a verdict and tables, for a terminal or a page.
+
+use mprof_store::profile::Profile;
+
+use super::comparison::{Calls, Comparison, Row};
+use crate::layout::{Cell, Sheet};
+use crate::names;
+use crate::units::{Unit, counted, percent, seconds};
+
+pub(super) const HOW_TO_READ: &str = "Times are means per rank; calls and bytes are sums over ranks.";
+
+/// A, B, and so on.
+pub(super) fn letter(run: usize) -> String {
+    u8::try_from(run)
+        .ok()
+        .filter(|&run| run < 26)
+        .map_or((run + 1).to_string(), |run| char::from(b'A' + run).into())
+}
+
+pub(super) fn verdict(comparison: &Comparison) -> Vec<String> {
+    let (Some(first), Some(last)) = (comparison.runs.first(), comparison.runs.last()) else {
+        return Vec::new();
+    };
+    let (from, to) = (&first.profile.job, &last.profile.job);
+    let (before, after) = (seconds(from.wall_s.max), seconds(to.wall_s.max));
+    let name = letter(comparison.runs.len() - 1);
+    let headline = match (last.speedup.zip(last.scaling_efficiency), comparison.wall_change_percent) {
+        (Some((speedup, efficiency)), _) if comparison.runs.len() > 2 && from.ranks != to.ranks => format!(
+            "From {} to {}, the speed-up is {}: a scaling efficiency of {}.",
+            from.ranks,
+            counted(to.ranks.into(), "rank"),
+            Unit::Factor.show(speedup),
+            percent(efficiency)
+        ),
+        (_, Some(change)) if change.abs() >= 0.05 => {
+            let direction = if change > 0.0 { "more" } else { "less" };
+            format!(
+                "{name} took {} {direction} time than A: {after} against {before}.",
+                percent(change.abs() / 100.0)
+            )
+        }
+        _ => format!("{name} took {after}, and A {before}."),
+    };
+    let matters = |row: &&Row| row.change_s.abs() > 0.01 * from.wall_s.max.max(to.wall_s.max);
+    let change = |row: &Row| Unit::Seconds.show_change(row.change_s);
+    let site = comparison.sites.first().filter(matters).map(|row| {
+        let caller = row.caller.as_deref().unwrap_or_default();
+        let at = lines(row).map(|lines| format!(" ({lines})")).unwrap_or_default();
+        format!("Greatest change in MPI: {} per rank in {} from {caller}{at}.", change(row), row.name)
+    });
+    let hotspot = comparison.hotspots.first().filter(matters);
+    let hotspot =
+        hotspot.map(|row| format!("Greatest change in compute: {} per rank in {}.", change(row), row.name));
+    [headline].into_iter().chain(site).chain(hotspot).collect()
+}
+
+pub(super) fn sheets(comparison: &Comparison, limit: usize) -> Vec<Sheet> {
+    let is_pair = comparison.runs.len() == 2;
+    let mut sheets = vec![if is_pair { overall(comparison) } else { scaling(comparison) }];
+    let titles = match is_pair {
+        true => ["MPI functions", "Call sites", "Hot functions outside MPI", "Regions"],
+        false => [
+            "MPI functions that grow",
+            "Call sites that grow",
+            "Hot functions that grow",
+            "Regions that grow",
+        ],
+    };
+    let tables = [&comparison.functions, &comparison.sites, &comparison.hotspots, &comparison.regions];
+    for (title, rows) in titles.into_iter().zip(tables) {
+        let rows: Vec<_> = rows.iter().filter(|row| is_pair || row.change_s > 0.0).collect();
+        if !rows.is_empty() {
+            sheets.push(changes(title, &rows, comparison, limit));
+        }
+    }
+    sheets
+}
+
+fn overall(comparison: &Comparison) -> Sheet {
+    type Figure = fn(&Profile) -> Option<f64>;
+    let figures: [(&str, Unit, Figure); 7] = [
+        ("wall time", Unit::Seconds, |profile| Some(profile.job.wall_s.max)),
+        ("compute", Unit::Seconds, |profile| Some(profile.job.compute_s.mean)),
+        ("in MPI", Unit::Seconds, |profile| Some(profile.job.mpi_s.mean)),
+        ("waiting", Unit::Seconds, |profile| Some(profile.job.wait_s.mean)),
+        ("parallel efficiency", Unit::Share, |profile| profile.efficiency.parallel),
+        ("load balance", Unit::Share, |profile| profile.efficiency.load_balance),
+        ("communication efficiency", Unit::Share, |profile| profile.efficiency.communication),
+    ];
+    let mut sheet = Sheet::new("Overall", 1, ["figure", "A", "B", "change"]);
+    for (name, unit, get) in figures {
+        let (a, b) = (get(comparison.runs[0].profile), get(comparison.runs[1].profile));
+        let difference = a.zip(b).map(|(a, b)| b - a);
+        let mut change = Cell::change(unit, difference);
+        if let (Unit::Share, Some(difference)) = (unit, difference) {
+            change.text = format!("{:+.1} points", difference * 100.0);
+        }
+        sheet.push(vec![Cell::text(name), Cell::figure(unit, a), Cell::figure(unit, b), change]);
+    }
+    sheet
+}
+
+fn scaling(comparison: &Comparison) -> Sheet {
+    let headings = [
+        "run",
+        "ranks",
+        "wall",
+        "speed-up",
+        "scaling efficiency",
+        "parallel",
+        "load balance",
+        "communication",
+    ];
+    let mut sheet = Sheet::new("Scaling", 1, headings);
+    for (index, run) in comparison.runs.iter().enumerate() {
+        let (job, efficiency) = (&run.profile.job, &run.profile.efficiency);
+        let mut row = vec![
+            Cell::text(letter(index)),
+            Cell::figure(Unit::Count, f64::from(job.ranks)),
+            Cell::figure(Unit::Seconds, job.wall_s.max),
+            Cell::figure(Unit::Factor, run.speedup),
+        ];
+        let shares =
+            [run.scaling_efficiency, efficiency.parallel, efficiency.load_balance, efficiency.communication];
+        row.extend(shares.map(|share| Cell::figure(Unit::Share, share)));
+        sheet.push(row);
+    }
+    sheet
+}
+
+fn calls<'r>(row: &'r Row, run: usize) -> Option<&'r Calls> {
+    row.runs[run].as_ref()?.calls.as_ref()
+}
+
+fn changes(title: &str, rows: &[&Row], comparison: &Comparison, limit: usize) -> Sheet {
+    let runs = 0..comparison.runs.len();
+    let has_callers = rows[0].caller.is_some();
+    let has_lines = rows.iter().any(|row| lines(row).is_some());
+    let has_calls = runs.len() == 2 && runs.clone().any(|run| calls(rows[0], run).is_some());
+    let mut headings = vec!["name".to_owned()];
+    headings.extend(has_callers.then(|| "caller".to_owned()));
+    headings.extend(has_lines.then(|| "at".to_owned()));
+    let names = headings.len();
+    headings.extend(runs.clone().map(|run| match runs.len() {
+        2 => format!("time {}", letter(run)),
+        _ => format!("{} ({})", letter(run), counted(comparison.runs[run].profile.job.ranks.into(), "rank")),
+    }));
+    headings.push("change".to_owned());
+    if has_calls {
+        headings.extend(["of it waiting", "calls A", "calls B", "bytes change"].map(String::from));
+    }
+    let mut sheet = Sheet::new(title, names, headings);
+    for row in rows.iter().take(limit) {
+        let mut cells = vec![Cell::text(&row.name)];
+        cells.extend(row.caller.as_ref().map(Cell::text));
+        cells.extend(has_lines.then(|| Cell::text(lines(row).unwrap_or_else(|| "-".to_owned()))));
+        cells.extend(runs.clone().map(|run| Cell::figure(Unit::Seconds, row.time_s(run))));
+        cells.push(Cell::change(Unit::Seconds, row.change_s));
+        if has_calls {
+            let change =
+                |get: fn(&Calls) -> f64| calls(row, 1).map_or(0.0, get) - calls(row, 0).map_or(0.0, get);
+            cells.push(Cell::change(Unit::Seconds, change(|calls| calls.wait_s)));
+            cells.extend(
+                [0, 1].map(|run| Cell::figure(Unit::Count, calls(row, run).map(|calls| calls.calls as f64))),
+            );
+            cells.push(Cell::change(
+                Unit::Bytes,
+                change(|calls| calls.bytes_sent as f64 + calls.bytes_received as f64),
+            ));
+        }
+        sheet.push(cells);
+    }
+    sheet.total_rows = rows.len();
+    sheet
+}
+
+/// Such as `halo.c:42`, or `halo.c:42 -> 47` for a site that moved.
+fn lines(row: &Row) -> Option<String> {
+    let mut places = row.runs.iter().flatten().filter_map(|figures| figures.place.as_ref());
+    let first = places.next()?;
+    let last = places.next_back().unwrap_or(first);
+    let list = |lines: &[u32]| lines.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
+    let file = names::file_name(last.file?);
+    Some(match first.lines == last.lines || first.lines.is_empty() {
+        true => format!("{file}:{}", list(&last.lines)),
+        false => format!("{file}:{} -> {}", list(&first.lines), list(&last.lines)),
+    })
+}

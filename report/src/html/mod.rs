@@ -1,0 +1,165 @@
+//! The report as one page that needs no network.
+
+pub(crate) mod charts;
+pub(crate) mod page;
+
+use std::io::Write;
+
+use mprof_store::profile::{Finding, Profile};
+use serde::Serialize;
+
+use crate::units::{bytes, count, percent, ratio, seconds};
+use crate::view::View;
+use crate::{Error, names, status, tables, text};
+use page::{Page, TABLE_ROWS, escape};
+
+const LISTED_FINDINGS: usize = 20;
+const LISTED_GROUPS: usize = 20;
+
+/// The page sorts and folds its own tables, and shows the whole job.
+pub fn write(view: &View, out: impl Write) -> Result<(), Error> {
+    if view.selection.ranks.is_some() {
+        let message = "the page shows the whole job; drop --rank, or choose --format text, json or csv";
+        return Err(Error::Request(message.to_owned()));
+    }
+    let profile = view.profile;
+    let mut page = Page::new(&names::command(profile), &names::job_facts(profile));
+    let tables = |keys: &[&str]| keys.iter().map(|key| table(view, key)).collect::<String>();
+
+    page.section("verdict", "Verdict", "", &(tiles(profile) + &conclusions(profile)));
+
+    let times = chart(&mut page, "times", Some(charts::times(profile, &view.ranks().collect::<Vec<_>>())));
+    let note = "Transfer is the time in MPI that was not spent waiting for another rank.";
+    let nodes = if profile.nodes.len() > 1 { tables(&["nodes"]) } else { String::new() };
+    page.section("ranks", "Ranks", note, &(times + &tables(&["ranks"]) + &nodes));
+
+    let grid = &profile.overview.grid;
+    let (events, dropped) = (count(grid.events), count(grid.dropped_events));
+    let note = format!("{events} events, {dropped} dropped. Drag over the picture to zoom in.");
+    let overview = chart(&mut page, "overview", charts::overview(profile));
+    page.section("timeline", "Timeline", &note, &overview);
+
+    let calls = tables(&["functions", "sites", "communicators", "windows", "files"]);
+    page.section("calls", "MPI calls", &text::scope(view), &calls);
+
+    let matrices = chart(&mut page, "matrix", filled(charts::matrices(profile)));
+    let note = "Who sent how much to whom. Collectives are no part of it.";
+    page.section("traffic", "Traffic", note, &matrices);
+
+    let histograms = chart(&mut page, "sizes", filled(charts::histograms(profile)));
+    let note = "Calls by their bytes, summed over ranks. A wait has the size of what it completed.";
+    page.section("sizes", "Message sizes", note, &histograms);
+
+    let mut flame = chart(&mut page, "flame", charts::flame(profile));
+    if !flame.is_empty() {
+        let note =
+            page::note("Sampled CPU time, summed over ranks, with callers on top. Click a frame to zoom in.");
+        flame = format!("<h3>Flame graph</h3>{note}{flame}");
+    }
+    let code = tables(&["hotspots"]) + &flame + &tables(&["regions", "stretches", "threads"]);
+    page.section("compute", "Compute", "Times are means per rank unless headed otherwise.", &code);
+
+    let series = chart(&mut page, "series", filled(charts::series(profile)));
+    page.section("resources", "Resources", "", &(series + &tables(&["counters"])));
+
+    page.section("run", "Run", "", &facts(profile));
+    page.write(out)
+}
+
+fn filled<T>(rows: Vec<T>) -> Option<Vec<T>> {
+    (!rows.is_empty()).then_some(rows)
+}
+
+fn chart(page: &mut Page, name: &str, data: Option<impl Serialize>) -> String {
+    let Some(data) = data else { return String::new() };
+    page.data(name, data);
+    page::chart(name)
+}
+
+fn table(view: &View, key: &str) -> String {
+    let sheet = tables::kind(key).map(|kind| text::sheet(view, kind, TABLE_ROWS));
+    let Some(sheet) = sheet.filter(|sheet| !sheet.rows.is_empty()) else { return String::new() };
+    let table = page::table(&sheet, &format!("mprof report --format csv --table {key}"));
+    format!("<div id=\"{key}-table\"><h3>{}</h3>{table}</div>", escape(&sheet.title))
+}
+
+fn tiles(profile: &Profile) -> String {
+    let (job, efficiency) = (&profile.job, &profile.efficiency);
+    let peak =
+        profile.activity.counters.iter().find(|counter| counter.name == "max_rss_bytes" && counter.ranks > 0);
+    let tiles = [
+        ("wall time", "The longest time from MPI_Init to MPI_Finalize", Some(seconds(job.wall_s.max))),
+        ("parallel efficiency", "Mean compute time over wall time", efficiency.parallel.map(percent)),
+        ("load balance", "Mean over greatest compute time", efficiency.load_balance.map(percent)),
+        (
+            "communication efficiency",
+            "Greatest compute time over wall time",
+            efficiency.communication.map(percent),
+        ),
+        ("waiting", "The share of all ranks' time", ratio(job.wait_s.total, job.wall_s.total).map(percent)),
+        ("peak memory", "Of the largest rank", peak.map(|counter| bytes(counter.over_ranks.max))),
+    ];
+    let tile = |(name, meaning, value): (&str, &str, Option<String>)| {
+        Some(format!("<div title=\"{meaning}\"><b>{}</b>{name}</div>", escape(&value?)))
+    };
+    format!("<div class=\"tiles\">{}</div>", tiles.into_iter().filter_map(tile).collect::<String>())
+}
+
+fn conclusions(profile: &Profile) -> String {
+    let mut html = String::new();
+    if !profile.job.complete {
+        html +=
+            &format!("<article class=\"finding first\"><h3>{}</h3><dl>", escape(&status::ending(profile)));
+        let groups = status::groups(profile, LISTED_GROUPS);
+        for group in groups.iter().take(LISTED_GROUPS) {
+            html += &format!("<dt>{}</dt><dd>{}</dd>", escape(&group.ranks), escape(&group.description));
+        }
+        html += "</dl>";
+        if groups.len() > LISTED_GROUPS {
+            html += &page::note(&format!("mprof status lists {} more places.", groups.len() - LISTED_GROUPS));
+        }
+        html += "</article>";
+    }
+    for (index, each) in profile.findings.iter().take(LISTED_FINDINGS).enumerate() {
+        html += &finding(each, index == 0);
+    }
+    if profile.findings.len() > LISTED_FINDINGS {
+        html += &page::note(&format!(
+            "mprof report lists {} more findings.",
+            profile.findings.len() - LISTED_FINDINGS
+        ));
+    }
+    if let Some(verdict) = text::healthy_verdict(profile).filter(|_| profile.findings.is_empty()) {
+        html += &format!("<article class=\"finding healthy\"><h3>{}</h3></article>", escape(&verdict));
+    }
+    html + &page::warnings(profile.warnings.iter().map(|warning| warning.text.as_str()))
+}
+
+fn finding(finding: &Finding, is_first: bool) -> String {
+    let class = if is_first { "finding first" } else { "finding" };
+    let mut html = format!("<article class=\"{class}\"><h3>{}</h3><dl>", escape(&finding.headline));
+    for (name, text) in
+        [("Saving", &finding.saving), ("Evidence", &finding.evidence), ("Next", &finding.advice)]
+    {
+        if !text.is_empty() {
+            html += &format!("<dt>{name}</dt><dd>{}</dd>", escape(text));
+        }
+    }
+    html + "</dl></article>"
+}
+
+fn facts(profile: &Profile) -> String {
+    let job = &profile.job;
+    let facts = [
+        ("Command", names::command(profile)),
+        ("MPI library", names::library(profile)),
+        ("Job id", job.job_id.clone()),
+        ("Run id", job.run_id.clone()),
+        ("mprof's own overhead", text::overhead(profile).unwrap_or_default()),
+        ("Report made by", format!("mprof {}", env!("CARGO_PKG_VERSION"))),
+    ];
+    let known = facts.iter().filter(|(_, fact)| !fact.is_empty());
+    let items: String =
+        known.map(|(name, fact)| format!("<dt>{name}</dt><dd>{}</dd>", escape(fact))).collect();
+    format!("<dl>{items}</dl>")
+}

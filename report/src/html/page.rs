@@ -1,0 +1,152 @@
+//! The frame of a self-contained page, and the only way by which users' text enters one.
+
+use std::io::Write;
+
+use serde::Serialize;
+
+use crate::layout::Sheet;
+use crate::style::Style;
+use crate::units::count;
+use crate::{Error, buffered, json};
+
+pub(crate) const TABLE_ROWS: usize = 500;
+const TABLE_BYTES: usize = 200_000;
+const LISTED_WARNINGS: usize = 30;
+const TEXT_COLUMNS: usize = 1000;
+
+const STYLE: &str = include_str!("assets/page.css");
+const SCRIPTS: [&str; 6] = [
+    include_str!("assets/page.js"),
+    include_str!("assets/times.js"),
+    include_str!("assets/plots.js"),
+    include_str!("assets/matrix.js"),
+    include_str!("assets/flame.js"),
+    include_str!("assets/overview.js"),
+];
+/// The browser itself then refuses any use of the network.
+const POLICY: &str =
+    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:";
+
+/// Users' text, cut to a bounded length and fit for an element or a quoted attribute.
+pub(crate) fn escape(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for c in Style::PAGE.fit(text, TEXT_COLUMNS).chars() {
+        match c {
+            '&' => escaped.push_str("&amp;"),
+            '<' => escaped.push_str("&lt;"),
+            '>' => escaped.push_str("&gt;"),
+            '"' => escaped.push_str("&quot;"),
+            '\'' => escaped.push_str("&#39;"),
+            _ => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+pub(crate) struct Page {
+    title: String,
+    facts: String,
+    links: String,
+    sections: String,
+    data: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Page {
+    pub fn new(title: &str, facts: &[String]) -> Self {
+        let (title, facts) = (escape(&Style::PAGE.fit(title, 240)), escape(&facts.join(" · ")));
+        Self { title, facts, links: String::new(), sections: String::new(), data: serde_json::Map::new() }
+    }
+
+    /// `body` is markup; a section without any is left out.
+    pub fn section(&mut self, id: &str, title: &str, note: &str, body: &str) {
+        if !body.is_empty() {
+            let (title, note) = (escape(title), self::note(note));
+            self.links += &format!("<a href=\"#{id}\">{title}</a>");
+            self.sections += &format!("<section id=\"{id}\"><h2>{title}</h2>{note}{body}</section>\n");
+        }
+    }
+
+    /// What the script draws into [`chart`] of the same name.
+    pub fn data(&mut self, name: &str, data: impl Serialize) {
+        self.data.insert(name.to_owned(), serde_json::to_value(data).unwrap_or_default());
+    }
+
+    pub fn write(self, out: impl Write) -> Result<(), Error> {
+        let Self { title, facts, links, sections, data } = self;
+        buffered(out, |out| {
+            write!(
+                out,
+                "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n\
+                 <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\
+                 <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
+                 <link rel=\"icon\" href=\"data:,\"><title>mprof: {title}</title>\n<style>\n{STYLE}</style></head>\n\
+                 <body><nav><b>mprof</b><div>{links}</div><button id=\"theme\">Light or dark</button></nav>\n\
+                 <main><header><h1>{title}</h1><p>{facts}</p></header>\n{sections}</main>\n\
+                 <div id=\"tooltip\" role=\"status\" hidden></div>\n\
+                 <script id=\"data\" type=\"application/json\">"
+            )?;
+            json::serialize(&data, out)?;
+            writeln!(
+                out,
+                "</script>\n<script>\n\"use strict\";\n{}\nstart();\n</script></body></html>",
+                SCRIPTS.concat()
+            )
+        })
+    }
+}
+
+pub(crate) fn chart(name: &str) -> String {
+    format!("<div class=\"chart\" id=\"{name}-chart\"></div>")
+}
+
+pub(crate) fn note(text: &str) -> String {
+    if text.is_empty() { String::new() } else { format!("<p class=\"note\">{}</p>", escape(text)) }
+}
+
+pub(crate) fn warnings<'a>(warnings: impl ExactSizeIterator<Item = &'a str>) -> String {
+    let rest = warnings.len().saturating_sub(LISTED_WARNINGS);
+    let mut items: String =
+        warnings.take(LISTED_WARNINGS).map(|text| format!("<li>{}</li>", escape(text))).collect();
+    if rest > 0 {
+        items += &format!("<li>{rest} more, which <code>mprof report</code> lists</li>");
+    }
+    if items.is_empty() { items } else { format!("<ul class=\"warnings\">{items}</ul>") }
+}
+
+/// A sortable table of bounded size; `all_rows` says what gives the rest.
+pub(crate) fn table(sheet: &Sheet, all_rows: &str) -> String {
+    let mut html = String::from("<div class=\"table\"><table><thead><tr>");
+    for heading in &sheet.headings {
+        let class = if heading.is_figure { "" } else { " class=\"name\"" };
+        html += &format!("<th{class}><button>{}</button></th>", escape(&heading.text));
+    }
+    html += "</tr></thead><tbody>";
+    let mut shown = 0;
+    for row in &sheet.rows {
+        if html.len() > TABLE_BYTES {
+            break;
+        }
+        html += "<tr>";
+        for (cell, heading) in row.iter().zip(&sheet.headings) {
+            html += &match cell.number {
+                Some(number) => format!("<td data-n=\"{number:.9e}\">"),
+                None if heading.is_figure => "<td>".to_owned(),
+                None => "<td class=\"name\">".to_owned(),
+            };
+            html += &escape(&Style::PAGE.fit(&cell.text, 300));
+            if !cell.source.is_empty() {
+                html += &format!("<code>{}</code>", escape(&Style::PAGE.fit(&cell.source, 200)));
+            }
+            html += "</td>";
+        }
+        html += "</tr>\n";
+        shown += 1;
+    }
+    html += "</tbody></table></div>";
+    if shown < sheet.total_rows {
+        let (shown, total) = (count(shown as u64), count(sheet.total_rows as u64));
+        html +=
+            &note(&format!("This page holds the first {shown} of {total} rows; {all_rows} gives them all."));
+    }
+    html
+}
