@@ -28,6 +28,18 @@ pub struct Location {
     pub offset: u64,
 }
 
+/// An address that a merge has named, kept so that the name outlives a rebuild of the program.
+/// Inlined code has a row for each frame, innermost first. Reports do not need this table.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Symbol {
+    /// The object's build id, or else its path, size and time.
+    pub build: String,
+    pub address: u64,
+    pub function: String,
+    pub file: String,
+    pub line: u32,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Site {
     /// The MPI function.

@@ -37,6 +37,7 @@ pub struct Profile {
     pub regions: Vec<Region>,
     pub activity: Activity,
     pub overview: Overview,
+    pub symbols: Vec<Symbol>,
 }
 
 /// One figure over the recorded ranks: population deviation, ties to the lowest rank.

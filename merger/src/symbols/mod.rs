@@ -1,0 +1,136 @@
+//! Names for addresses: function, file and line, and only ever those of the build that ran.
+
+mod demangle;
+mod elf;
+mod image;
+mod source;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use mprof_store::profile::{Location, Symbol};
+use mprof_store::rank::Object;
+
+use image::{Absence, Image};
+pub use source::Sources;
+
+/// A function and a line in it. What is unknown is empty, or 0.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Frame {
+    function: String,
+    file: String,
+    line: u32,
+}
+
+/// Opens each object once, and looks up each address once. Threads share it, under one lock.
+#[derive(Default)]
+pub struct Symbols {
+    builds: Mutex<BTreeMap<String, Build>>,
+}
+
+#[derive(Default)]
+struct Build {
+    /// By path, since copies of one build may lie in several places.
+    places: BTreeMap<String, Place>,
+    /// From an earlier profile of the run.
+    remembered: BTreeMap<u64, Vec<Frame>>,
+}
+
+struct Place {
+    image: Result<Image, Absence>,
+    named: BTreeMap<u64, Arc<[Location]>>,
+}
+
+/// What tells one build of an object from every other.
+pub fn build_name(object: &Object) -> String {
+    if object.build_id.is_empty() {
+        format!("{} {} {}", object.path, object.file_bytes, object.modified_unix_ns)
+    } else {
+        object.build_id.clone()
+    }
+}
+
+impl Symbols {
+    /// Falls back on the [`Self::table`] of an earlier merge, for programs rebuilt or removed since.
+    pub fn remembering(table: Vec<Symbol>) -> Self {
+        let mut builds = BTreeMap::<String, Build>::new();
+        for Symbol { build, address, function, file, line } in table {
+            let frames = builds.entry(build).or_default().remembered.entry(address).or_default();
+            frames.push(Frame { function, file, line });
+        }
+        Self { builds: builds.into() }
+    }
+
+    /// Every frame at an address within an instruction, innermost first: several in inlined code, never none.
+    pub fn frames(&self, object: &Object, offset: u64) -> Arc<[Location]> {
+        let mut builds = self.builds();
+        let Build { places, remembered } = builds.entry(build_name(object)).or_default();
+        let Place { image, named } = places
+            .entry(object.path.clone())
+            .or_insert_with(|| Place { image: Image::open(object), named: BTreeMap::new() });
+        let look_up = || {
+            let found = image.as_ref().map(|image| image.frames(offset)).unwrap_or_default();
+            let has_line = found.first().is_some_and(|frame| frame.line != 0);
+            let mut frames = remembered.get(&offset).filter(|_| !has_line).cloned().unwrap_or(found);
+            frames.resize(frames.len().max(1), Frame::default());
+            let place = |Frame { function, file, line }| {
+                let object = object.path.clone();
+                Location { function, file, line, object, offset }
+            };
+            frames.into_iter().map(place).collect()
+        };
+        named.entry(offset).or_insert_with(look_up).clone()
+    }
+
+    /// The innermost frame at an address within an instruction.
+    pub fn locate(&self, object: &Object, offset: u64) -> Location {
+        self.frames(object, offset)[0].clone()
+    }
+
+    /// The call that returns to an address. That address itself may belong to the next line.
+    pub fn locate_call(&self, object: &Object, return_address: u64) -> Location {
+        Location { offset: return_address, ..self.locate(object, return_address.saturating_sub(1)) }
+    }
+
+    /// One for each object in which addresses stay without names because it has changed or gone.
+    pub fn warnings(&self) -> BTreeSet<String> {
+        let mut warnings = BTreeSet::new();
+        for build in self.builds().values() {
+            for (path, place) in &build.places {
+                if let Err(absence) = &place.image
+                    && place.named.keys().any(|address| !build.remembered.contains_key(address))
+                {
+                    warnings.extend(absence.warning(path));
+                }
+            }
+        }
+        warnings
+    }
+
+    /// All that has been named, in order of build and address. An address of which the object itself
+    /// knew nothing has a row too, so that its lack of a name is not blamed on a later rebuild.
+    pub fn table(&self) -> Vec<Symbol> {
+        let mut table = Vec::new();
+        for (name, build) in self.builds().iter() {
+            let mut named = BTreeMap::new();
+            for place in build.places.values() {
+                let is_known = |address| place.image.is_ok() || build.remembered.contains_key(address);
+                named.extend(place.named.iter().filter(|&(address, _)| is_known(address)));
+            }
+            table.extend(named.into_values().flat_map(|frames| frames.iter()).map(|frame| Symbol {
+                build: name.clone(),
+                address: frame.offset,
+                function: frame.function.clone(),
+                file: frame.file.clone(),
+                line: frame.line,
+            }));
+        }
+        table
+    }
+
+    fn builds(&self) -> MutexGuard<'_, BTreeMap<String, Build>> {
+        self.builds.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+const _: fn(&Symbols) -> &(dyn Sync + Send) = |symbols| symbols;

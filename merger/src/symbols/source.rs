@@ -1,0 +1,55 @@
+//! The text of source lines, from files that have not changed since the program was built.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::UNIX_EPOCH;
+
+use mprof_store::profile::{Location, Site};
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_LINE_CHARACTERS: usize = 200;
+
+#[derive(Default)]
+pub struct Sources {
+    /// Sites come in order of address, so those of one file mostly follow each other.
+    last_read: Option<(String, Option<Source>)>,
+    remembered: BTreeMap<Location, String>,
+}
+
+struct Source {
+    modified_unix_ns: u128,
+    lines: Vec<String>,
+}
+
+impl Sources {
+    /// Keeps the text that an earlier profile of the run had for its sites.
+    pub fn remembering(sites: Vec<Site>) -> Self {
+        let with_text = sites.into_iter().filter(|site| !site.source.is_empty());
+        Self { remembered: with_text.map(|site| (site.caller, site.source)).collect(), last_read: None }
+    }
+
+    /// Empty if the file cannot be read, or has changed since `built_unix_ns`.
+    pub fn line(&mut self, location: &Location, built_unix_ns: u64) -> String {
+        if let Some(text) = self.remembered.get(location) {
+            return text.clone();
+        }
+        self.last_read.take_if(|(file, _)| *file != location.file);
+        let (_, source) =
+            self.last_read.get_or_insert_with(|| (location.file.clone(), read(Path::new(&location.file))));
+        let unchanged = source.as_ref().filter(|source| source.modified_unix_ns <= built_unix_ns.into());
+        let text = unchanged.and_then(|source| source.lines.get((location.line as usize).checked_sub(1)?));
+        text.map(|text| text.trim().chars().take(MAX_LINE_CHARACTERS).collect()).unwrap_or_default()
+    }
+}
+
+fn read(path: &Path) -> Option<Source> {
+    let metadata = path.metadata().ok()?;
+    // A relative path would name some other file of the directory that the merge runs in.
+    if !(path.is_absolute() && metadata.is_file() && (1..=MAX_FILE_BYTES).contains(&metadata.len())) {
+        return None;
+    }
+    Some(Source {
+        modified_unix_ns: metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_nanos(),
+        lines: String::from_utf8_lossy(&std::fs::read(path).ok()?).lines().map(str::to_owned).collect(),
+    })
+}
