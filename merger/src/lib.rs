@@ -1,13 +1,26 @@
-//! Reduces rank files to one profile.
+//! Reduces rank files to one profile, and says why the job was slow.
+//!
+//! [`merge`] does it all in one process. [`reduction`] has the steps, which the ranks of an MPI job can
+//! share out among themselves.
 #![forbid(unsafe_code)]
 
+mod conclusion;
+mod findings;
+pub mod reduction;
 pub mod spread;
 pub mod symbols;
+mod waits;
+mod wording;
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use mprof_store::profile::Profile;
+use mprof_store::run::RunDirectory;
+use mprof_store::trace::Measured;
+
+pub use conclusion::Draft;
+pub use reduction::{Census, Inputs, Plan, Share, Sums};
 
 /// What to merge. Build it with `..Default::default()`.
 #[derive(Clone, Default)]
@@ -16,16 +29,36 @@ pub struct Request<'a> {
     pub directories: Vec<PathBuf>,
     /// The run to pick where the directories hold several.
     pub run_id: Option<String>,
+    /// What the run's trace shows, if it has one.
+    pub measured: Option<Measured>,
     /// Told the steps done and the steps in all, from any thread.
     pub progress: Option<&'a (dyn Fn(u64, u64) + Sync)>,
 }
 
-/// Merges the run, and writes `profile.h5` into the first directory.
-pub fn merge(request: &Request) -> Result<Profile> {
-    survey(request)
+impl Request<'_> {
+    /// Where the profile goes.
+    pub fn profile_path(&self) -> Result<PathBuf> {
+        let first = self.directories.first().context("no directory was named; name the run to merge")?;
+        Ok(RunDirectory::new(first).profile())
+    }
 }
 
-/// Merges the run without writing anything.
-pub fn survey(_request: &Request) -> Result<Profile> {
-    bail!("this build cannot merge yet")
+/// Merges the run, and writes `profile.h5` into the first directory.
+pub fn merge(request: &Request) -> Result<Profile> {
+    let (draft, share) = reduce(request)?;
+    draft.write(&request.profile_path()?, |rows| share.rank_sites(rows))
+}
+
+/// Merges the run without writing a profile.
+pub fn survey(request: &Request) -> Result<Profile> {
+    Ok(reduce(request)?.0.profile)
+}
+
+fn reduce(request: &Request) -> Result<(Draft, Share)> {
+    let inputs = Inputs::list(request)?;
+    let (mut share, census) = Share::read(&inputs.files, request)?;
+    let plan = Plan::new(census, inputs, request)?;
+    let symbols = plan.symbols();
+    let sums = share.sum(&plan, &symbols, request)?;
+    Ok((Draft::new(&plan, sums, &symbols, request), share))
 }

@@ -11,7 +11,7 @@ const MAX_LINE_CHARACTERS: usize = 200;
 
 #[derive(Default)]
 pub struct Sources {
-    /// Sites come in order of address, so those of one file mostly follow each other.
+    /// Sites are asked for file by file.
     last_read: Option<(String, Option<Source>)>,
     remembered: BTreeMap<Location, String>,
 }

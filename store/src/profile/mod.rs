@@ -20,7 +20,10 @@ use crate::terms::{Line, State};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
     pub job: Job,
+    /// The launcher and its arguments; without a launcher of ours, the same as `program`.
     pub command: Vec<Line>,
+    /// The program of the lowest rank, and its arguments.
+    pub program: Vec<Line>,
     pub warnings: Vec<Line>,
     pub ranks: Vec<Rank>,
     pub nodes: Vec<Node>,

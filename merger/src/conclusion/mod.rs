@@ -1,0 +1,145 @@
+//! Turns the sums over all ranks into a profile, and writes it.
+
+mod ranks;
+mod tables;
+
+use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::Result;
+use mprof_store::profile::{Profile, RankSite, Spread, Writer};
+use mprof_store::terms::{Line, State};
+
+use crate::findings::{self, Evidence};
+use crate::reduction::{Plan, Sums};
+use crate::spread::Tally;
+use crate::symbols::Symbols;
+use crate::{Request, wording};
+
+/// Rows of [`RankSite`]s that are in memory at once.
+const SITE_ROWS_AT_ONCE: usize = 1 << 18;
+const MOST_RANK_WARNINGS: usize = 50;
+
+/// A profile whose table of each rank's sites has yet to be written.
+pub struct Draft {
+    pub profile: Profile,
+    sites: Order,
+}
+
+/// A table's rows as the profile has them, and as the plan numbers them.
+struct Order {
+    numbers: Vec<usize>,
+    positions: Vec<Option<u32>>,
+}
+
+impl Order {
+    /// Costliest first, without the rows that have no cost at all.
+    fn by_cost(costs: impl IntoIterator<Item = Option<u128>>) -> Self {
+        let costs: Vec<_> = costs.into_iter().collect();
+        let mut numbers: Vec<usize> = (0..costs.len()).filter(|&number| costs[number].is_some()).collect();
+        numbers.sort_by_key(|&number| std::cmp::Reverse(costs[number]));
+        let mut positions = vec![None; costs.len()];
+        (0..).zip(&numbers).for_each(|(position, &number)| positions[number] = Some(position));
+        Self { numbers, positions }
+    }
+
+    fn position(&self, number: u32) -> Option<u32> {
+        self.positions[number as usize]
+    }
+}
+
+impl Plan {
+    /// In seconds, over all recorded ranks.
+    fn spread(&self, tally: &Tally) -> Spread {
+        self.spread_over(tally, self.rows.len() as u32)
+    }
+
+    fn spread_over(&self, tally: &Tally, ranks: u32) -> Spread {
+        tally.spread(ranks, 1e9, |row| self.locate(row).1)
+    }
+}
+
+impl Draft {
+    pub fn new(plan: &Plan, mut sums: Sums, symbols: &Symbols, request: &Request) -> Self {
+        sums.standings.sort_unstable_by_key(|standing| standing.row);
+        let mut profile = Profile::default();
+        ranks::fill(&mut profile, plan, &sums);
+        let (sites, stretches) = tables::fill(&mut profile, plan, &sums, symbols);
+        (profile.traffic, profile.one_sided_traffic) = std::mem::take(&mut sums.traffic).into_tables();
+        for place in sums.standings.iter_mut().filter_map(|standing| standing.place.as_mut()) {
+            place.site = sites.position(place.site).unwrap_or_default();
+        }
+
+        let mut warnings = plan.warnings.clone();
+        warnings.extend(rank_warnings(plan, &sums));
+        if let Some(measured) = &request.measured {
+            profile.overview = measured.overview.clone();
+            profile.job.waits_measured = measured.waits.is_some();
+            warnings.extend(measured.warnings.iter().cloned());
+        }
+
+        let stretches: Vec<_> = stretches.numbers.iter().map(|&number| &sums.stretches[number]).collect();
+        let evidence = Evidence { profile: &profile, plan, sums: &sums, stretches: &stretches };
+        (profile.findings, profile.positions) = findings::find(&evidence);
+
+        sums.note_names(symbols);
+        profile.symbols = sums.symbols.into_values().flatten().collect();
+        warnings.extend(sums.symbol_warnings);
+        let mut said = HashSet::new();
+        warnings.retain(|warning| said.insert(warning.clone()));
+        profile.warnings = warnings.into_iter().map(|text| Line { text }).collect();
+        Self { profile, sites }
+    }
+
+    /// `rank_sites` is asked for consecutive ranges of rows, and gives [`crate::Share::rank_sites`] of every share.
+    pub fn write(
+        mut self,
+        path: &Path,
+        mut rank_sites: impl FnMut(Range<u32>) -> Result<Vec<(u32, Vec<RankSite>)>>,
+    ) -> Result<Profile> {
+        let mut writer = Writer::create(path)?;
+        let rows = self.profile.ranks.len() as u32;
+        let at_once = (SITE_ROWS_AT_ONCE / self.profile.sites.len().max(1)).max(1);
+        for first in (0..rows).step_by(at_once) {
+            let mut ranks = rank_sites(first..rows.min(first + at_once as u32))?;
+            ranks.sort_unstable_by_key(|&(row, _)| row);
+            for (row, mut sites) in ranks {
+                sites.retain_mut(|site| self.sites.position(site.site).map(|position| site.site = position).is_some());
+                sites.sort_unstable_by(|one, other| other.time_s.total_cmp(&one.time_s).then(one.site.cmp(&other.site)));
+                let rank = &mut self.profile.ranks[row as usize];
+                rank.first_site_row = writer.append(&sites)?;
+                rank.site_rows = sites.len() as u32;
+            }
+        }
+        writer.finish(&self.profile)?;
+        Ok(self.profile)
+    }
+}
+
+/// Each warning once, with the ranks that gave it unless all did.
+fn rank_warnings(plan: &Plan, sums: &Sums) -> Vec<String> {
+    let name = |rows: &[u32]| {
+        let mut worlds = BTreeMap::<u32, Vec<u32>>::new();
+        for (world, rank) in rows.iter().map(|&row| plan.locate(row)) {
+            worlds.entry(world).or_default().push(rank);
+        }
+        wording::list(worlds.into_iter().map(|(world, ranks)| wording::ranks(ranks) + &wording::of_world(world)))
+    };
+    let mut warnings = Vec::new();
+    let snapshots = sums.standings.iter().filter(|standing| standing.state == State::Snapshot);
+    let snapshots: Vec<u32> = snapshots.map(|standing| standing.row).collect();
+    if !snapshots.is_empty() {
+        warnings.push(format!("{} {} last seen running: the figures end at the last snapshot", name(&snapshots), {
+            wording::by_number(snapshots.len(), "was", "were")
+        }));
+    }
+    warnings.extend(sums.warnings.iter().take(MOST_RANK_WARNINGS).map(|(text, rows)| {
+        let is_general = rows.iter().collect::<HashSet<_>>().len() == sums.standings.len();
+        if is_general { text.clone() } else { format!("{}: {text}", name(rows)) }
+    }));
+    if let Some(more @ 1..) = sums.warnings.len().checked_sub(MOST_RANK_WARNINGS) {
+        warnings.push(format!("the rank files hold {}", wording::count(more as u64, "more warning")));
+    }
+    warnings
+}

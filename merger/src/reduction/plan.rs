@@ -1,0 +1,125 @@
+//! What all who sum must agree on: the file and row of each rank, and a number for each site.
+
+use std::hash::Hash;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::Result;
+use mprof_store::profile::{self, Site, Symbol};
+use mprof_store::run::Manifest;
+use mprof_store::terms::Class;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+
+use super::census::{Census, ChannelName, RegionName, SiteName};
+use super::inputs::{self, Inputs};
+use super::roll::{Roll, World};
+use super::traffic;
+use crate::Request;
+use crate::symbols::Symbols;
+use crate::waits::Baselines;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub(crate) run_id: String,
+    pub(crate) manifest: Option<Manifest>,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) now_unix_ns: u64,
+    pub(crate) worlds: Vec<World>,
+    /// The row of each file that counts, by the file's key.
+    pub(crate) rows: FxHashMap<u64, u32>,
+    /// The ranks of the first world that compute clearly more than its mean.
+    pub(crate) slow_rows: FxHashSet<u32>,
+    pub(crate) traffic_block: u32,
+    pub(crate) functions: Numbered<u64, (String, Class)>,
+    pub(crate) sites: Numbered<u64, SiteName>,
+    /// With the time of a quick pass.
+    pub(crate) stretches: Numbered<(u64, u64), u64>,
+    pub(crate) channels: Numbered<u64, ChannelName>,
+    pub(crate) regions: Numbered<u64, RegionName>,
+    pub(crate) open_channels: FxHashSet<u64>,
+    pub(crate) baselines: Baselines,
+    /// From the profile that this merge replaces.
+    earlier_symbols: Vec<Symbol>,
+    pub(crate) earlier_sites: Vec<Site>,
+}
+
+/// Rows in an order that depends only on what they are.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Numbered<K: Hash + Eq, V> {
+    pub rows: Vec<(K, V)>,
+    numbers: FxHashMap<K, u32>,
+}
+
+impl<K: Hash + Ord + Copy, V: Ord> Numbered<K, V> {
+    fn new(map: FxHashMap<K, V>) -> Self {
+        let mut rows: Vec<(K, V)> = map.into_iter().collect();
+        rows.sort_unstable_by(|one, other| (&one.1, one.0).cmp(&(&other.1, other.0)));
+        Self { numbers: rows.iter().map(|&(key, _)| key).zip(0..).collect(), rows }
+    }
+
+    pub fn number(&self, key: K) -> Option<u32> {
+        self.numbers.get(&key).copied()
+    }
+}
+
+impl Plan {
+    /// Fails for a mix of runs, and where no file is usable.
+    pub fn new(census: Census, inputs: Inputs, request: &Request) -> Result<Self> {
+        let Census { entries, skipped, catalogue } = census;
+        let roll = Roll::call(entries, skipped, request.run_id.as_deref(), &inputs::names(request))?;
+        let manifest = inputs.manifests.into_iter().find(|manifest| manifest.run_id == roll.run_id);
+        let earlier = profile::read(&request.profile_path()?).ok();
+        let earlier = earlier.filter(|profile| profile.job.run_id == roll.run_id).unwrap_or_default();
+
+        let mut warnings = roll.warnings.clone();
+        warnings.extend(inputs.warnings);
+        warnings.extend(manifest.iter().flat_map(|manifest| manifest.warnings.clone()));
+        let pairs = roll.chosen.iter().map(|(_, entry)| entry.peers).sum();
+        let traffic_block = traffic::block_for(pairs, roll.worlds.iter().map(|world| world.size).sum());
+        warnings.extend(traffic::warning(traffic_block));
+        Ok(Self {
+            manifest,
+            warnings,
+            now_unix_ns: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64,
+            rows: roll.chosen.iter().map(|(row, entry)| (entry.key, *row)).collect(),
+            slow_rows: slow_rows(&roll),
+            traffic_block,
+            functions: Numbered::new(catalogue.functions),
+            sites: Numbered::new(catalogue.sites),
+            stretches: Numbered::new(catalogue.stretches),
+            channels: Numbered::new(catalogue.channels),
+            regions: Numbered::new(catalogue.regions),
+            open_channels: catalogue.open_channels,
+            baselines: catalogue.baselines,
+            earlier_symbols: earlier.symbols,
+            earlier_sites: earlier.sites,
+            run_id: roll.run_id,
+            worlds: roll.worlds,
+        })
+    }
+
+    /// Names for this run's addresses.
+    pub fn symbols(&self) -> Symbols {
+        Symbols::remembering(self.earlier_symbols.clone())
+    }
+
+    /// Over all worlds, missing ranks included.
+    pub fn row_count(&self) -> u32 {
+        self.worlds.last().map_or(0, |world| world.first_row + world.size)
+    }
+
+    /// The world and the rank of a row.
+    pub(crate) fn locate(&self, row: u32) -> (u32, u32) {
+        let world = self.worlds.partition_point(|world| world.first_row <= row) - 1;
+        (world as u32, row - self.worlds[world].first_row)
+    }
+}
+
+/// Those at least a third of the way from the mean to the greatest compute time.
+fn slow_rows(roll: &Roll) -> FxHashSet<u32> {
+    let first_world = || roll.chosen.iter().filter(|(_, entry)| entry.world.is_empty());
+    let times = || first_world().map(|(_, entry)| u128::from(entry.compute_ns));
+    let mean = times().sum::<u128>().checked_div(times().count() as u128).unwrap_or(0);
+    let threshold = mean + (times().max().unwrap_or(0) - mean) / 3;
+    first_world().filter(|(_, entry)| u128::from(entry.compute_ns) > threshold).map(|&(row, _)| row).collect()
+}

@@ -1,0 +1,169 @@
+//! One worker's files, read once and then summed, on all of its cores.
+
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use anyhow::Result;
+use mprof_store::profile::RankSite;
+use mprof_store::rank::{self, RankFile};
+use mprof_store::terms::State;
+use rayon::prelude::*;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::census::Entry;
+use super::spill::{Packed, Spill};
+use super::{Census, Plan, Sums};
+use crate::Request;
+use crate::spread::seconds;
+use crate::symbols::Symbols;
+
+/// Reading a file takes about this many times as long as summing it.
+const STEPS_TO_READ: u64 = 2;
+/// Each batch has its own partial result, so they are few; a few for each thread even out the load.
+const BATCHES_PER_THREAD: usize = 4;
+/// Threads do not pay for fewer files than this.
+const LEAST_BATCH: usize = if cfg!(test) { 2 } else { 32 };
+
+pub struct Share {
+    spill: Spill,
+    /// By the file's key, until they are summed.
+    files: Vec<(u64, Packed)>,
+    /// By row, ascending, once they are summed.
+    rank_sites: Vec<(u32, Packed)>,
+    steps: u64,
+    steps_done: AtomicU64,
+}
+
+/// A [`RankSite`] in whole numbers, which pack smaller: site, calls, bytes sent and received, time and waiting.
+pub(super) type PackedSite = (u32, [u64; 5]);
+
+impl Share {
+    /// An unusable file is noted in the census. Only a lack of temporary space is an error.
+    pub fn read(paths: &[PathBuf], request: &Request) -> Result<(Self, Census)> {
+        let mut share = Self {
+            spill: Spill::new(request.directories.first()),
+            files: Vec::new(),
+            rank_sites: Vec::new(),
+            steps: paths.len() as u64 * (STEPS_TO_READ + 1),
+            steps_done: AtomicU64::new(0),
+        };
+        let (census, files) = in_batches(paths, |paths| share.read_batch(paths, request), Census::merge)?;
+        share.files = files;
+        Ok((share, census))
+    }
+
+    /// Sums those of its files that the plan has chosen.
+    pub fn sum(&mut self, plan: &Plan, symbols: &Symbols, request: &Request) -> Result<Sums> {
+        let chosen = self.files.drain(..).filter_map(|(key, packed)| Some((*plan.rows.get(&key)?, packed)));
+        let mut chosen: Vec<(u32, Packed)> = chosen.collect();
+        chosen.sort_unstable_by_key(|&(row, _)| row);
+        chosen.dedup_by_key(|&mut (row, _)| row);
+        let sum_batch = |batch: &[(u32, Packed)]| self.sum_batch(batch, plan, symbols, request);
+        let (mut sums, rank_sites) = in_batches(&chosen, sum_batch, Sums::merge)?;
+        self.rank_sites = rank_sites;
+        sums.note_names(symbols);
+        if let Some(progress) = request.progress {
+            progress(self.steps, self.steps);
+        }
+        Ok(sums)
+    }
+
+    /// The calls of each of its ranks among some rows, with sites numbered as in the plan.
+    pub fn rank_sites(&self, rows: Range<u32>) -> Result<Vec<(u32, Vec<RankSite>)>> {
+        let [start, end] = [rows.start, rows.end].map(|bound| self.rank_sites.partition_point(|&(row, _)| row < bound));
+        let unpack = |(site, [calls, bytes_sent, bytes_received, time_ns, wait_ns]): PackedSite| RankSite {
+            site,
+            calls,
+            bytes_sent,
+            bytes_received,
+            time_s: seconds(time_ns),
+            wait_s: seconds(wait_ns),
+        };
+        let mut buffer = Vec::new();
+        let ranks = self.rank_sites[start..end.max(start)].iter().map(|(row, packed)| {
+            let sites: Vec<PackedSite> = self.spill.get(packed, &mut buffer)?;
+            Ok((*row, sites.into_iter().map(unpack).collect()))
+        });
+        ranks.collect()
+    }
+
+    fn read_batch(&self, paths: &[PathBuf], request: &Request) -> Result<(Census, Vec<(u64, Packed)>)> {
+        let (mut census, mut files, mut buffer) = (Census::default(), Vec::new(), Vec::new());
+        for path in paths {
+            match read_usable(path) {
+                Ok(file) => {
+                    let key = xxh3_64(path.as_os_str().as_bytes());
+                    census.entries.push(Entry::new(path.display().to_string(), key, &file));
+                    if request.run_id.as_ref().is_none_or(|wanted| *wanted == file.process.run_id) {
+                        census.catalogue.add(&file);
+                        files.push((key, self.spill.put(&file, &mut buffer)?));
+                    }
+                }
+                Err(cause) => census.skipped.push(cause),
+            }
+            self.advance(STEPS_TO_READ, request);
+        }
+        Ok((census, files))
+    }
+
+    fn sum_batch(
+        &self,
+        batch: &[(u32, Packed)],
+        plan: &Plan,
+        symbols: &Symbols,
+        request: &Request,
+    ) -> Result<(Sums, Vec<(u32, Packed)>)> {
+        let rows: Vec<u32> = batch.iter().map(|&(row, _)| row).collect();
+        let (mut sums, mut rank_sites, mut buffer) = (Sums::new(plan), Vec::new(), Vec::new());
+        let traced = request.measured.as_ref().and_then(|measured| measured.waits.as_ref());
+        for (at, (row, packed)) in batch.iter().enumerate() {
+            let file: RankFile = self.spill.get(packed, &mut buffer)?;
+            let measured = traced.map(|waits| {
+                waits.get(&(file.process.world.clone(), file.rank)).map_or(&[][..], Vec::as_slice)
+            });
+            let sites = sums.add(plan, &file, measured, symbols, (&rows, at));
+            rank_sites.push((*row, self.spill.put(&sites, &mut buffer)?));
+            self.advance(1, request);
+        }
+        sums.close(&rows);
+        Ok((sums, rank_sites))
+    }
+
+    fn advance(&self, steps: u64, request: &Request) {
+        if let Some(progress) = request.progress {
+            progress(self.steps_done.fetch_add(steps, Relaxed) + steps, self.steps);
+        }
+    }
+}
+
+fn read_usable(path: &Path) -> Result<RankFile, String> {
+    let file = rank::read(path).map_err(|error| error.to_string())?;
+    if file.rank >= file.world_size {
+        Err(format!("{} claims to be rank {} of only {}", path.display(), file.rank, file.world_size))
+    } else if file.process.state == State::Missing {
+        Err(format!("{} does not say how its rank stood", path.display()))
+    } else {
+        Ok(file)
+    }
+}
+
+/// Works on batches in parallel, merges their partial results, and joins their lists in order.
+fn in_batches<T: Sync, P: Default + Send, L: Send>(
+    items: &[T],
+    work: impl Fn(&[T]) -> Result<(P, Vec<L>)> + Sync,
+    merge: fn(&mut P, P),
+) -> Result<(P, Vec<L>)> {
+    // Under a low `ulimit -u` there may be no threads to be had.
+    let pool = (items.len() > LEAST_BATCH).then(|| rayon::ThreadPoolBuilder::new().build().ok()).flatten();
+    let Some(pool) = pool else { return work(items) };
+    let size = items.len().div_ceil(pool.current_num_threads() * BATCHES_PER_THREAD).max(LEAST_BATCH);
+    let join = |(mut partial, mut list): (P, Vec<L>), (other, more): (P, Vec<L>)| {
+        merge(&mut partial, other);
+        list.extend(more);
+        Ok((partial, list))
+    };
+    let joined = pool.install(|| items.par_chunks(size).map(&work).try_reduce_with(join));
+    joined.unwrap_or_else(|| Ok(Default::default()))
+}

@@ -1,0 +1,227 @@
+//! What the profile and the findings need to know of one rank, in a size that does not grow with its sites.
+
+use mprof_store::rank::{Doing, Peer, Position, RankFile};
+use mprof_store::terms::{Class, Role, State};
+use serde::{Deserialize, Serialize};
+
+use super::{Keys, Plan};
+use crate::waits::{Wait, class_of, is_collective, is_point_to_point};
+
+/// Under 1 KiB, a message costs what an empty one does.
+const SMALL_CLASS: u8 = 10;
+
+/// Times of MPI calls are those of the thread with most MPI time.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Standing {
+    pub row: u32,
+    pub rank: u32,
+    pub state: State,
+    pub host: String,
+    pub cpu_binding: String,
+    pub abort_code: Option<i32>,
+    pub exit_status: Option<i32>,
+    pub started_unix_ns: u64,
+    pub observed_unix_ns: u64,
+    pub wall_ns: u64,
+    pub paused_ns: u64,
+    pub mpi_ns: u64,
+    pub overhead_ns: u64,
+    pub wait_ns: u64,
+    pub wait_upper_ns: u64,
+    /// Its time in stretches above the quickest passes of any rank.
+    pub lateness_ns: u64,
+    pub start_ns: u64,
+    pub point_to_point: Spent,
+    pub barriers: Spent,
+    pub failed_polls: Spent,
+    /// `calls` counts only sends.
+    pub small_messages: Spent,
+    /// Independent MPI-IO.
+    pub file_ns: u64,
+    pub file_bytes: u64,
+    /// The peer on which it was blocked longest.
+    pub blocker: Option<(u32, u64)>,
+    /// The peer that has nearly all of its dealings.
+    pub partner: Option<u32>,
+    /// Of the whole process, where the kernel tells.
+    pub user_ns: Option<u64>,
+    pub io_bytes: u64,
+    pub busy_threads: u32,
+    /// The time within its wall time for which a busy thread could run but had no core.
+    pub delay_ns: u64,
+    /// The kinds of handle that it did not free, with how many.
+    pub leaks: Vec<(String, u64)>,
+    pub place: Option<Box<Place>>,
+    /// The channels on which some rank is in a call and to which this one belongs, with its finished collectives.
+    pub memberships: Vec<(u64, u64)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Spent {
+    pub calls: u64,
+    pub time_ns: u64,
+    pub wait_ns: u64,
+}
+
+/// Where a rank that has not finalized was.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Place {
+    pub doing: Doing,
+    pub for_ns: u64,
+    /// As the plan numbers them.
+    pub site: u32,
+    pub function: u64,
+    pub class: Class,
+    pub channel: Option<u64>,
+    pub tag: i32,
+    /// Ascending, each once.
+    pub peers: Vec<i32>,
+    pub has_more_peers: bool,
+    /// Another thread may yet make a call, or the rank does real work between its polls.
+    pub may_go_on: bool,
+}
+
+impl Spent {
+    fn add(&mut self, calls: u64, time_ns: u64, wait_ns: u64) {
+        self.calls = self.calls.saturating_add(calls);
+        self.time_ns = self.time_ns.saturating_add(time_ns);
+        self.wait_ns = self.wait_ns.saturating_add(wait_ns);
+    }
+
+    pub fn transfer_ns(&self) -> u64 {
+        self.time_ns.saturating_sub(self.wait_ns)
+    }
+}
+
+impl Standing {
+    pub fn new(plan: &Plan, row: u32, file: &RankFile, keys: &Keys, waits: &[Wait]) -> Self {
+        let process = &file.process;
+        let counter = |name| file.counters.iter().find(|counter| counter.name == name)?.value;
+        let busiest_ns = file.threads.iter().map(|thread| thread.cpu_ns).max().unwrap_or(0);
+        let is_busy = |cpu_ns: u64| cpu_ns > busiest_ns / 4 && cpu_ns > process.wall_ns / 50;
+        let leaked = file.handles.iter().filter(|handles| handles.made > handles.freed);
+        let mut standing = Self {
+            row,
+            rank: file.rank,
+            state: process.state,
+            host: process.host.clone(),
+            cpu_binding: process.cpu_binding.clone(),
+            abort_code: process.abort_code,
+            exit_status: process.exit_status,
+            started_unix_ns: process.started_unix_ns,
+            observed_unix_ns: process.observed_unix_ns,
+            wall_ns: process.wall_ns,
+            paused_ns: process.paused_ns,
+            mpi_ns: process.mpi_ns.min(process.wall_ns),
+            overhead_ns: process.overhead_ns,
+            blocker: others(file).map(|peer| (blocked_ns(peer), peer.rank)).max().map(|(ns, peer)| (peer, ns)),
+            partner: partner(file),
+            user_ns: counter("user_s"),
+            io_bytes: counter("read_bytes").unwrap_or(0).saturating_add(counter("written_bytes").unwrap_or(0)),
+            busy_threads: file.threads.iter().filter(|thread| is_busy(thread.cpu_ns)).count().max(1) as u32,
+            leaks: leaked.map(|handles| (handles.kind.clone(), handles.made - handles.freed)).collect(),
+            memberships: memberships(plan, file, keys),
+            ..Self::default()
+        };
+        standing.add_calls(file, waits);
+        // The kernel's figure covers all threads, and the start of MPI too.
+        let within_wall = process.wall_ns as f64 / (process.wall_ns as f64 + standing.start_ns as f64);
+        let delay_ns = counter("runnable_s").unwrap_or(0) as f64 * within_wall / f64::from(standing.busy_threads);
+        standing.delay_ns = (delay_ns as u64).min(process.wall_ns);
+        let cpu_ns = standing.user_ns.zip(counter("system_s")).map(|(user, system)| user.saturating_add(system));
+        standing.place = standing.place(plan, file, keys, cpu_ns).map(Box::new);
+        standing
+    }
+
+    pub fn compute_ns(&self) -> u64 {
+        self.wall_ns - self.mpi_ns
+    }
+
+    fn add_calls(&mut self, file: &RankFile, waits: &[Wait]) {
+        for (slot, wait) in file.slots.iter().zip(waits) {
+            let class = class_of(file, slot.function);
+            if class == Class::Start {
+                self.start_ns = self.start_ns.saturating_add(slot.total_ns);
+            }
+            if slot.thread != file.process.busiest_thread {
+                continue;
+            }
+            self.wait_ns = self.wait_ns.saturating_add(wait.low_ns).min(self.mpi_ns);
+            self.wait_upper_ns = self.wait_upper_ns.saturating_add(wait.upper_ns).min(self.mpi_ns);
+            let spend = |spent: &mut Spent| spent.add(slot.calls, slot.total_ns, wait.low_ns);
+            if slot.role == Role::FailedPoll {
+                spend(&mut self.failed_polls);
+            }
+            if class == Class::Barrier {
+                spend(&mut self.barriers);
+            } else if class == Class::File {
+                self.file_ns = self.file_ns.saturating_add(slot.total_ns);
+                self.file_bytes = self.file_bytes.saturating_add(slot.bytes_sent).saturating_add(slot.bytes_received);
+            } else if is_point_to_point(class) || matches!(class, Class::Begin | Class::Poll) {
+                spend(&mut self.point_to_point);
+                if slot.size_class <= SMALL_CLASS && slot.role != Role::Idle {
+                    let is_send = matches!(class, Class::Send | Class::SendReceive) || slot.bytes_sent > 0;
+                    self.small_messages.add(if is_send { slot.calls } else { 0 }, slot.total_ns, wait.low_ns);
+                }
+            }
+        }
+    }
+
+    fn place(&self, plan: &Plan, file: &RankFile, keys: &Keys, cpu_ns: Option<u64>) -> Option<Place> {
+        let longest_in_call = |position: &&Position| match position.doing {
+            Doing::Computing => (false, u64::MAX - position.for_ns),
+            _ => (true, position.for_ns),
+        };
+        let position = file.positions.iter().max_by_key(longest_in_call).filter(|_| self.state != State::Finalized)?;
+        let awaited = file.awaited.iter().filter(|awaited| awaited.thread == position.thread);
+        let mut peers: Vec<i32> = awaited.map(|awaited| awaited.peer).collect();
+        peers.sort_unstable();
+        peers.dedup();
+        let half_ns = position.for_ns / 2;
+        let works_between_polls = position.doing == Doing::Polling
+            && self.failed_polls.time_ns < half_ns
+            && cpu_ns.is_none_or(|cpu_ns| cpu_ns > half_ns);
+        Some(Place {
+            doing: position.doing,
+            for_ns: position.for_ns,
+            site: plan.sites.number(keys.site(position.site, position.function))?,
+            function: keys.function(position.function),
+            class: class_of(file, position.function),
+            channel: keys.channel(position.channel).filter(|_| (position.channel as usize) < file.channels.len()),
+            tag: position.tag,
+            peers,
+            has_more_peers: position.has_more_peers,
+            may_go_on: file.positions.len() > 1 || works_between_polls,
+        })
+    }
+}
+
+pub fn others(file: &RankFile) -> impl Iterator<Item = &Peer> {
+    file.peers.iter().filter(|peer| peer.rank != file.rank && peer.rank < file.world_size)
+}
+
+pub fn blocked_ns(peer: &Peer) -> u64 {
+    peer.blocked_ns.saturating_add(peer.jointly_blocked_ns)
+}
+
+/// By the messages that it sends or, if it only receives, by its time.
+fn partner(file: &RankFile) -> Option<u32> {
+    let sends = others(file).any(|peer| peer.messages > 0);
+    let weight = |peer: &Peer| u128::from(if sends { peer.messages } else { blocked_ns(peer) });
+    let all: u128 = others(file).map(weight).sum();
+    others(file).find(|peer| 5 * weight(peer) > 4 * all).map(|peer| peer.rank)
+}
+
+fn memberships(plan: &Plan, file: &RankFile, keys: &Keys) -> Vec<(u64, u64)> {
+    if plan.open_channels.is_empty() {
+        return Vec::new();
+    }
+    let mut finished = vec![0u64; file.channels.len()];
+    for slot in file.slots.iter().filter(|slot| is_collective(class_of(file, slot.function))) {
+        if let Some(finished) = finished.get_mut(slot.channel as usize) {
+            *finished = finished.saturating_add(slot.calls);
+        }
+    }
+    let channels = (0..).zip(finished).filter_map(|(row, finished)| Some((keys.channel(row)?, finished)));
+    channels.filter(|(key, _)| plan.open_channels.contains(key)).collect()
+}

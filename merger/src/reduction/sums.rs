@@ -1,0 +1,351 @@
+//! The second pass: sums over ranks, in integers, in tables that the plan has numbered.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mprof_store::profile::Symbol;
+use mprof_store::rank::{RankFile, Slot};
+use mprof_store::terms::Line;
+use mprof_store::trace::SiteWait;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::share::PackedSite;
+use super::standing::{blocked_ns, others};
+use super::traffic::Matrices;
+use super::{Keys, Plan, Standing, burst_ns};
+use crate::spread::Tally;
+use crate::symbols::Symbols;
+use crate::waits::{Wait, class_of, replace_by_measured};
+
+/// The rows of a batch, ascending, and the place among them of the rank being added.
+type Turn<'a> = (&'a [u32], usize);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Sums {
+    pub(crate) standings: Vec<Standing>,
+    /// From the rank with the lowest row.
+    pub(crate) identity: Option<(u32, Identity)>,
+    /// With the rows of the ranks that gave each.
+    pub(crate) warnings: BTreeMap<String, Vec<u32>>,
+    pub(crate) functions: Vec<CallSums>,
+    pub(crate) sites: Vec<CallSums>,
+    pub(crate) channels: Vec<CallSums>,
+    /// By site and size class.
+    pub(crate) sizes: FxHashMap<(u32, u8), Calls>,
+    pub(crate) stretches: Vec<StretchSums>,
+    pub(crate) regions: Vec<RegionSums>,
+    pub(crate) traffic: Matrices,
+    /// By row: the longest that any one rank waited in calls that involved this one.
+    pub(crate) blame_ns: FxHashMap<u32, u64>,
+    /// By build and address.
+    pub(crate) symbols: BTreeMap<(String, u64), Vec<Symbol>>,
+    pub(crate) symbol_warnings: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Identity {
+    pub program: Vec<Line>,
+    pub job_id: String,
+    pub mpi_library: String,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Calls {
+    pub calls: u64,
+    pub bytes_sent: u64,
+    pub bytes_received: u64,
+    pub time_ns: u64,
+    pub wait_ns: u64,
+    /// `u64::MAX` before the first call.
+    least_ns: u64,
+    pub greatest_ns: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct CallSums {
+    pub all: Calls,
+    pub time: Tally,
+    pub wait: Tally,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct StretchSums {
+    pub count: u64,
+    /// On any one rank.
+    pub most_passes: u64,
+    pub time: Tally,
+    pub greatest_ns: u64,
+    /// The time of the plan's slow ranks.
+    pub slow_ns: u128,
+    /// Each rank's time above its own quickest pass.
+    pub bursts: Tally,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct RegionSums {
+    pub calls: u64,
+    pub time: Tally,
+    pub mpi: Tally,
+    pub compute: Tally,
+}
+
+impl Default for Calls {
+    fn default() -> Self {
+        Self { calls: 0, bytes_sent: 0, bytes_received: 0, time_ns: 0, wait_ns: 0, least_ns: u64::MAX, greatest_ns: 0 }
+    }
+}
+
+impl Calls {
+    fn of(slot: &Slot, wait: Wait) -> Self {
+        let &Slot { calls, bytes_sent, bytes_received, total_ns, least_ns, greatest_ns, .. } = slot;
+        let least_ns = if calls == 0 { u64::MAX } else { least_ns };
+        Self { calls, bytes_sent, bytes_received, time_ns: total_ns, wait_ns: wait.low_ns, least_ns, greatest_ns }
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.calls = self.calls.saturating_add(other.calls);
+        self.bytes_sent = self.bytes_sent.saturating_add(other.bytes_sent);
+        self.bytes_received = self.bytes_received.saturating_add(other.bytes_received);
+        self.time_ns = self.time_ns.saturating_add(other.time_ns);
+        self.wait_ns = self.wait_ns.saturating_add(other.wait_ns);
+        self.least_ns = self.least_ns.min(other.least_ns);
+        self.greatest_ns = self.greatest_ns.max(other.greatest_ns);
+    }
+
+    pub fn least_ns(&self) -> u64 {
+        if self.calls == 0 { 0 } else { self.least_ns }
+    }
+}
+
+impl CallSums {
+    fn merge(&mut self, other: &Self) {
+        self.all.add(&other.all);
+        self.time.merge(&other.time);
+        self.wait.merge(&other.wait);
+    }
+}
+
+impl StretchSums {
+    fn merge(&mut self, other: &Self) {
+        self.count = self.count.saturating_add(other.count);
+        self.most_passes = self.most_passes.max(other.most_passes);
+        self.time.merge(&other.time);
+        self.greatest_ns = self.greatest_ns.max(other.greatest_ns);
+        self.slow_ns += other.slow_ns;
+        self.bursts.merge(&other.bursts);
+    }
+}
+
+impl RegionSums {
+    fn merge(&mut self, other: &Self) {
+        self.calls = self.calls.saturating_add(other.calls);
+        self.time.merge(&other.time);
+        self.mpi.merge(&other.mpi);
+        self.compute.merge(&other.compute);
+    }
+}
+
+impl Sums {
+    pub fn merge(&mut self, other: Self) {
+        self.standings.extend(other.standings);
+        self.identity = self.identity.take().into_iter().chain(other.identity).min_by_key(|&(row, _)| row);
+        for (warning, rows) in other.warnings {
+            self.warnings.entry(warning).or_default().extend(rows);
+        }
+        merge_rows(&mut self.functions, other.functions, CallSums::merge);
+        merge_rows(&mut self.sites, other.sites, CallSums::merge);
+        merge_rows(&mut self.channels, other.channels, CallSums::merge);
+        merge_rows(&mut self.stretches, other.stretches, StretchSums::merge);
+        merge_rows(&mut self.regions, other.regions, RegionSums::merge);
+        other.sizes.into_iter().for_each(|(key, calls)| self.sizes.entry(key).or_default().add(&calls));
+        other.blame_ns.into_iter().for_each(|(row, waited_ns)| self.blame(row, waited_ns));
+        self.traffic.merge(other.traffic);
+        self.symbols.extend(other.symbols);
+        self.symbol_warnings.extend(other.symbol_warnings);
+    }
+
+    pub(super) fn new(plan: &Plan) -> Self {
+        Self {
+            functions: vec![CallSums::default(); plan.functions.rows.len()],
+            sites: vec![CallSums::default(); plan.sites.rows.len()],
+            channels: vec![CallSums::default(); plan.channels.rows.len()],
+            stretches: vec![StretchSums::default(); plan.stretches.rows.len()],
+            regions: vec![RegionSums::default(); plan.regions.rows.len()],
+            ..Self::default()
+        }
+    }
+
+    /// Adds the next rank of a batch, and returns its calls by site.
+    pub(super) fn add(
+        &mut self,
+        plan: &Plan,
+        file: &RankFile,
+        measured: Option<&[SiteWait]>,
+        _symbols: &Symbols,
+        turn: Turn,
+    ) -> Vec<PackedSite> {
+        let row = turn.0[turn.1];
+        let keys = Keys::of(file);
+        let mut waits = plan.baselines.estimate(file, &keys);
+        if let Some(measured) = measured {
+            replace_by_measured(file, measured, &mut waits);
+        }
+        let mut standing = Standing::new(plan, row, file, &keys, &waits);
+        standing.lateness_ns = self.add_stretches(plan, file, &keys, turn);
+        self.add_regions(plan, file, &keys, turn);
+        self.traffic.add(plan.locate(row).0, file, plan.traffic_block);
+        for peer in others(file) {
+            self.blame(row - file.rank + peer.rank, blocked_ns(peer).min(standing.point_to_point.wait_ns));
+        }
+        for warning in &file.warnings {
+            self.warnings.entry(warning.text.clone()).or_default().push(row);
+        }
+        self.identity.get_or_insert_with(|| {
+            let (job_id, mpi_library) = (file.process.job_id.clone(), file.process.mpi_library.clone());
+            (row, Identity { program: file.command.clone(), job_id, mpi_library })
+        });
+        self.standings.push(standing);
+        self.add_calls(plan, file, &keys, &waits, turn)
+    }
+
+    /// Ends a batch.
+    pub(super) fn close(&mut self, rows: &[u32]) {
+        let calls = [&mut self.functions, &mut self.sites, &mut self.channels].into_iter().flatten();
+        let tallies = calls
+            .flat_map(|sums| [&mut sums.time, &mut sums.wait])
+            .chain(self.regions.iter_mut().flat_map(|sums| [&mut sums.time, &mut sums.mpi]))
+            .chain(self.stretches.iter_mut().map(|sums| &mut sums.time));
+        tallies.for_each(|tally| tally.close(rows));
+    }
+
+    /// Takes over the names that a worker has looked up.
+    pub(crate) fn note_names(&mut self, symbols: &Symbols) {
+        let table = symbols.table();
+        for frames in table.chunk_by(|one, other| (&one.build, one.address) == (&other.build, other.address)) {
+            self.symbols.insert((frames[0].build.clone(), frames[0].address), frames.to_vec());
+        }
+        self.symbol_warnings.extend(symbols.warnings());
+    }
+
+    fn blame(&mut self, row: u32, waited_ns: u64) {
+        let longest = self.blame_ns.entry(row).or_default();
+        *longest = waited_ns.max(*longest);
+    }
+
+    fn add_calls(&mut self, plan: &Plan, file: &RankFile, keys: &Keys, waits: &[Wait], turn: Turn) -> Vec<PackedSite> {
+        let mut sites = Vec::with_capacity(file.slots.len());
+        let mut functions = vec![None; file.functions.len()];
+        let mut channels = vec![None; file.channels.len() + 1];
+        for (slot, &wait) in file.slots.iter().zip(waits) {
+            let calls = Calls::of(slot, wait);
+            let Some(site) = plan.sites.number(keys.site(slot.site, slot.function)) else { continue };
+            sites.push((site, calls));
+            self.sizes.entry((site, slot.size_class)).or_default().add(&calls);
+            let channel = keys.channel(slot.channel).map(|_| file.channels.len().min(slot.channel as usize));
+            let sums = [functions.get_mut(slot.function as usize), channel.map(|channel| &mut channels[channel])];
+            sums.into_iter().flatten().for_each(|sum: &mut Option<Calls>| sum.get_or_insert_default().add(&calls));
+        }
+        let numbered = |sums: Vec<Option<Calls>>, number: &dyn Fn(u32) -> Option<u32>| {
+            (0..).zip(sums).filter_map(|(row, calls)| calls.and_then(|calls| Some((number(row)?, calls)))).collect()
+        };
+        let functions = numbered(functions, &|row| plan.functions.number(keys.function(row)));
+        let channels = numbered(channels, &|row| plan.channels.number(keys.channel(row)?));
+        add_rank(&mut self.functions, functions, turn);
+        add_rank(&mut self.channels, channels, turn);
+        let pack = |(site, calls): (u32, Calls)| {
+            (site, [calls.calls, calls.bytes_sent, calls.bytes_received, calls.time_ns, calls.wait_ns])
+        };
+        add_rank(&mut self.sites, sites, turn).into_iter().map(pack).collect()
+    }
+
+    /// Returns the rank's lateness. Its compute time is that of one thread, and so are its stretches.
+    fn add_stretches(&mut self, plan: &Plan, file: &RankFile, keys: &Keys, (rows, at): Turn) -> u64 {
+        let own = file.stretches.iter().filter(|stretch| stretch.thread == file.process.busiest_thread);
+        let mut passes: Vec<(u32, [u64; 4])> = own
+            .filter_map(|stretch| {
+                let number = plan.stretches.number(keys.stretch(stretch.after, stretch.before)?)?;
+                Some((number, [stretch.count, stretch.total_ns, burst_ns(stretch), stretch.greatest_ns]))
+            })
+            .collect();
+        join_alike(&mut passes, |sum, &[count, total_ns, burst_ns, greatest_ns]| {
+            sum.iter_mut().zip([count, total_ns, burst_ns]).for_each(|(sum, more)| *sum = sum.saturating_add(more));
+            sum[3] = sum[3].max(greatest_ns);
+        });
+        let is_slow = plan.slow_rows.contains(&rows[at]);
+        let mut lateness_ns = 0u64;
+        for (number, [count, total_ns, burst_ns, greatest_ns]) in passes {
+            let sums = &mut self.stretches[number as usize];
+            sums.count = sums.count.saturating_add(count);
+            sums.most_passes = sums.most_passes.max(count);
+            sums.time.add_in_turn(rows, at, total_ns);
+            sums.greatest_ns = sums.greatest_ns.max(greatest_ns);
+            sums.slow_ns += if is_slow { total_ns.into() } else { 0 };
+            sums.bursts.add(rows[at], burst_ns);
+            let quick_ns = plan.stretches.rows[number as usize].1.saturating_mul(count);
+            lateness_ns = lateness_ns.saturating_add(total_ns.saturating_sub(quick_ns));
+        }
+        lateness_ns
+    }
+
+    fn add_regions(&mut self, plan: &Plan, file: &RankFile, keys: &Keys, (rows, at): Turn) {
+        let mut mpi_ns = vec![0u64; file.regions.len()];
+        for slot in file.slots.iter().filter(|slot| class_of(file, slot.function).is_within_wall_time()) {
+            let mut row = slot.region;
+            while let Some(region) = file.regions.get(row as usize) {
+                if region.thread == slot.thread {
+                    mpi_ns[row as usize] = mpi_ns[row as usize].saturating_add(slot.total_ns);
+                }
+                row = if region.parent < row { region.parent } else { u32::MAX };
+            }
+        }
+        let mut visits: Vec<(u32, [u64; 3])> = (0..)
+            .zip(file.regions.iter().zip(mpi_ns))
+            .filter_map(|(row, (region, mpi_ns))| {
+                let number = plan.regions.number(keys.region(row)?)?;
+                Some((number, [region.calls, region.total_ns, mpi_ns.min(region.total_ns)]))
+            })
+            .collect();
+        join_alike(&mut visits, |sum, more| {
+            sum.iter_mut().zip(more).for_each(|(sum, &more)| *sum = sum.saturating_add(more));
+        });
+        for (number, [calls, time_ns, mpi_ns]) in visits {
+            let sums = &mut self.regions[number as usize];
+            sums.calls = sums.calls.saturating_add(calls);
+            sums.time.add_in_turn(rows, at, time_ns);
+            sums.mpi.add_in_turn(rows, at, mpi_ns);
+            sums.compute.add(rows[at], time_ns - mpi_ns);
+        }
+    }
+}
+
+/// Adds one rank's calls to a table, and returns them with one entry for each row of it.
+fn add_rank(table: &mut [CallSums], mut calls: Vec<(u32, Calls)>, (rows, at): Turn) -> Vec<(u32, Calls)> {
+    join_alike(&mut calls, Calls::add);
+    for (number, calls) in &calls {
+        let sums = &mut table[*number as usize];
+        sums.all.add(calls);
+        sums.time.add_in_turn(rows, at, calls.time_ns);
+        sums.wait.add_in_turn(rows, at, calls.wait_ns);
+    }
+    calls
+}
+
+fn join_alike<T>(entries: &mut Vec<(u32, T)>, add: impl Fn(&mut T, &T)) {
+    entries.sort_unstable_by_key(|&(number, _)| number);
+    entries.dedup_by(|later, earlier| {
+        let is_alike = later.0 == earlier.0;
+        if is_alike {
+            add(&mut earlier.1, &later.1);
+        }
+        is_alike
+    });
+}
+
+/// A default [`Sums`] has no rows yet.
+fn merge_rows<T>(rows: &mut Vec<T>, others: Vec<T>, merge: fn(&mut T, &T)) {
+    if rows.is_empty() {
+        *rows = others;
+    } else {
+        rows.iter_mut().zip(&others).for_each(|(row, other)| merge(row, other));
+    }
+}

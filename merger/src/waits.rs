@@ -1,0 +1,281 @@
+//! Waiting without a trace: the time of a kind of call above what its transfer needs.
+//! `docs/analysis.md` gives the reasoning behind each rule.
+
+use mprof_store::rank::{RankFile, Slot};
+use mprof_store::terms::{Class, Role};
+use mprof_store::trace::{SiteWait, is_measured};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::reduction::{Keys, burst_ns};
+
+/// A slow network: a call that takes longer than on this one has waited, even if all calls do.
+const SLOW_LATENCY_NS: f64 = 100_000.0;
+const SLOW_NS_PER_BYTE: f64 = 10.0;
+/// Making a communicator or a window takes many rounds of messages.
+const ROUNDS_TO_MANAGE: f64 = 20.0;
+/// 20 GB/s. A call faster than this has not moved its bytes itself.
+const FAST_NS_PER_BYTE: f64 = 0.05;
+/// 1 GB/s. Polls drive the transfer that they ask about.
+const POLLED_NS_PER_BYTE: f64 = 1.0;
+/// From 256 KiB on, a library does not buffer a message, so both ends take as long as the transfer.
+const LARGE_CLASS: u8 = 19;
+/// The family of all point-to-point calls. That of a rooted collective is its function's key.
+const POINT_TO_POINT: u64 = 0;
+
+/// The two ends of an estimate.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Wait {
+    pub low_ns: u64,
+    pub upper_ns: u64,
+}
+
+/// Calls that should take equally long to transfer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+struct Kind {
+    size_class: u8,
+    function: u64,
+    role: Role,
+    /// The depth of a tree over a collective's ranks.
+    rounds: u8,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Quickest {
+    call_ns: u64,
+    /// The smallest of the ranks' means.
+    mean_ns: u64,
+}
+
+/// Holds only least and greatest values, so the order of ranks does not matter, nor does a repeated one.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Baselines {
+    kinds: FxHashMap<Kind, Quickest>,
+    /// Over the calls at both ends of messages of one size class.
+    families: FxHashMap<(u64, u8), Quickest>,
+    most_one_sided_bytes: u64,
+}
+
+/// One thread's calls of one kind.
+struct Group {
+    kind: Kind,
+    class: Class,
+    calls: u64,
+    total_ns: u64,
+    least_ns: u64,
+    /// Whether these calls return before the other end has the message.
+    is_buffered: bool,
+}
+
+impl Quickest {
+    const UNKNOWN: Self = Self { call_ns: u64::MAX, mean_ns: u64::MAX };
+
+    fn lower(&mut self, other: Self) {
+        *self = Self { call_ns: self.call_ns.min(other.call_ns), mean_ns: self.mean_ns.min(other.mean_ns) };
+    }
+}
+
+impl Baselines {
+    pub fn add(&mut self, file: &RankFile, keys: &Keys) {
+        let (groups, _) = groups(file, keys);
+        for group in groups.iter().filter(|group| group.calls > 0) {
+            let quickest = Quickest { call_ns: group.least_ns, mean_ns: group.total_ns / group.calls };
+            self.kinds.entry(group.kind).or_insert(quickest).lower(quickest);
+            if let Some(family) = group.family() {
+                let mean_ns = if group.shows_transfer(&groups) { quickest.mean_ns } else { u64::MAX };
+                self.families.entry(family).or_insert(Quickest::UNKNOWN).lower(Quickest { mean_ns, ..quickest });
+            }
+        }
+        let moved = file.peers.iter().flat_map(|peer| [peer.one_sided_bytes_sent, peer.one_sided_bytes_received]);
+        self.most_one_sided_bytes = self.most_one_sided_bytes.max(moved.fold(0, u64::saturating_add));
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for (kind, quickest) in other.kinds {
+            self.kinds.entry(kind).or_insert(quickest).lower(quickest);
+        }
+        for (family, quickest) in other.families {
+            self.families.entry(family).or_insert(quickest).lower(quickest);
+        }
+        self.most_one_sided_bytes = self.most_one_sided_bytes.max(other.most_one_sided_bytes);
+    }
+
+    /// The waiting in each of a rank's slots.
+    pub fn estimate(&self, file: &RankFile, keys: &Keys) -> Vec<Wait> {
+        let mut waits = vec![Wait::default(); file.slots.len()];
+        let (groups, members) = groups(file, keys);
+        let others_bursts_ns =
+            file.stretches.iter().map(|stretch| burst_ns(stretch) as f64).sum::<f64>() * f64::from(file.world_size - 1);
+        for (group, members) in groups.iter().zip(members.chunk_by(|one, other| one.0 == other.0)) {
+            let (low_ns, upper_ns, transfer_ns) = self.estimate_group(group, others_bursts_ns);
+            // The group's waiting goes to its slots as far as each exceeds the transfer.
+            let excess = |slot: &Slot| (slot.total_ns as f64 - slot.calls as f64 * transfer_ns).max(0.0);
+            let all_excess: f64 = members.iter().map(|&(_, at)| excess(&file.slots[at])).sum();
+            for &(_, at) in members {
+                let slot = &file.slots[at];
+                let part = |whole_ns: f64| ((whole_ns * excess(slot) / all_excess) as u64).min(slot.total_ns);
+                waits[at] = Wait { low_ns: part(low_ns), upper_ns: part(upper_ns) };
+            }
+        }
+        count_failed_polls(file, &mut waits);
+        waits
+    }
+
+    /// The low and the upper end of a group's waiting, and the least that one call's transfer takes.
+    fn estimate_group(&self, group: &Group, others_bursts_ns: f64) -> (f64, f64, f64) {
+        let (calls, total_ns) = (group.calls.max(1) as f64, group.total_ns as f64);
+        let above = |each_ns: f64| (total_ns - calls * each_ns).max(0.0);
+        let own = self.kinds.get(&group.kind).copied().unwrap_or(Quickest::UNKNOWN);
+        let family = group.family().and_then(|family| self.families.get(&family).copied()).unwrap_or(own);
+        let slow_ns = self.slow_network_ns(group, own);
+
+        // Sizes within a class differ by up to twice, so twice the quickest mean is still no waiting.
+        let usual_ns = own.mean_ns.min(family.mean_ns) as f64;
+        let mut low_ns = above(usual_ns).min(2.0 * above(2.0 * usual_ns)).max(above(slow_ns));
+        if group.kind.size_class >= LARGE_CLASS
+            && group.moved_bytes_in(own.call_ns)
+            && above(8.0 * own.call_ns as f64) > 0.0
+        {
+            low_ns = low_ns.max(above(2.0 * own.call_ns as f64).min(others_bursts_ns));
+        }
+
+        let transfer_ns = Some(family.call_ns as f64).filter(|&shortest| shortest <= slow_ns).unwrap_or(0.0);
+        (low_ns, above(transfer_ns).max(low_ns), transfer_ns)
+    }
+
+    fn slow_network_ns(&self, group: &Group, quickest: Quickest) -> f64 {
+        let greatest_bytes = 2.0 * group.least_bytes();
+        let rounds = f64::from(group.kind.rounds.max(1));
+        let network_ns = rounds * (SLOW_LATENCY_NS + greatest_bytes * SLOW_NS_PER_BYTE);
+        // The last rank to reach a collective waits for nobody, so its shortest call is all transfer.
+        let last_arrival_ns = if quickest.call_ns == u64::MAX { 0.0 } else { 2.0 * quickest.call_ns as f64 };
+        match group.class {
+            Class::Barrier | Class::AllToAll => network_ns.max(last_arrival_ns),
+            Class::Manage => (ROUNDS_TO_MANAGE * network_ns).max(last_arrival_ns),
+            Class::Synchronise => {
+                network_ns + self.most_one_sided_bytes as f64 * SLOW_NS_PER_BYTE / group.calls.max(1) as f64
+            }
+            Class::CollectiveFile => f64::from(u32::MAX).powi(2),
+            _ => network_ns,
+        }
+    }
+}
+
+impl Group {
+    fn least_bytes(&self) -> f64 {
+        if self.kind.size_class == 0 { 0.0 } else { 2f64.powi(i32::from(self.kind.size_class) - 1) }
+    }
+
+    fn moved_bytes_in(&self, call_ns: u64) -> bool {
+        call_ns as f64 >= self.least_bytes() * FAST_NS_PER_BYTE
+    }
+
+    fn family(&self) -> Option<(u64, u8)> {
+        match self.class {
+            class if is_point_to_point(class) => Some((POINT_TO_POINT, self.kind.size_class)),
+            Class::OneToAll | Class::AllToOne => {
+                Some((self.kind.function ^ u64::from(self.kind.rounds), self.kind.size_class))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether each of these calls lasted for a whole transfer, so that they show how long the other end needs.
+    fn shows_transfer(&self, all: &[Self]) -> bool {
+        // A completion call may find part of its work done by the rank's other calls.
+        let is_alone = || all.iter().filter(|other| other.family() == self.family()).count() == 1;
+        self.kind.size_class >= LARGE_CLASS
+            && !self.is_buffered
+            && self.moved_bytes_in(self.least_ns)
+            && (self.class != Class::Wait || is_alone())
+    }
+}
+
+pub fn is_point_to_point(class: Class) -> bool {
+    matches!(class, Class::Send | Class::Receive | Class::SendReceive | Class::Wait)
+}
+
+/// Whether a call of this class involves all ranks of its channel.
+pub fn is_collective(class: Class) -> bool {
+    use Class::*;
+    matches!(class, Barrier | AllToAll | OneToAll | AllToOne | Partial | Manage | CollectiveFile)
+}
+
+pub fn class_of(file: &RankFile, function: u32) -> Class {
+    file.functions.get(function as usize).map_or(Class::Local, |function| function.class)
+}
+
+/// A slot's place in the file, under its thread and kind.
+type Member = ((u32, Kind), usize);
+
+/// The groups of the slots that can hold waiting, and those slots in the same order.
+fn groups(file: &RankFile, keys: &Keys) -> (Vec<Group>, Vec<Member>) {
+    let member = |(at, slot): (usize, &Slot)| {
+        let class = class_of(file, slot.function);
+        let rounds = if is_collective(class) || class == Class::Synchronise {
+            let channel = file.channels.get(slot.channel as usize);
+            let size = channel.map_or(file.world_size, |channel| channel.size.saturating_add(channel.remote_size));
+            // Alone, a rank has nobody to wait for.
+            (size.checked_sub(1)?.checked_ilog2()? + 1) as u8
+        } else if is_point_to_point(class) {
+            0
+        } else {
+            return None;
+        };
+        let kind = Kind { size_class: slot.size_class, function: keys.function(slot.function), role: slot.role, rounds };
+        (slot.role != Role::Idle).then_some(((slot.thread, kind), at))
+    };
+    let mut members: Vec<Member> = file.slots.iter().enumerate().filter_map(member).collect();
+    members.sort_unstable();
+    let group = |members: &[Member]| {
+        let slots = || members.iter().map(|&(_, at)| &file.slots[at]);
+        let ((_, kind), first) = members[0];
+        let function = &file.functions[file.slots[first].function as usize];
+        Group {
+            kind,
+            class: function.class,
+            calls: slots().map(|slot| slot.calls).fold(0, u64::saturating_add),
+            total_ns: slots().map(|slot| slot.total_ns).fold(0, u64::saturating_add),
+            least_ns: slots().filter(|slot| slot.calls > 0).map(|slot| slot.least_ns).min().unwrap_or(0),
+            is_buffered: function.name == "MPI_Bsend",
+        }
+    };
+    (members.chunk_by(|one, other| one.0 == other.0).map(group).collect(), members)
+}
+
+fn count_failed_polls(file: &RankFile, waits: &mut [Wait]) {
+    let is_failed = |slot: &Slot| slot.role == Role::FailedPoll;
+    let failed_ns: f64 = file.slots.iter().filter(|slot| is_failed(slot)).map(|slot| slot.total_ns as f64).sum();
+    let completing = file.slots.iter().filter(|slot| {
+        slot.size_class >= LARGE_CLASS && !is_failed(slot) && class_of(file, slot.function) == Class::Poll
+    });
+    let polled_bytes: f64 = completing.map(|slot| slot.calls as f64 * 2f64.powi(slot.size_class.into())).sum();
+    let waiting_share = (1.0 - polled_bytes * POLLED_NS_PER_BYTE / failed_ns).max(0.0);
+    for (slot, wait) in file.slots.iter().zip(waits).filter(|(slot, _)| is_failed(slot)) {
+        let low_ns = ((slot.total_ns as f64 * waiting_share) as u64).min(slot.total_ns);
+        *wait = Wait { low_ns, upper_ns: slot.total_ns };
+    }
+}
+
+/// Replaces the estimates by what a trace shows, shared among the slots of each site by their time.
+pub fn replace_by_measured(file: &RankFile, measured: &[SiteWait], waits: &mut [Wait]) {
+    let mut sites = FxHashMap::<(u32, u32, &str), (u128, u128)>::default();
+    let measurable = || {
+        file.slots.iter().enumerate().filter_map(|(at, slot)| {
+            let function = file.functions.get(slot.function as usize)?;
+            let site = (slot.thread, slot.site, function.name.as_str());
+            (is_measured(function.class) && slot.role != Role::Unfinished).then_some((at, site, slot.total_ns))
+        })
+    };
+    for (_, site, time_ns) in measurable() {
+        sites.entry(site).or_default().0 += u128::from(time_ns);
+    }
+    for wait in measured {
+        sites.entry((wait.thread, wait.site, &wait.function)).or_default().1 += u128::from(wait.total_ns());
+    }
+    for (at, site, time_ns) in measurable() {
+        let (site_ns, waited_ns) = sites[&site];
+        let share = waited_ns.min(site_ns).saturating_mul(time_ns.into()).checked_div(site_ns).unwrap_or(0) as u64;
+        waits[at] = Wait { low_ns: share, upper_ns: share };
+    }
+}

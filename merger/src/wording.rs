@@ -1,0 +1,91 @@
+//! How figures, ranks and places are put in the sentences of warnings and findings.
+
+use mprof_store::profile::Site;
+use mprof_store::ranges;
+
+/// More ranges or names than this would swamp a sentence.
+const MOST_LISTED: usize = 8;
+
+/// "rank 3", "ranks 0-2,5" or "500 ranks (0,2,4,...)".
+pub fn ranks(ranks: impl IntoIterator<Item = u32>) -> String {
+    let mut ranks: Vec<u32> = ranks.into_iter().collect();
+    ranks.sort_unstable();
+    ranks.dedup();
+    let count = ranks.len();
+    let folded = ranges::fold(ranks);
+    match folded.match_indices(',').nth(MOST_LISTED - 1) {
+        Some((end, _)) => format!("{count} ranks ({},...)", &folded[..end]),
+        None => format!("{} {folded}", by_number(count, "rank", "ranks")),
+    }
+}
+
+/// Follows the ranks of a world: nothing for the first.
+pub fn of_world(world: u32) -> String {
+    if world == 0 { String::new() } else { format!(" of spawned world {world}") }
+}
+
+pub fn by_number<'a>(count: usize, one: &'a str, several: &'a str) -> &'a str {
+    if count == 1 { one } else { several }
+}
+
+/// "1 file" or "12,000 files".
+pub fn count(count: u64, noun: &str) -> String {
+    let digits = count.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    format!("{} {noun}{}", groups.join(","), if count == 1 { "" } else { "s" })
+}
+
+/// "a", "a and b" or "a, b, ... and 5 more".
+pub fn list(items: impl IntoIterator<Item = String>) -> String {
+    let mut items: Vec<String> = items.into_iter().collect();
+    if items.len() > MOST_LISTED {
+        let left_out = items.len() - (MOST_LISTED - 1);
+        items.splice(MOST_LISTED - 1.., [format!("{left_out} more")]);
+    }
+    match items.split_last() {
+        Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+pub fn duration(seconds: f64) -> String {
+    match seconds {
+        ..0.01 => "under 0.01 s".to_owned(),
+        ..0.995 => format!("{seconds:.2} s"),
+        ..99.95 => format!("{seconds:.1} s"),
+        _ => format!("{seconds:.0} s"),
+    }
+}
+
+/// Only the whole is 100%.
+pub fn percent(part: f64, whole: f64) -> String {
+    let share = if whole > 0.0 { 100.0 * part / whole } else { 0.0 };
+    format!("{:.0}%", if share < 100.0 { share.min(99.0) } else { 100.0 })
+}
+
+pub fn bytes(bytes: u64) -> String {
+    let units = [("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)];
+    match units.into_iter().find(|&(_, size)| bytes as f64 >= size) {
+        Some((unit, size)) => format!("{:.1} {unit}", bytes as f64 / size),
+        None => format!("{bytes} B"),
+    }
+}
+
+/// "MPI_Recv in exchange (halo.c:40)", with as much of that as is known.
+pub fn site(Site { function, caller, .. }: &Site) -> String {
+    let base_name = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
+    let line = format!("{}:{}", base_name(&caller.file), caller.line);
+    match (caller.function.as_str(), caller.line) {
+        ("", 0) if caller.object.is_empty() => function.clone(),
+        ("", 0) => format!("{function} at {}+{:#x}", base_name(&caller.object), caller.offset),
+        ("", _) => format!("{function} at {line}"),
+        (name, 0) => format!("{function} in {name}"),
+        (name, _) => format!("{function} in {name} ({line})"),
+    }
+}
+
+/// Makes a clause that begins with one of our own words into the start of a sentence.
+pub fn capitalised(clause: &str) -> String {
+    let mut letters = clause.chars();
+    letters.next().map(|first| first.to_uppercase().chain(letters).collect()).unwrap_or_default()
+}
