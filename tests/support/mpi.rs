@@ -113,9 +113,10 @@ impl Mpi {
         let prefix = prefix.display();
         let path = std::env::var("PATH").unwrap_or_default();
         let mut variables = vec![("PATH", format!("{prefix}/bin:{path}"))];
+        variables.extend([("FI_PROVIDER", "tcp".into()), ("FI_TCP_IFACE", "lo".into())]);
         match self.family {
             Family::OpenMpi => variables.push(("OMPI_MCA_btl", "self,sm".into())),
-            Family::Mpich => variables.extend([("FI_PROVIDER", "tcp".into()), ("FI_TCP_IFACE", "lo".into())]),
+            Family::Mpich => {}
             Family::Intel => variables.push(("I_MPI_ROOT", prefix.to_string())),
         }
         variables

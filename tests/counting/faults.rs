@@ -1,0 +1,69 @@
+//! Legal programs that users have seen other profilers miscount or break.
+
+use super::known::{check, check_program, program};
+use crate::support::{Fields, Mpi};
+
+#[test]
+fn erroneous_calls_return_their_own_error_and_move_nothing() {
+    for mpi in Mpi::all() {
+        check(mpi, 2, "errors");
+    }
+}
+
+#[test]
+fn short_messages_count_what_arrived_through_every_completion_call() {
+    for mpi in Mpi::all() {
+        check(mpi, 2, "completion");
+    }
+}
+
+#[test]
+fn freed_reused_shared_and_cancelled_handles_keep_their_bytes_apart() {
+    for mpi in Mpi::all() {
+        check(mpi, 3, "handles");
+    }
+}
+
+fn assert_memory_stays_flat(requests: &str) {
+    for mpi in Mpi::all() {
+        let job = check_program(mpi, 1, program(mpi, "many_requests").build(), &[requests]);
+        let growth_kib: u64 = job.output.stdout.trim().parse().unwrap();
+        assert!(growth_kib < 1024, "{mpi}: grew by {growth_kib} KiB over {requests} requests");
+    }
+}
+
+#[test]
+fn memory_stays_flat_over_two_million_requests() {
+    assert_memory_stays_flat("2000000");
+}
+
+#[test]
+#[ignore = "takes about a minute; scripts/test-all-libraries runs it"]
+fn memory_stays_flat_over_a_hundred_million_requests() {
+    assert_memory_stays_flat("100000000");
+}
+
+#[test]
+fn concurrent_and_short_lived_threads_are_counted_exactly() {
+    for mpi in Mpi::all() {
+        // Four threads wait at once, so their sum would be above the wall time; `check` refuses that.
+        let report = check(mpi, 2, "threads").report;
+        let waiting = report.function("MPI_Wait").float("time_s.min");
+        assert!(report.list("ranks").iter().all(|rank| rank.float("mpi_s") >= waiting / 8.0), "{mpi}");
+    }
+}
+
+#[test]
+fn messages_and_totals_above_4_gib_are_exact() {
+    for mpi in Mpi::all() {
+        let report = check(mpi, 2, "huge").report;
+        assert_eq!(report.counts("MPI_Recv"), [1, 0, (4 << 30) + 24], "{mpi}");
+    }
+}
+
+#[test]
+fn calls_inside_callbacks_do_not_count() {
+    for mpi in Mpi::all() {
+        check(mpi, 2, "callbacks");
+    }
+}
