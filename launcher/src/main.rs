@@ -1,1 +1,44 @@
-fn main() {}
+//! The `mprof` command. The same binary is also each rank's keeper and the hooks that launchers start.
+#![deny(unsafe_code)]
+
+mod arguments;
+mod commands;
+mod job;
+mod launchers;
+mod messages;
+mod program;
+mod reach;
+mod results;
+mod system;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use mprof_record::handover::KEEPER_COMMAND;
+
+use reach::hooks::Hook;
+
+fn main() -> ExitCode {
+    let words: Vec<OsString> = std::env::args_os().collect();
+    let Some((own_name, rest)) = words.split_first() else { return ExitCode::from(2) };
+    if own_name == job::witness::NAME {
+        return job::witness::serve();
+    }
+    let hook = Hook::called(Path::new(own_name));
+    if hook.is_none() && rest == [KEEPER_COMMAND] {
+        return mprof_keeper::keep();
+    }
+    system::prepare_signals();
+    if let Some(hook) = hook {
+        return hook.run(Path::new(own_name), rest);
+    }
+    commands::perform(arguments::parse(words)).unwrap_or_else(|error| {
+        // A reader such as `head` has had enough.
+        if commands::output::is_broken_pipe(&error) {
+            return ExitCode::SUCCESS;
+        }
+        messages::say(messages::describe(&error));
+        ExitCode::from(2)
+    })
+}

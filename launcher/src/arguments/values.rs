@@ -1,0 +1,62 @@
+//! Reads sizes, times and percentages as users type them.
+
+use mprof_keeper::Window;
+
+fn amount(text: &str) -> Option<f64> {
+    text.trim().parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0)
+}
+
+/// A number, and the letters that follow it in lower case.
+fn with_unit(text: &str) -> (Option<f64>, String) {
+    let number = text.trim().trim_end_matches(char::is_alphabetic);
+    (amount(number), text.trim()[number.len()..].to_lowercase())
+}
+
+pub fn size(text: &str) -> Result<u64, &'static str> {
+    let (number, unit) = with_unit(text);
+    let unit = unit.strip_suffix("ib").or(unit.strip_suffix('b')).unwrap_or(&unit);
+    let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == unit);
+    let bytes = number.zip(power).map(|(number, power)| (number * 1024f64.powi(power as i32)) as u64);
+    bytes.filter(|&bytes| bytes > 0).ok_or("give a size above zero, such as 500M or 2G")
+}
+
+pub fn seconds(text: &str) -> Result<f64, &'static str> {
+    let (number, unit) = with_unit(text);
+    let units = [("", 1.0), ("s", 1.0), ("ms", 1e-3), ("m", 60.0), ("min", 60.0), ("h", 3600.0)];
+    let factor = units.iter().find(|(name, _)| *name == unit).map(|(_, factor)| factor);
+    number.zip(factor).map(|(number, factor)| number * factor).ok_or("give seconds, such as 12.5")
+}
+
+pub fn window(text: &str) -> Result<Window, &'static str> {
+    let (from, to) = text.split_once(':').ok_or("give FROM:TO in seconds, such as 10:20, 10: or :20")?;
+    let end = |text: &str| (!text.is_empty()).then(|| seconds(text)).transpose();
+    let window = Window { from_s: end(from)?.unwrap_or(0.0), to_s: end(to)? };
+    if window.to_s.is_some_and(|to_s| to_s <= window.from_s) {
+        return Err("the window must end after it begins, as in 10:20");
+    }
+    Ok(window)
+}
+
+pub fn percent(text: &str) -> Result<f64, &'static str> {
+    amount(text.trim_end_matches('%')).ok_or("give a percentage of zero or more, such as 5")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_take_the_usual_units() {
+        for (text, bytes) in [("4096", 4096), ("64k", 65_536), ("1.5 GiB", 3 << 29), ("2MB", 2 << 20)] {
+            assert_eq!(size(text), Ok(bytes), "{text}");
+        }
+        assert!(["", "0", "-1M", "M", "3X", "nan", "inf"].iter().all(|text| size(text).is_err()));
+    }
+
+    #[test]
+    fn a_window_may_be_open_but_not_empty() {
+        assert_eq!(window("10:"), Ok(Window { from_s: 10.0, to_s: None }));
+        assert_eq!(window(":2min"), Ok(Window { from_s: 0.0, to_s: Some(120.0) }));
+        assert!(["5", "5:5", "9:1", "a:b", "-1:"].iter().all(|text| window(text).is_err()));
+    }
+}

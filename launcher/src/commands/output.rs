@@ -1,0 +1,60 @@
+//! Where a report goes: standard output, or a file that appears only when it is whole.
+
+use std::fs::{File, Permissions};
+use std::io::{self, IsTerminal, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail};
+use clap::ValueEnum;
+use mprof_report::Style;
+
+use crate::messages;
+
+const HDF5_SIGNATURE: [u8; 8] = *b"\x89HDF\r\n\x1a\n";
+
+/// The format that the file's extension names, if it names one.
+pub fn format_of<Format: ValueEnum>(file: Option<&Path>) -> Option<Format> {
+    Format::from_str(file?.extension()?.to_str()?, true).ok()
+}
+
+pub fn write(file: Option<&Path>, render: impl FnOnce(&mut dyn Write, &Style) -> Result<()>) -> Result<()> {
+    let Some(path) = file.filter(|path| *path != Path::new("-")) else {
+        let mut out = io::stdout().lock();
+        let style = Style::detect(out.is_terminal());
+        render(&mut out, &style)?;
+        return Ok(out.flush()?);
+    };
+    let unwritable = |error: io::Error| {
+        anyhow!("cannot write {}: {}; choose another file with -o", path.display(), messages::cause(&error))
+    };
+    if path.is_file() && is_hdf5(path) {
+        bail!(
+            "{} holds measurements, which a report would replace; choose another file with -o",
+            path.display()
+        );
+    }
+    // Devices, pipes and links are written through, not replaced.
+    if path.symlink_metadata().is_ok_and(|entry| !entry.is_file()) {
+        return render(&mut File::create(path).map_err(unwritable)?, &Style::detect(false));
+    }
+    let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    parent.metadata().map_err(unwritable)?;
+    let mut builder = tempfile::Builder::new();
+    let mut draft = builder
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(parent)
+        .map_err(|error| unwritable(error.kind().into()))?;
+    render(draft.as_file_mut(), &Style::detect(false))?;
+    draft.persist(path).map(drop).map_err(|failure| unwritable(failure.error))
+}
+
+fn is_hdf5(path: &Path) -> bool {
+    let mut start = [0; 8];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == HDF5_SIGNATURE
+}
+
+pub fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<mprof_report::Error>().is_some_and(mprof_report::Error::is_broken_pipe)
+        || error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,43 @@
+//! Turns the options of `run` and `exec` into the plan for each rank.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use mprof_keeper::{Settings, TraceSettings};
+use mprof_record::handover::{
+    KEEPER_VARIABLE, PCONTROL_REGIONS_VARIABLE, SETTINGS_VARIABLE, TIMER_VARIABLE, TRACE_VARIABLE,
+};
+
+use crate::arguments::{Recording, Sample};
+use crate::reach::plan::Plan;
+
+/// The keeper's settings, still without a run directory and a run id.
+pub fn settings(recording: &Recording) -> Result<Settings> {
+    let names = recording.counters.iter().map(|name| name.trim().to_owned());
+    let counters: Vec<String> = names.filter(|name| !name.is_empty()).collect();
+    mprof_keeper::check_counter_names(&counters)?;
+    let sample = match recording.sample {
+        Sample::Auto => mprof_keeper::Sample::Auto,
+        Sample::Perf => mprof_keeper::Sample::Perf,
+        Sample::Timer => mprof_keeper::Sample::Timer,
+        Sample::Off => mprof_keeper::Sample::Off,
+    };
+    let traces = recording.trace || recording.trace_limit.is_some() || recording.trace_window.is_some();
+    let limit_bytes = recording.trace_limit.unwrap_or(mprof_store::trace::DEFAULT_LIMIT_BYTES);
+    let trace = traces.then_some(TraceSettings { limit_bytes, window: recording.trace_window });
+    Ok(Settings { sample, counters, trace, ..Default::default() })
+}
+
+pub fn plan(recording: &Recording, settings: Settings, run_directory: &Path) -> Result<Plan> {
+    let settings = Settings { output: std::path::absolute(run_directory)?, ..settings };
+    let mut plan = Plan::default();
+    plan.set(KEEPER_VARIABLE, std::env::current_exe().context("cannot find mprof's own file; mount /proc")?);
+    plan.set(SETTINGS_VARIABLE, settings.encode());
+    let switches = [
+        (TRACE_VARIABLE, settings.trace.is_some()),
+        (TIMER_VARIABLE, recording.sample == Sample::Timer),
+        (PCONTROL_REGIONS_VARIABLE, recording.pcontrol_regions),
+    ];
+    switches.iter().filter(|(_, on)| *on).for_each(|(name, _)| plan.set(name, "1"));
+    Ok(plan)
+}

@@ -1,0 +1,163 @@
+//! `mprof run`: starts the user's command with the shim in every rank, then merges and sums up.
+
+use std::process::{ExitCode, ExitStatus};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::{Result, bail};
+use mprof_keeper::Settings;
+use mprof_record::handover::SETTINGS_VARIABLE;
+use mprof_store::run::{Manifest, RunDirectory};
+
+use super::recording;
+use crate::arguments::{Run, mistakes};
+use crate::job::relay::{self, Recipient};
+use crate::job::{keepers, watchdog};
+use crate::launchers::{Family, JobCommand};
+use crate::messages::{self, quoted};
+use crate::reach::Wiring;
+use crate::reach::plan::Plan;
+use crate::results::directory::{self, Claim};
+use crate::results::{self, absence};
+
+struct Session {
+    arguments: Run,
+    job: JobCommand,
+    claim: Claim,
+    manifest: Manifest,
+    plan: Plan,
+    wiring: Wiring,
+}
+
+/// Bad input is refused. Bad surroundings cost the profile, never the job.
+enum Preparation {
+    Ready(Box<Session>),
+    Impossible(String),
+}
+
+pub fn perform(arguments: Run) -> Result<ExitCode> {
+    let job = mistakes::checked_job(arguments.command.clone())?;
+    let settings = recording::settings(&arguments.recording)?;
+    if !arguments.finishing.quiet {
+        mistakes::note_trailing_option(&job);
+    }
+    let prepared_job = job.clone();
+    let preparation = watchdog::watch(move || prepare(arguments, prepared_job, settings));
+    let session =
+        match preparation.unwrap_or_else(|reason| Ok(Preparation::Impossible(reason.to_string())))? {
+            Preparation::Ready(session) => session,
+            Preparation::Impossible(reason) => {
+                messages::say(format!("{reason}; the job runs without a profile"));
+                relay::exit_like(launch(&job, &Wiring::unprofiled(&job))?)
+            }
+        };
+    let status = match launch(&job, &session.wiring) {
+        Ok(status) => status,
+        Err(error) => {
+            drop(session.wiring);
+            session.claim.give_up();
+            return Err(error);
+        }
+    };
+    let retry = format!("`mprof merge {}` makes the profile", quoted(session.claim.run.path()));
+    match watchdog::watch(move || session.finish(status)) {
+        Ok(Ok(())) => {}
+        Ok(Err(error)) => messages::say(messages::describe(&error)),
+        Err(reason) => messages::say(format!("the ranks are not merged, because {reason}; {retry}")),
+    }
+    relay::exit_like(status)
+}
+
+fn prepare(arguments: Run, job: JobCommand, settings: Settings) -> Result<Preparation> {
+    let started_unix_ns = now_unix_ns();
+    let manifest = Manifest {
+        run_id: format!("{:x}-{:x}", started_unix_ns / 1000, std::process::id()),
+        command: job.words.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        started_unix_ns,
+        job_id: directory::batch_job_id().unwrap_or_default(),
+        ..Default::default()
+    };
+    let claim = match directory::claim(arguments.output.as_deref(), &job, &manifest) {
+        Ok(claim) => claim,
+        Err(refusal) if refusal.is_out_of_space => return Ok(Preparation::Impossible(refusal.message)),
+        Err(refusal) => bail!(refusal.message),
+    };
+    let settings = Settings { run_id: Some(manifest.run_id.clone()), ..settings };
+    let wired = recording::plan(&arguments.recording, settings, claim.run.path())
+        .and_then(|plan| Ok((Wiring::new(&job, claim.run.path(), plan.clone())?, plan)));
+    Ok(match wired {
+        Ok((wiring, plan)) => {
+            Preparation::Ready(Box::new(Session { arguments, job, claim, manifest, plan, wiring }))
+        }
+        Err(error) => {
+            claim.give_up();
+            Preparation::Impossible(messages::describe(&error))
+        }
+    })
+}
+
+fn launch(job: &JobCommand, wiring: &Wiring) -> Result<ExitStatus> {
+    let is_intels_script = job.family == Family::IntelMpi && job.launcher == 0 && job.launcher_is_script();
+    let recipient = if is_intels_script { Recipient::LaunchersChildren } else { Recipient::Launcher };
+    relay::run(wiring.command(), recipient).or_else(|error| {
+        let (name, cause) = (job.words[0].display(), messages::cause(&error));
+        bail!("cannot run {name}: {cause}; check that it runs without mprof")
+    })
+}
+
+impl Session {
+    fn finish(self, status: ExitStatus) -> Result<()> {
+        let Self { arguments, job, claim, mut manifest, plan, wiring } = self;
+        (manifest.exit_status, manifest.ended_unix_ns) =
+            (Some(relay::status_number(status)), Some(now_unix_ns()));
+        keepers::wait_for(&[(SETTINGS_VARIABLE, plan.get(SETTINGS_VARIABLE).unwrap_or_default())]);
+        drop(wiring);
+
+        let run = &claim.run;
+        let files = run.rank_files().files;
+        if files.is_empty() {
+            let explanation = absence::explain(&job, run, status);
+            claim.give_up();
+            bail!("no profile: {explanation}");
+        }
+        // The merge reports a directory that takes no more files.
+        let _ = run.write_manifest(&manifest);
+        if let Some(warning) = absence::separate_jobs(&job, &files) {
+            messages::say(format!("warning: {warning}"));
+        }
+        if job.family == Family::Unknown && files.len() > 1 && !arguments.finishing.quiet {
+            messages::say(format!("note: {}", absence::unknown_launcher(&job)));
+        }
+        if arguments.no_merge {
+            if !arguments.finishing.quiet {
+                messages::say(format!("`mprof merge {}` makes the profile", quoted(run.path())));
+            }
+            return Ok(());
+        }
+        if !status.success() && job.family != Family::Slurm {
+            await_remote_keepers(run);
+        }
+        let merged = results::merge_or_survey(run)?;
+        if job.family == Family::Unknown && files.len() == 1 && merged.profile.job.ranks > 1 {
+            messages::say(format!("note: {}", absence::unknown_launcher(&job)));
+        }
+        // A closed standard error is no reason to change the job's status.
+        let _ = results::conclude(&merged, &[run.path().to_owned()], arguments.finishing, std::io::stderr());
+        Ok(())
+    }
+}
+
+/// Keepers on other nodes are out of sight, so after a killed job wait until their files stop changing.
+/// Under Slurm the task epilog has done that.
+fn await_remote_keepers(run: &RunDirectory) {
+    let mut changed = run.ranks_changed();
+    for _ in 0..20 {
+        std::thread::sleep(std::time::Duration::from_millis(250));
+        if std::mem::replace(&mut changed, run.ranks_changed()) == changed {
+            return;
+        }
+    }
+}
+
+fn now_unix_ns() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64
+}

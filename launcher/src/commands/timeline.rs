@@ -1,0 +1,28 @@
+//! `mprof timeline`: exports a traced run.
+
+use anyhow::Result;
+use mprof_store::run::RunDirectory;
+use mprof_timeline::{Export, Format, Selection};
+
+use crate::arguments::{Timeline, TimelineFormat};
+use crate::messages;
+use crate::results::{self, directory};
+
+pub fn perform(arguments: Timeline) -> Result<()> {
+    let Timeline { directories, format, output, ranks, from, to, run } = arguments;
+    let directories = directory::given_or_newest(directories)?;
+    // The profile names the call sites. Without one they stay unnamed, and the export reports what is wrong.
+    if !RunDirectory::new(&directories[0]).profile().exists() {
+        let _ = results::merge(&directories, run.clone());
+    }
+    let format = match format {
+        TimelineFormat::Perfetto => Format::Perfetto,
+        TimelineFormat::Otf2 => Format::Otf2,
+    };
+    let selection = Selection { ranks, from_s: from, to_s: to };
+    let exported = mprof_timeline::export(&Export { directories, run_id: run, format, output, selection })?;
+    exported.warnings.iter().for_each(|warning| messages::say(format!("warning: {warning}")));
+    let (calls, path) = (exported.calls, exported.open_with.display());
+    messages::say(format!("exported {calls} calls and {} messages; open {path}", exported.messages));
+    Ok(())
+}

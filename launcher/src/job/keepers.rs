@@ -1,0 +1,34 @@
+//! Waits for this node's keepers, which write their last file a moment after their ranks have died.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use mprof_record::handover::{FLUSH_LIMIT_MS, KEEPER_COMMAND};
+
+/// Waits, within a limit, for the keepers whose environment has all these variables. They are detached, so
+/// only `/proc` knows them.
+pub fn wait_for(variables: &[(&str, &OsStr)]) {
+    let entry = |(name, value): &(&str, &OsStr)| [name.as_bytes(), b"=", value.as_bytes()].concat();
+    let entries: Vec<_> = variables.iter().map(entry).collect();
+    let processes = fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut keepers: Vec<PathBuf> = processes.filter(|path| is_keeper(path) && has(path, &entries)).collect();
+    let deadline = Instant::now() + Duration::from_millis(2 * FLUSH_LIMIT_MS);
+    while !keepers.is_empty() && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(2));
+        keepers.retain(|process| is_keeper(process));
+    }
+}
+
+/// A process that has ended has no command line, even before it is reaped.
+fn is_keeper(process: &Path) -> bool {
+    let command = fs::read(process.join("cmdline")).unwrap_or_default();
+    command.split(|&byte| byte == 0).nth(1) == Some(KEEPER_COMMAND.as_bytes())
+}
+
+fn has(process: &Path, entries: &[Vec<u8>]) -> bool {
+    let environment = fs::read(process.join("environ")).unwrap_or_default();
+    entries.iter().all(|wanted| environment.split(|&byte| byte == 0).any(|entry| entry == wanted))
+}

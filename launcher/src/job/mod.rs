@@ -1,0 +1,6 @@
+//! Running the user's command as if mprof were not there, and seeing it out.
+
+pub mod keepers;
+pub mod relay;
+pub mod watchdog;
+pub mod witness;

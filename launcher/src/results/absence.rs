@@ -1,0 +1,91 @@
+//! Explains a job whose ranks did not show up, or not as one job.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+
+use mprof_store::run::RunDirectory;
+use rustix::process::{Resource, getrlimit};
+
+use super::directory::Refusal;
+use crate::job::relay;
+use crate::launchers::{Family, JobCommand, base_name, is_launcher_name, search};
+use crate::messages::quoted;
+use crate::program::{self, Linking};
+
+/// A record, a library and a rank file all fit in this.
+const AMPLE_FILE_BYTES: u64 = 1 << 30;
+
+/// Why the run directory holds no rank file: the likeliest cause, and its remedy.
+pub fn explain(job: &JobCommand, run: &RunDirectory, status: ExitStatus) -> String {
+    let (directory, name) = (run.path().display(), job.program().display());
+    let linking = search::as_launchers_do(job.program()).map(|file| program::linking(&file));
+    if !run.path().is_dir() {
+        return format!("{directory} vanished while the job ran; choose a directory that lasts, with -o");
+    }
+    let probe = tempfile::tempfile_in(run.path()).and_then(|mut file| file.write_all(&[1; 1 << 16]));
+    if let Err(error) = probe.as_ref().map_err(|error| std::io::Error::from(error.kind())) {
+        return Refusal::unwritable(run.path(), &error).message;
+    }
+    if let Some(obstacle) = linking.as_ref().and_then(Linking::obstacle) {
+        return format!("{name} {obstacle}");
+    }
+    if !status.success() {
+        let number = relay::status_number(status);
+        return format!(
+            "the job ended with status {number} before mprof saw any MPI call; see its messages above"
+        );
+    }
+    let mut causes = Vec::new();
+    if !matches!(linking, Some(Linking::Mpi { .. })) {
+        causes.push(format!("{name} may not be an MPI program"));
+    }
+    if getrlimit(Resource::Fsize).current.is_some_and(|bytes| bytes < AMPLE_FILE_BYTES) {
+        causes.push("`ulimit -f` may be too low".into());
+    }
+    if job.family == Family::Unknown {
+        causes.push(unknown_launcher(job));
+    } else {
+        causes.push(format!(
+            "ranks on other nodes may not see {directory} (merge their directories with `mprof merge`), and ranks \
+             in a container need `mprof exec`"
+        ));
+    }
+    let check = format!("`mprof doctor {}` checks the program", quoted(job.program()));
+    format!(
+        "no rank made an MPI call that mprof saw, or none could write its file.\n  - {}\n{check}",
+        causes.join("\n  - ")
+    )
+}
+
+pub fn unknown_launcher(job: &JobCommand) -> String {
+    let name = base_name(&job.words[job.launcher]);
+    let what = if is_launcher_name(name.as_ref()) {
+        "is a launcher that mprof does not know"
+    } else {
+        "is no launcher that mprof knows"
+    };
+    format!(
+        "{name} {what}, so only ranks that inherit its environment are profiled; \
+         `LAUNCHER mprof exec -o DIR PROGRAM` reaches all"
+    )
+}
+
+/// A launcher that does not match the program's MPI library silently starts one job for each rank.
+pub fn separate_jobs(job: &JobCommand, files: &[PathBuf]) -> Option<String> {
+    let is_alone = |file: &PathBuf| {
+        mprof_store::rank::read(file).is_ok_and(|file| file.world_size == 1 && file.process.world.is_empty())
+    };
+    let remedy = match job.family {
+        Family::Slurm => "give srun --mpi=pmix for Open MPI, or --mpi=pmi2 for MPICH",
+        Family::Unknown => {
+            "if one job was meant, use the launcher of the MPI library that the program is linked to"
+        }
+        _ => {
+            "use the launcher of the MPI library that the program is linked to (`mprof doctor PROGRAM` names it)"
+        }
+    };
+    let count = files.len();
+    (count > 1 && files.iter().take(8).all(is_alone))
+        .then(|| format!("{count} separate jobs of one rank ran, not one job of {count} ranks; {remedy}"))
+}

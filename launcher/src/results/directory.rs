@@ -1,0 +1,152 @@
+//! Names, claims and finds run directories.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail};
+use mprof_store::run::{Manifest, RunDirectory};
+
+use crate::launchers::{JobCommand, base_name};
+use crate::messages::{self, quoted};
+use crate::system;
+
+/// A directory that no other run can take.
+pub struct Claim {
+    pub run: RunDirectory,
+    existed: bool,
+}
+
+pub struct Refusal {
+    pub message: String,
+    /// The user chose nothing wrong, so the job should run anyway.
+    pub is_out_of_space: bool,
+}
+
+impl Refusal {
+    pub fn unwritable(path: &Path, error: &io::Error) -> Self {
+        let cause = if path.is_file() { "it is a file".into() } else { messages::cause(error) };
+        let remedy = "choose an output directory that every node can write to, with -o";
+        Self {
+            message: format!("cannot write to {}: {cause}; {remedy}", path.display()),
+            is_out_of_space: matches!(
+                error.kind(),
+                ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge
+            ),
+        }
+    }
+
+    fn taken(path: &Path) -> Self {
+        let message =
+            format!("{} already holds a run; choose another directory with -o, or remove it", path.display());
+        Self { message, is_out_of_space: false }
+    }
+}
+
+impl Claim {
+    /// Undoes the claim on a directory in which no rank wrote, so that the user can try again.
+    pub fn give_up(&self) {
+        let _ = fs::remove_file(self.run.manifest());
+        let folders =
+            fs::read_dir(self.run.ranks()).into_iter().flatten().flatten().map(|entry| entry.path());
+        for folder in folders.chain([self.run.ranks()]).chain((!self.existed).then(|| self.run.path().into()))
+        {
+            let _ = fs::remove_dir(folder);
+        }
+    }
+}
+
+pub fn claim(chosen: Option<&Path>, job: &JobCommand, manifest: &Manifest) -> Result<Claim, Refusal> {
+    let claim = match chosen {
+        Some(path) => {
+            let existed = path.exists();
+            fs::create_dir_all(path).map_err(|error| Refusal::unwritable(path, &error))?;
+            Claim { run: RunDirectory::new(path), existed }
+        }
+        None => Claim { run: RunDirectory::new(create_new(&default_name(job))?), existed: false },
+    };
+    let path = claim.run.path();
+    if claim.run.holds_run() {
+        return Err(Refusal::taken(path));
+    }
+    // Of two jobs that start together, only one creates this file.
+    match File::create_new(claim.run.manifest()).and_then(|mut file| io::Write::write_all(&mut file, b"{}")) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => return Err(Refusal::taken(path)),
+        Err(error) => {
+            claim.give_up();
+            return Err(Refusal::unwritable(path, &error));
+        }
+        Ok(()) => {}
+    }
+    if let Err(error) = claim.run.write_manifest(manifest) {
+        claim.give_up();
+        return Err(Refusal { message: error.to_string(), is_out_of_space: true });
+    }
+    Ok(claim)
+}
+
+/// Later steps of one batch job get `NAME.2`, `NAME.3` and so on.
+fn create_new(name: &str) -> Result<PathBuf, Refusal> {
+    let mut path = PathBuf::from(name);
+    for step in 2.. {
+        match fs::create_dir(&path) {
+            Ok(()) => break,
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => path = format!("{name}.{step}").into(),
+            Err(error) => return Err(Refusal::unwritable(&path, &error)),
+        }
+    }
+    Ok(path)
+}
+
+fn default_name(job: &JobCommand) -> String {
+    let tame = |text: String| -> String {
+        let keep = |letter: char| {
+            if letter.is_ascii_alphanumeric() || "._-".contains(letter) { letter } else { '_' }
+        };
+        text.chars().map(keep).take(48).collect()
+    };
+    let id = batch_job_id().unwrap_or_else(system::local_time_stamp);
+    format!("mprof-{}-{}", tame(base_name(job.program())), tame(id))
+}
+
+/// As the batch system shows it: `1234`, or `1234_7` for a task of a Slurm array.
+pub fn batch_job_id() -> Option<String> {
+    let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let array = variable("SLURM_ARRAY_JOB_ID").zip(variable("SLURM_ARRAY_TASK_ID"));
+    let array = array.map(|(job, task)| format!("{job}_{task}"));
+    array.or_else(|| ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"].into_iter().find_map(variable))
+}
+
+pub fn newest() -> Result<PathBuf> {
+    let run = RunDirectory::newest_in(Path::new(".")).ok_or_else(|| {
+        anyhow!("no run here; name its directory, or make one with `mprof mpirun -np 4 ./program`")
+    })?;
+    let shortened = run.path().strip_prefix(".").ok().filter(|path| !path.as_os_str().is_empty());
+    Ok(shortened.unwrap_or(run.path()).to_owned())
+}
+
+/// The directories that the user named, once it is sure that they exist and hold a run.
+pub fn given_or_newest(given: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+    let Some(first) = given.first() else { return Ok(vec![newest()?]) };
+    for path in &given {
+        match path.metadata() {
+            Ok(entry) if entry.is_dir() => {}
+            Ok(_) => bail!("{} is a file; name the run directory, the one that holds ranks/", path.display()),
+            Err(error) => {
+                bail!("cannot open {}: {}; name a run directory", path.display(), messages::cause(&error))
+            }
+        }
+    }
+    if !given.iter().any(|path| RunDirectory::new(path).holds_run()) {
+        let remedy = match RunDirectory::newest_in(first) {
+            Some(run) => format!("did you mean {}?", quoted(run.path())),
+            None => {
+                "name the directory that mprof wrote, the one that holds ranks/ (if the job ran, no rank \
+                     called MPI where mprof could see it: try `mprof doctor PROGRAM`)"
+                    .into()
+            }
+        };
+        bail!("{} holds no run; {remedy}", first.display());
+    }
+    Ok(given)
+}
