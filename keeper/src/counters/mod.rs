@@ -81,9 +81,9 @@ impl Counters {
         let peak = closely.then(|| procfs::number(&self.proc.text("status")?, "VmHWM")).flatten();
         self.max_rss_bytes = self.max_rss_bytes.max(rss_bytes).max(peak);
         self.stat = Some(stat);
-        self.threads.look(closely);
-
         let header = self.record.header();
+        self.threads.look(closely, || header.phase() == Phase::Starting);
+
         let start = header.wall_start.get();
         if let (1.., Some(rss_bytes), Some(cpu_ns)) = (start, rss_bytes, system::cpu_ns(self.pid)) {
             self.series.add(Usage { at_ns: Time::of(header).ns_since(start), rss_bytes, cpu_ns });

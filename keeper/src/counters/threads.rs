@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use mprof_record::clock::monotonic_ns;
 use mprof_store::ranges;
 use mprof_store::rank::{RankFile, Thread};
 
@@ -36,6 +37,8 @@ struct Live {
     totals: Totals,
     /// It used a CPU between the last two looks.
     is_busy: bool,
+    is_early: bool,
+    found_ns: u64,
 }
 
 pub struct Threads {
@@ -61,8 +64,10 @@ impl Threads {
         }
     }
 
-    pub fn look(&mut self, closely: bool) {
+    /// `is_starting` tells whether MPI has yet to start.
+    pub fn look(&mut self, closely: bool, is_starting: impl Fn() -> bool) {
         let ids = self.proc.thread_ids();
+        let (is_starting, now) = (is_starting(), monotonic_ns());
         self.most_at_once = self.most_at_once.max(ids.len());
         let (live, ended): (BTreeMap<_, _>, _) =
             std::mem::take(&mut self.live).into_iter().partition(|(id, _)| ids.binary_search(id).is_ok());
@@ -73,10 +78,11 @@ impl Threads {
             self.ended.extend((!self.has_dropped_rows).then_some(thread.row));
         }
         for id in ids {
-            let thread = self.live.entry(id).or_default();
+            let found = || Live { found_ns: now, is_early: is_starting && id != self.pid, ..Live::default() };
+            let thread = self.live.entry(id).or_insert_with(found);
             // A young thread is about to be named and bound.
             let is_young = thread.row.id == 0 || (thread.is_busy && thread.row.cpu_ns < 100_000_000);
-            thread.row.id = id;
+            (thread.row.id, thread.row.life_ns) = (id, now - thread.found_ns);
             thread.look(&self.proc.thread(id), closely || is_young);
         }
     }
@@ -131,9 +137,25 @@ impl Live {
         self.totals.runnable_ns = self.totals.runnable_ns.max(schedule.map(|(_, waiting)| waiting));
         if let Some(status) = closely.then(|| proc.text("status")).flatten() {
             self.row.name = procfs::field(&status, "Name").unwrap_or_default().into();
-            self.row.cpu_binding = procfs::field(&status, "Cpus_allowed_list").unwrap_or_default().into();
+            let binding = procfs::field(&status, "Cpus_allowed_list").unwrap_or_default();
+            if binding != self.row.cpu_binding {
+                (self.row.cpu_binding, self.row.is_on_one_core) = (binding.into(), is_one_core(binding));
+            }
+            let is_io = |place: String| place.contains("poll") || place.contains("select");
+            self.row.is_background |= self.is_early || proc.text("wchan").is_some_and(is_io);
             self.totals.voluntary_switches = procfs::number(&status, "voluntary_ctxt_switches");
             self.totals.involuntary_switches = procfs::number(&status, "nonvoluntary_ctxt_switches");
         }
     }
+}
+
+fn is_one_core(binding: &str) -> bool {
+    let cpus = |name: &str| {
+        let list = std::fs::read_to_string(format!("/sys/devices/system/cpu/{name}")).ok()?;
+        ranges::parse(list.trim()).ok()
+    };
+    let Ok(bound) = ranges::parse(binding) else { return false };
+    let core = bound.iter().next().and_then(|first| cpus(&format!("cpu{first}/topology/thread_siblings_list")));
+    (bound.len() == 1 || core.is_some_and(|core| bound.iter().all(|cpu| core.contains(cpu))))
+        && cpus("online").is_none_or(|online| online.len() > bound.len())
 }

@@ -21,6 +21,7 @@ pub struct Counter {
     pub name: String,
     /// How many ranks measured it. With none, the spreads mean nothing and `reason` says why.
     pub ranks: u32,
+    /// For a ratio, `total` is that of the whole job; a node's figure counts once in it.
     pub over_ranks: Spread,
     /// Of each node's sum; `min_rank` and `max_rank` are rows of `nodes`.
     pub over_nodes: Spread,
@@ -48,7 +49,7 @@ pub struct Usage {
 /// Sampled time in one function, outside MPI.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Hotspot {
-    /// With its hottest line.
+    /// A function as compiled, with all that is inlined into it, and its hottest line.
     pub location: Location,
     pub self_s: Spread,
     /// With all that it calls, counted once under recursion.

@@ -21,6 +21,7 @@ pub struct Counter {
 pub struct Usage {
     /// Since the wall time began.
     pub at_ns: u64,
+    /// The most since the point before.
     pub rss_bytes: u64,
     /// CPU time so far, over all threads.
     pub cpu_ns: u64,
@@ -32,6 +33,12 @@ pub struct Thread {
     pub id: u32,
     pub name: String,
     pub cpu_binding: String,
+    /// The binding is to one core, with however many hardware threads, of a machine that has more.
+    pub is_on_one_core: bool,
+    /// It was there before MPI had started, or it waits for I/O, as the helpers of libraries do.
+    pub is_background: bool,
+    /// From the first look that found it to the last.
+    pub life_ns: u64,
     pub cpu_ns: u64,
     /// Sampled time, split three ways; idle is spinning in an OpenMP runtime.
     pub work_ns: u64,
@@ -44,6 +51,7 @@ pub struct Thread {
 pub struct Frame {
     /// The caller, or `NONE`.
     pub parent: u32,
+    /// `NONE` for code made at run time; `OTHER` for the root of the stacks that lack their outer frames.
     pub object: u32,
     /// An address within the instruction, as the object's ELF headers count addresses.
     pub offset: u64,

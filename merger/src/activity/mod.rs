@@ -1,0 +1,92 @@
+//! Reduces what ranks do outside MPI: counters, the series, hot functions, stacks and threads.
+//!
+//! Sums are integers and names are keyed by their hashes, so any order and split of the ranks gives the
+//! same result. A rank costs a bounded amount of memory, whatever it ran.
+
+mod counters;
+mod hotspots;
+mod names;
+mod series;
+mod stacks;
+#[cfg(test)]
+mod tests;
+mod threads;
+
+use mprof_store::profile::{Activity, Finding, Rank};
+use mprof_store::rank::RankFile;
+use serde::{Deserialize, Serialize};
+
+pub use hotspots::Extra;
+
+use crate::symbols::Symbols;
+use counters::Counters;
+use hotspots::Hotspots;
+use names::Names;
+use series::Series;
+use stacks::Stacks;
+use threads::Threads;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Accumulator {
+    counters: Counters,
+    series: Series,
+    names: Names,
+    hotspots: Hotspots,
+    stacks: Stacks,
+    threads: Threads,
+}
+
+pub struct Reduced {
+    pub activity: Activity,
+    pub findings: Vec<Finding>,
+    pub warnings: Vec<String>,
+    hotspots: hotspots::Comparison,
+}
+
+impl Accumulator {
+    /// `row` is the rank's place in the profile's table of ranks.
+    pub fn add(&mut self, file: &RankFile, row: u32, symbols: &Symbols) {
+        self.counters.add(&file.counters, row);
+        self.series.add(&file.series);
+        self.threads.add(file, row);
+        let frames = self.names.of_frames(file, symbols);
+        self.hotspots.add(file, &frames, row);
+        self.stacks.add(file, &frames);
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.counters.merge(other.counters);
+        self.series.merge(other.series);
+        self.names.merge(other.names);
+        self.hotspots.merge(other.hotspots);
+        self.stacks.merge(other.stacks);
+        self.threads.merge(other.threads);
+    }
+
+    pub fn finish(self, ranks: &[Rank]) -> Reduced {
+        let mut warnings = Vec::new();
+        let (counters, rank_counters) = self.counters.finish(ranks);
+        let (hotspots, comparison) = self.hotspots.finish(&self.names, ranks);
+        let stacks = self.stacks.finish(&self.names);
+        let findings = self.threads.findings(ranks);
+        let threads = self.threads.finish(&mut warnings);
+        let series = self.series.finish();
+        let activity = Activity { counters, rank_counters, series, hotspots, stacks, threads };
+        Reduced { activity, findings, warnings, hotspots: comparison }
+    }
+}
+
+impl Reduced {
+    /// The few functions in which the ranks of these rows spend most time beyond what the others do.
+    pub fn extra_time(&self, slow_rows: &[u32]) -> Vec<Extra> {
+        self.hotspots.extra_time(slow_rows)
+    }
+}
+
+fn rank_of(ranks: &[Rank]) -> impl Fn(u32) -> u32 {
+    |row| ranks.get(row as usize).map_or(row, |rank| rank.rank)
+}
+
+fn hash(text: &str, seed: u64) -> u64 {
+    xxhash_rust::xxh3::xxh3_64_with_seed(text.as_bytes(), seed)
+}
