@@ -140,13 +140,11 @@ impl Shared {
             state.is_writing = true;
             order
         };
-        let make_directory =
-            || self.prepare() && path.parent().is_some_and(|at| std::fs::create_dir_all(at).is_ok());
         // The trace comes first, so that whoever sees a rank's last file finds its trace complete.
         self.append_trace(&path, trace);
         let write = || rank::write(&path, &file).inspect_err(|error| self.make_room(&error.problem)).is_ok();
-        // Trying first spares the file system a `mkdir` from every rank at every snapshot.
-        let is_written = write() || (make_directory() && write());
+        // The second try may find that the trace has made room, or that the run directory could be made.
+        let is_written = write() || (self.prepare() && write());
         let _ =
             rustix::net::send(&self.socket, &vec![FLUSH; answers], SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
         let mut state = self.state();

@@ -4,6 +4,7 @@
 //! share out among themselves.
 #![forbid(unsafe_code)]
 
+pub mod activity;
 mod conclusion;
 mod findings;
 pub mod reduction;

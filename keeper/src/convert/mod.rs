@@ -129,8 +129,7 @@ pub fn fill(record: Record, otherwise: State, file: &mut RankFile) {
     let time = Time { now: header.clock().now(), ..time };
     let wall = Wall::of(header, time.now);
     positions::fill(&positions, time, header.paused_since.get() != 0, &mut functions, file);
-    let has_open_region;
-    (file.regions, has_open_region) = tables::regions(record, time, wall.unpaused);
+    file.regions = tables::regions(record, time, wall.unpaused);
     file.channels = tables::channels(record);
     file.sites = tables::sites(record, &mut functions);
     file.objects = tables::objects(record);
@@ -158,9 +157,6 @@ pub fn fill(record: Record, otherwise: State, file: &mut RankFile) {
     process.overhead_ns = (calls as f64 * WRAPPER_COST * 2.0 * clock_read_ns(header.clock())) as u64;
 
     header.losses().for_each(|loss| warn(file, loss.warning()));
-    if has_open_region && phase == Phase::Finalized {
-        warn(file, "regions were unbalanced: one was still open at MPI_Finalize, and ends there");
-    }
 }
 
 pub fn warn(file: &mut RankFile, text: impl Into<String>) {

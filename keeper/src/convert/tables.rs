@@ -85,13 +85,11 @@ pub fn handles(record: Record) -> Vec<Handles> {
     handle_kind::NAMES.iter().enumerate().map(count).filter(|row| row.made + row.freed > 0).collect()
 }
 
-/// Open visits last until `wall_ticks`. Also tells whether there is one.
-pub fn regions(record: Record, time: Time, wall_ticks: u64) -> (Vec<Region>, bool) {
-    let mut has_open = false;
+/// Open visits last until `wall_ticks`.
+pub fn regions(record: Record, time: Time, wall_ticks: u64) -> Vec<Region> {
     let visit = |(thread, visit): (u32, &record::Visit)| {
         let finished = visit.ticks.acquire();
         let open = visit.open_since.get().checked_sub(1).map(|since| wall_ticks.saturating_sub(since));
-        has_open |= open.is_some();
         (visit.region, thread, visit.calls.get(), time.ns((finished + open.unwrap_or(0)).min(wall_ticks)))
     };
     let visits: Vec<_> = record.rows().map(visit).collect();
@@ -108,7 +106,7 @@ pub fn regions(record: Record, time: Time, wall_ticks: u64) -> (Vec<Region>, boo
         }
         region.calls += calls;
     }
-    (regions, has_open)
+    regions
 }
 
 pub fn channels(record: Record) -> Vec<Channel> {

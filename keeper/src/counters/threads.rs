@@ -155,7 +155,8 @@ fn is_one_core(binding: &str) -> bool {
         ranges::parse(list.trim()).ok()
     };
     let Ok(bound) = ranges::parse(binding) else { return false };
-    let core = bound.iter().next().and_then(|first| cpus(&format!("cpu{first}/topology/thread_siblings_list")));
+    let core =
+        bound.iter().next().and_then(|first| cpus(&format!("cpu{first}/topology/thread_siblings_list")));
     (bound.len() == 1 || core.is_some_and(|core| bound.iter().all(|cpu| core.contains(cpu))))
         && cpus("online").is_none_or(|online| online.len() > bound.len())
 }

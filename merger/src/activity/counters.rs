@@ -80,7 +80,8 @@ impl Counters {
                 columns.extend(self.instructions_per_cycle(kind, ranks));
             }
         }
-        let of_row = |row| columns.iter().map(move |(_, values): &(_, Vec<_>)| CounterValue { value: values[row] });
+        let of_row =
+            |row| columns.iter().map(move |(_, values): &(_, Vec<_>)| CounterValue { value: values[row] });
         let rank_counters = (0..ranks.len()).flat_map(of_row).collect();
         (columns.into_iter().map(|(counter, _)| counter).collect(), rank_counters)
     }
@@ -113,7 +114,8 @@ impl Counters {
         cycles.retain(|row, &mut count| count > 0 && instructions.contains_key(row));
         instructions.retain(|row, _| cycles.contains_key(row));
         let ratios = |instructions: &Values, cycles: &Values| -> Values {
-            let ratio = |row: &u32| (instructions[row] as f64 / cycles[row] as f64 * RATIO_UNIT).round() as u64;
+            let ratio =
+                |row: &u32| (instructions[row] as f64 / cycles[row] as f64 * RATIO_UNIT).round() as u64;
             cycles.keys().map(|row| (*row, ratio(row))).collect()
         };
         let of_nodes = |values| by_node(values, ranks, u64::saturating_add);
@@ -124,7 +126,8 @@ impl Counters {
             ..kind.clone()
         };
         let node_ratios = ratios(&of_nodes(&instructions), &of_nodes(&cycles));
-        let (mut counter, values) = summarise(&kind, &ratios(&instructions, &cycles), &node_ratios, RATIO_UNIT, ranks);
+        let (mut counter, values) =
+            summarise(&kind, &ratios(&instructions, &cycles), &node_ratios, RATIO_UNIT, ranks);
         let sum = |values: &Values| values.values().map(|&value| u128::from(value)).sum::<u128>() as f64;
         counter.over_ranks.total = sum(&instructions) / sum(&cycles).max(1.0);
         counter.over_nodes.total = counter.over_ranks.total;
@@ -141,7 +144,13 @@ fn by_node(values: &Values, ranks: &[Rank], combine: fn(u64, u64) -> u64) -> Val
     nodes
 }
 
-fn summarise(kind: &Kind, values: &Values, of_nodes: &Values, unit: f64, ranks: &[Rank]) -> (Counter, Vec<Option<f64>>) {
+fn summarise(
+    kind: &Kind,
+    values: &Values,
+    of_nodes: &Values,
+    unit: f64,
+    ranks: &[Rank],
+) -> (Counter, Vec<Option<f64>>) {
     let tally = |values: &Values| {
         let mut tally = Tally::default();
         values.iter().for_each(|(&row, &value)| tally.add(row, value));

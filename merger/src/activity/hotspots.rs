@@ -63,7 +63,9 @@ impl Hotspots {
         }
         let mut times = FxHashMap::<u64, Times>::default();
         let mut total_ns = 0_u64;
-        for (number, samples) in file.samples.iter().enumerate().filter(|(_, row)| row.activity == Activity::Work) {
+        for (number, samples) in
+            file.samples.iter().enumerate().filter(|(_, row)| row.activity == Activity::Work)
+        {
             total_ns = total_ns.saturating_add(samples.total_ns);
             let parent = |&frame: &u32| file.frames.get(frame as usize).map(|frame| frame.parent);
             let stack = std::iter::successors(Some(samples.frame), parent).take(MOST_DEPTH);
@@ -131,7 +133,8 @@ impl Hotspots {
             *hottest = (times, line).max(*hottest);
         }
         let location = |key| names.location(hottest_lines.get(&key).map_or(key, |&(_, line)| line));
-        let mut functions: Vec<_> = self.functions.iter().map(|(&key, times)| (key, location(key), times)).collect();
+        let mut functions: Vec<_> =
+            self.functions.iter().map(|(&key, times)| (key, location(key), times)).collect();
         let order = |times: &Function| Reverse((times.own.total(), times.total.total()));
         functions.sort_unstable_by(|a, b| (order(a.2), &a.1).cmp(&(order(b.2), &b.1)));
 
@@ -141,7 +144,11 @@ impl Hotspots {
                 function.first_absent.inspect(|&row| tally.add(row, 0));
                 tally.spread(self.ranks.len() as u32, 1e9, rank_of(ranks))
             };
-            Hotspot { location: location.clone(), self_s: spread(&function.own), total_s: spread(&function.total) }
+            Hotspot {
+                location: location.clone(),
+                self_s: spread(&function.own),
+                total_s: spread(&function.total),
+            }
         };
         let hotspots = functions.iter().map(hotspot).collect();
         let totals = functions.into_iter().map(|(key, location, times)| (key, (location, times.own.total())));
@@ -168,7 +175,8 @@ impl Comparison {
         }
         let extra = |(key, own): (u64, u128)| {
             let (location, everywhere) = self.functions.get(&key).filter(|_| others > 0)?;
-            let extra_s = seconds(own) / slow.len() as f64 - seconds(everywhere.saturating_sub(own)) / others as f64;
+            let extra_s =
+                seconds(own) / slow.len() as f64 - seconds(everywhere.saturating_sub(own)) / others as f64;
             Some(Extra { location: location.clone(), extra_s, share: own as f64 / slow_ns.max(1) as f64 })
         };
         let mut extras: Vec<Extra> = times.into_iter().filter_map(extra).collect();

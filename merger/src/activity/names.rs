@@ -41,7 +41,8 @@ impl Names {
         let key = |object: &Object| hash(&object.path, hash(&build_name(object), 0));
         let objects: Vec<u64> = file.objects.iter().map(key).collect();
         let of_frame = |frame: &Frame| {
-            let address = (objects.get(frame.object as usize).copied().unwrap_or(frame.object.into()), frame.offset);
+            let address =
+                (objects.get(frame.object as usize).copied().unwrap_or(frame.object.into()), frame.offset);
             if let Some(named) = self.cache.get(&address) {
                 return Arc::clone(named);
             }
@@ -73,7 +74,10 @@ impl Names {
             !place.function.is_empty() && !SYSTEM_SOURCES.iter().any(|source| place.file.contains(source))
         };
         let inlined = places.into_iter().rev().filter(is_own).map(|place| self.note_function(place));
-        Named { function_and_line: Some((function, line)), chain: [function].into_iter().chain(inlined).collect() }
+        Named {
+            function_and_line: Some((function, line)),
+            chain: [function].into_iter().chain(inlined).collect(),
+        }
     }
 
     /// Nodes may keep their copies of an object in different directories.

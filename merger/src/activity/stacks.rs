@@ -48,7 +48,9 @@ impl Stacks {
             own.get_mut(samples.frame as usize).into_iter().for_each(|own| add(own, times));
         }
         let mut totals = own.clone();
-        for (row, frame) in file.frames.iter().enumerate().rev().filter(|(row, frame)| (frame.parent as usize) < *row) {
+        for (row, frame) in
+            file.frames.iter().enumerate().rev().filter(|(row, frame)| (frame.parent as usize) < *row)
+        {
             let total = totals[row];
             add(&mut totals[frame.parent as usize], total);
         }
@@ -56,7 +58,9 @@ impl Stacks {
         let mut innermost: Vec<(u64, u32)> = Vec::with_capacity(file.frames.len());
         for (row, (frame, named)) in file.frames.iter().zip(names).enumerate() {
             let (mut parent, mut depth) = innermost.get(frame.parent as usize).copied().unwrap_or((ROOT, 0));
-            for (inlined, &function) in named.chain.iter().enumerate().filter(|_| totals[row] != Times::default()) {
+            for (inlined, &function) in
+                named.chain.iter().enumerate().filter(|_| totals[row] != Times::default())
+            {
                 let own = if inlined + 1 == named.chain.len() { own[row] } else { Times::default() };
                 let key = xxh3_64_with_seed(&function.to_le_bytes(), parent);
                 self.add_node(key, Node { parent, function, depth, own, total: totals[row] });
@@ -68,7 +72,8 @@ impl Stacks {
     }
 
     fn add_node(&mut self, key: u64, node: Node) {
-        let sum = self.0.entry(key).or_insert(Node { own: Times::default(), total: Times::default(), ..node });
+        let sum =
+            self.0.entry(key).or_insert(Node { own: Times::default(), total: Times::default(), ..node });
         add(&mut sum.own, node.own);
         add(&mut sum.total, node.total);
     }

@@ -50,13 +50,15 @@ fn recursion_counts_once_and_spinning_is_no_work() {
 fn extra_time_is_where_slow_ranks_differ_and_not_where_all_are_busy() {
     let rank = |extra| sampled(&[("ma", Kind::Work, 6), ("mb", Kind::Work, extra)]);
     let extras = reduce(&[rank(1), rank(4), rank(1)]).extra_time(&[1]);
-    let extras: Vec<_> = extras.iter().map(|extra| (&*extra.location.function, extra.extra_s, extra.share)).collect();
+    let extras: Vec<_> =
+        extras.iter().map(|extra| (&*extra.location.function, extra.extra_s, extra.share)).collect();
     assert_eq!(extras, [("[b]", 3.0, 0.4)]);
 }
 
 #[test]
 fn a_tree_too_large_for_the_profile_loses_no_time() {
-    let word = |number: u32| (0..4).map(|at| char::from(b'a' + (number / 26_u32.pow(at) % 26) as u8)).collect();
+    let word =
+        |number: u32| (0..4).map(|at| char::from(b'a' + (number / 26_u32.pow(at) % 26) as u8)).collect();
     let words: Vec<String> = (0..12_000).map(word).collect();
     let stacks: Vec<_> = words.iter().map(|word| (word.as_str(), Kind::Work, 1)).collect();
     let stacks = reduce(&[sampled(&stacks)]).activity.stacks;
@@ -78,8 +80,10 @@ fn counted(values: [Option<u64>; 3]) -> Vec<Counter> {
 
 #[test]
 fn ratios_and_energy_are_not_summed_over_ranks_and_a_gap_is_not_zero() {
-    let values = [[100, 200, 5_000_000].map(Some), [300, 300, 6_000_000].map(Some), [None, None, Some(1_000_000)]];
-    let activity = reduce(&values.map(|values| RankFile { counters: counted(values), ..RankFile::default() })).activity;
+    let values =
+        [[100, 200, 5_000_000].map(Some), [300, 300, 6_000_000].map(Some), [None, None, Some(1_000_000)]];
+    let activity =
+        reduce(&values.map(|values| RankFile { counters: counted(values), ..RankFile::default() })).activity;
     let rows: Vec<_> = (activity.counters.iter())
         .map(|row| (&*row.name, row.ranks, row.over_ranks.total, row.over_ranks.min, row.over_nodes.max))
         .collect();
@@ -95,12 +99,16 @@ fn ratios_and_energy_are_not_summed_over_ranks_and_a_gap_is_not_zero() {
 }
 
 fn steady(seconds: u64, rss_bytes: u64, cores: u64) -> Vec<Usage> {
-    (0..=10).map(|tenth| tenth * seconds * SECOND / 10).map(|at_ns| Usage { at_ns, rss_bytes, cpu_ns: cores * at_ns }).collect()
+    (0..=10)
+        .map(|tenth| tenth * seconds * SECOND / 10)
+        .map(|at_ns| Usage { at_ns, rss_bytes, cpu_ns: cores * at_ns })
+        .collect()
 }
 
 #[test]
 fn the_series_is_bounded_and_covers_only_ranks_that_run() {
-    let files = [steady(500, 100, 1), steady(1000, 300, 3)].map(|series| RankFile { series, ..RankFile::default() });
+    let files =
+        [steady(500, 100, 1), steady(1000, 300, 3)].map(|series| RankFile { series, ..RankFile::default() });
     let series = reduce(&files).activity.series;
     let figures = |at: usize| (series[at].mean_rss_bytes, series[at].mean_cpus, series[at].max_cpus);
     assert!((64..=128).contains(&series.len()) && series.last().unwrap().at_s == 1000.0);
@@ -148,9 +156,16 @@ fn any_rank() -> impl Strategy<Value = RankFile> {
     let stacks = prop::collection::vec(("[a-e]{1,4}", activity, 0..4_u64), 0..6);
     let works = prop::collection::vec(0..10_u64, 1..4);
     (stacks, any::<[Option<u64>; 3]>(), 1..3000_u64, works).prop_map(|(stacks, values, seconds, works)| {
-        let stacks: Vec<_> = stacks.iter().map(|(stack, activity, time)| (&**stack, *activity, *time)).collect();
+        let stacks: Vec<_> =
+            stacks.iter().map(|(stack, activity, time)| (&**stack, *activity, *time)).collect();
         let RankFile { process, threads, .. } = hybrid(&works, "0-3");
-        RankFile { counters: counted(values), series: steady(seconds, seconds, 2), process, threads, ..sampled(&stacks) }
+        RankFile {
+            counters: counted(values),
+            series: steady(seconds, seconds, 2),
+            process,
+            threads,
+            ..sampled(&stacks)
+        }
     })
 }
 

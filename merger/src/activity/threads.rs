@@ -67,7 +67,8 @@ impl Threads {
         if threads.len() < 2 {
             return;
         }
-        self.symptoms.extend(examine(&team(file, &threads), file.process.wall_ns).map(|symptom| (row, symptom)));
+        self.symptoms
+            .extend(examine(&team(file, &threads), file.process.wall_ns).map(|symptom| (row, symptom)));
         let sampled = |nanoseconds: u64| is_sampled.then(|| seconds(nanoseconds));
         let table_row = |thread: &&rank::Thread| profile::Thread {
             rank_row: row,
@@ -131,9 +132,11 @@ fn team<'a>(file: &RankFile, threads: &[&'a rank::Thread]) -> Vec<Member<'a>> {
     let most_ns = threads.iter().map(|thread| work_ns(thread)).max().unwrap_or(0);
     // A main thread that only starts the others, and a thread that only communicates, are no idle workers.
     let has_other_job = |thread: &rank::Thread| {
-        work_ns(thread) < most_ns / 2 && (is_main(thread) && work_ns(thread) < most_ns / 10 || thread.mpi_ns > most_ns / 2)
+        work_ns(thread) < most_ns / 2
+            && (is_main(thread) && work_ns(thread) < most_ns / 10 || thread.mpi_ns > most_ns / 2)
     };
-    let lasts = |thread: &rank::Thread| thread.life_ns >= file.process.wall_ns / 2 || work_ns(thread) > most_ns / 10;
+    let lasts =
+        |thread: &rank::Thread| thread.life_ns >= file.process.wall_ns / 2 || work_ns(thread) > most_ns / 10;
     let members = threads.iter().filter(|thread| lasts(thread) && !has_other_job(thread));
     members.map(|&thread| Member { thread, work_ns: work_ns(thread) }).collect()
 }
@@ -185,7 +188,8 @@ fn describe(symptom: &Symptom, rank: u32) -> Finding {
     let Symptom { team, affected, cpu_binding, .. } = symptom;
     let [cost_s, most_s, least_s, spinning_s] =
         [symptom.cost_ns, symptom.most_work_ns, symptom.least_work_ns, symptom.spinning_ns].map(seconds);
-    let mut evidence = format!("Its busiest thread worked for {most_s:.2} s, its least busy for {least_s:.2} s.");
+    let mut evidence =
+        format!("Its busiest thread worked for {most_s:.2} s, its least busy for {least_s:.2} s.");
     if symptom.spinning_ns >= LEAST_COST_NS {
         evidence += &format!(" Its threads spun in the OpenMP runtime for {spinning_s:.2} s.");
     }
@@ -204,7 +208,9 @@ fn describe(symptom: &Symptom, rank: u32) -> Finding {
         ),
         Trouble::OneCore => (
             "threads_on_one_core",
-            format!("Threads on one core: {affected} busy threads of rank {rank} were bound to CPU {cpu_binding}."),
+            format!(
+                "Threads on one core: {affected} busy threads of rank {rank} were bound to CPU {cpu_binding}."
+            ),
             "A core for each thread",
             "Give each rank a core for each thread: `mpirun --map-by slot:PE=N` (Open MPI), \
              `mpiexec -bind-to core:N` (MPICH) or `srun -c N`.",
@@ -212,5 +218,13 @@ fn describe(symptom: &Symptom, rank: u32) -> Finding {
     };
     let percent = 100.0 * cost_s / seconds(symptom.wall_ns.max(1));
     let saving = format!("{cure} would save up to {cost_s:.2} s ({percent:.0}%).");
-    Finding { kind: kind.into(), cost_s, headline, saving, evidence, advice: advice.into(), ..Finding::default() }
+    Finding {
+        kind: kind.into(),
+        cost_s,
+        headline,
+        saving,
+        evidence,
+        advice: advice.into(),
+        ..Finding::default()
+    }
 }
