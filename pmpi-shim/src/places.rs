@@ -10,6 +10,7 @@ use crate::index::{Index, Keyed, mix};
 use crate::library::Neighbours;
 use crate::recorder::Recorder;
 use crate::sites::{self, Origin};
+use crate::tables::Tables;
 use crate::{python, runtime};
 
 /// Past this many, the cache starts afresh and reuses its memory.
@@ -32,6 +33,8 @@ pub struct Place {
     key: Cell<Key>,
     generation: Cell<u32>,
     pub site: Cell<u32>,
+    /// The place that came next last time. Programs loop, so it is usually right, and saves the hashing.
+    successor: Cell<Option<&'static Place>>,
     pub channel: Cell<Channel>,
     /// The last slot, with its channel, size class and role.
     pub slot: Cell<(u64, &'static Slot)>,
@@ -60,6 +63,22 @@ impl Keyed for Place {
 }
 
 impl Place {
+    fn blank((slot, stretch): (&'static Slot, &'static Stretch)) -> &'static Self {
+        Box::leak(Box::new(Self {
+            key: Cell::new(Key { caller: 0, handle: 0, setting: 0 }),
+            generation: Cell::new(OUTDATED),
+            site: Cell::new(OTHER),
+            successor: Cell::default(),
+            channel: Cell::new(Channel::NONE),
+            slot: Cell::new((NO_KEY, slot)),
+            stretch: Cell::new((NO_KEY, stretch)),
+            is_stranger: Cell::default(),
+            is_script: Cell::default(),
+            leads_to_script: Cell::default(),
+            neighbours: RefCell::default(),
+        }))
+    }
+
     #[cold]
     pub fn adopt(&self, subject: Option<Subject>) {
         let learn = |subject| channels::find(subject).or_else(|| channels::add(subject, &Birth::UNSEEN));
@@ -71,14 +90,17 @@ impl Place {
 }
 
 pub struct Places {
+    last: &'static Place,
+    expected: &'static Place,
     index: Index<Place>,
     /// The first `index.len()` are in use.
     all: Vec<&'static Place>,
 }
 
 impl Places {
-    pub fn new() -> Self {
-        Self { index: Index::new(), all: Vec::new() }
+    pub fn new(tables: &Tables) -> Self {
+        let blank = Place::blank(tables.sinks());
+        Self { last: blank, expected: blank, index: Index::new(), all: Vec::new() }
     }
 }
 
@@ -88,10 +110,30 @@ impl Recorder {
         let handle = subject.map_or(0, |subject| subject.1);
         let key =
             Key { caller, handle, setting: u64::from(self.regions.innermost) << 32 | u64::from(function) };
-        match self.places.index.find(key) {
-            Some(place) if place.generation.get() == runtime::place_generation() => place,
-            _ => self.renew_place(caller, key.setting, handle, subject.map(|subject| subject.0)),
+        let generation = runtime::place_generation();
+        let mut place = self.places.expected;
+        if place.key.get() != key || place.generation.get() != generation {
+            place = self.unexpected_place(caller, key.setting, handle, subject.map(|subject| subject.0));
         }
+        self.places.last = place;
+        self.places.expected = place.successor.get().unwrap_or(place);
+        place
+    }
+
+    #[inline(never)]
+    fn unexpected_place(
+        &mut self,
+        caller: usize,
+        setting: u64,
+        handle: usize,
+        kind: Option<channels::Kind>,
+    ) -> &'static Place {
+        let place = match self.places.index.find(Key { caller, handle, setting }) {
+            Some(place) if place.generation.get() == runtime::place_generation() => place,
+            _ => self.renew_place(caller, setting, handle, kind),
+        };
+        self.places.last.successor.set(Some(place));
+        place
     }
 
     #[cold]
@@ -145,7 +187,7 @@ impl Recorder {
     }
 
     fn find_or_add_place(&mut self, key: Key) -> &'static Place {
-        let (places, (slot, stretch)) = (&mut self.places, self.tables.sinks());
+        let (places, sinks) = (&mut self.places, self.tables.sinks());
         if let Some(place) = places.index.find(key) {
             return place;
         }
@@ -153,18 +195,7 @@ impl Recorder {
             places.index = Index::new();
         }
         let place = places.all.get(places.index.len()).copied().unwrap_or_else(|| {
-            let place = Box::leak(Box::new(Place {
-                key: Cell::new(key),
-                generation: Cell::default(),
-                site: Cell::new(OTHER),
-                channel: Cell::new(Channel::NONE),
-                slot: Cell::new((NO_KEY, slot)),
-                stretch: Cell::new((NO_KEY, stretch)),
-                is_stranger: Cell::default(),
-                is_script: Cell::default(),
-                leads_to_script: Cell::default(),
-                neighbours: RefCell::default(),
-            }));
+            let place = Place::blank(sinks);
             places.all.push(place);
             place
         });

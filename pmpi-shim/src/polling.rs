@@ -56,12 +56,13 @@ impl Recorder {
 
     #[cold]
     fn spun_in_long_gap(&mut self, gap: u64) -> u64 {
-        if self.polling.spins > SPINS_BEFORE_WATCHING {
-            // An interrupt, or work too brief to matter beside so much spinning.
-            if gap < self.polling.interruption && self.polling.spins > 16 * SPINS_BEFORE_WATCHING {
+        if self.polling.spins >= SPINS_BEFORE_WATCHING {
+            // An interrupt, or our own look at the CPU time, does not end the spinning.
+            if gap < self.polling.interruption {
+                self.polling.spins += 1;
                 return 0;
             }
-            if gap >= self.polling.interruption && self.newly_off_cpu() > gap / 10 * 9 {
+            if self.newly_off_cpu() > gap / 10 * 9 {
                 return gap;
             }
         }

@@ -101,6 +101,7 @@ impl Recorder {
     fn new(record: Record, number: u32) -> Option<Self> {
         let row = Thread { region: Word::new(NONE), ..Thread::default() };
         let row = Appender::new(record, number).push(row, Priority::Essential)?;
+        let tables = Tables::new(record, number);
         Some(Self {
             record,
             row,
@@ -111,8 +112,8 @@ impl Recorder {
             paused_ticks: 0,
             last_serial: number.into(),
             predefined: Predefined::NONE,
-            places: Places::new(),
-            tables: Tables::new(record, number),
+            places: Places::new(&tables),
+            tables,
             polling: Polling::default(),
             regions: Regions::new(record, number),
             tracer: runtime::settings()?.traces.then(|| Tracer::new(record, row)).flatten().map(Box::new),

@@ -36,6 +36,13 @@ pub enum Work {
     Other,
 }
 
+impl Work {
+    #[inline(always)]
+    pub fn needs_status(self) -> bool {
+        matches!(self, Self::Receive | Self::FileRead)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Pending {
     pub channel: Channel,
@@ -95,6 +102,13 @@ impl Entry {
         unsafe { *self.pending.get() }
     }
 
+    /// Copies in place: going through a temporary would stall on the stores to it.
+    #[inline(always)]
+    pub fn copy_to(&self, copy: &mut Pending) {
+        // SAFETY: the caller holds the request, and `copy` lies elsewhere.
+        unsafe { self.pending.get().copy_to_nonoverlapping(copy, 1) }
+    }
+
     /// With a serial of 0, the request is inactive.
     #[inline(always)]
     pub fn set(&self, serial: u64, pending: Pending) {
@@ -107,8 +121,8 @@ impl Entry {
 
     /// Ends the transfer `serial`, unless the handle already stands for another.
     #[inline(always)]
-    pub fn finish(&self, serial: u64) {
-        if IS_CONCURRENT.load(Ordering::Relaxed) {
+    pub fn finish(&self, serial: u64, is_concurrent: bool) {
+        if is_concurrent {
             let _ = self.serial.compare_exchange(serial, 0, Ordering::Relaxed, Ordering::Relaxed);
         } else {
             self.serial.store(0, Ordering::Relaxed);

@@ -1,7 +1,7 @@
 //! One thread's tables in the record, with what it takes to find a row, add one, or spill.
 
 use mprof_record::{
-    Appender, Counter, Loss, NONE, OTHER, Peer, Priority, Record, Row, Slot, SlotKey, Stretch,
+    Appender, Counter, Loss, NO_PEER, NONE, OTHER, Peer, Priority, Record, Row, Slot, SlotKey, Stretch,
 };
 
 use crate::index::{Index, Keyed, mix};
@@ -10,6 +10,7 @@ use crate::runtime;
 const MOST_SLOTS: usize = 65_536;
 /// Past this, new slots give up their channel, so that a churn of communicators leaves room for sites.
 const MOST_SLOTS_WITH_CHANNEL: usize = 32_768;
+const RECENT_PEERS: usize = 256;
 const MOST_STRETCHES: usize = 65_536;
 
 impl Keyed for Slot {
@@ -82,14 +83,18 @@ pub struct Tables {
     slots: Table<Slot>,
     stretches: Table<Stretch>,
     peers: Table<Peer>,
+    /// The last peer used, for each value of a rank's low bits.
+    recent_peers: [(i32, &'static Peer); RECENT_PEERS],
 }
 
 impl Tables {
     pub fn new(record: Record, thread: u32) -> Self {
+        let peers = Table::<Peer>::new(record, thread);
         Self {
+            recent_peers: [(NO_PEER, peers.sink); RECENT_PEERS],
             slots: Table::new(record, thread),
             stretches: Table::new(record, thread),
-            peers: Table::new(record, thread),
+            peers,
         }
     }
 
@@ -137,15 +142,18 @@ impl Tables {
     /// `None` unless `rank` is one of this world.
     #[inline(always)]
     pub fn peer(&mut self, rank: i32) -> Option<&'static Peer> {
-        let rank = u64::try_from(rank).ok()?;
-        Some(self.peers.index.find(rank).unwrap_or_else(|| self.add_peer(rank)))
+        let (recent, row) = self.recent_peers[usize::try_from(rank).ok()? % RECENT_PEERS];
+        Some(if recent == rank { row } else { self.other_peer(rank) })
     }
 
-    #[cold]
-    fn add_peer(&mut self, rank: u64) -> &'static Peer {
-        self.peers.find_or_add(Peer { rank, ..Peer::default() }, i32::MAX as usize).unwrap_or_else(|| {
+    #[inline(never)]
+    fn other_peer(&mut self, rank: i32) -> &'static Peer {
+        let row = self.peers.find_or_add(Peer { rank: rank as u64, ..Peer::default() }, i32::MAX as usize);
+        let row = row.unwrap_or_else(|| {
             runtime::note(Loss::Peers);
             self.peers.sink
-        })
+        });
+        self.recent_peers[rank as usize % RECENT_PEERS] = (rank, row);
+        row
     }
 }

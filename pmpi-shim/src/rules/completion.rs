@@ -1,4 +1,4 @@
-//! Starting, completing and freeing requests.
+//! Waits and tests: which requests completed, and what they moved.
 
 use std::ffi::c_int;
 use std::sync::atomic::Ordering;
@@ -18,35 +18,51 @@ use crate::requests::{Entry, IS_CONCURRENT, Pending, REQUESTS, Work};
 
 /// A call that may complete only a few of more requests than this looks up just those, afterwards.
 const FEW_REQUESTS: usize = 16;
+const WORDS_PER_STATUS: usize = 4;
 
 /// A request as it was before the call, which overwrites its handle.
 #[derive(Clone, Copy)]
-struct Watched {
-    handle: usize,
+pub(super) struct Watched {
+    pub handle: usize,
     entry: &'static Entry,
     /// 0 if it is null, inactive, already finished or unknown.
     serial: u64,
-    pending: Pending,
 }
 
 /// A thread's room for the duration of a call. It grows to the longest list of requests.
 #[derive(Default)]
 pub struct Scratch {
-    pub status: [u64; 4],
+    pub status: [u64; WORDS_PER_STATUS],
     /// Of sends that the library finished at once, until a completion call takes them.
     pub finished_bytes: u64,
-    statuses: Vec<u64>,
-    watched: Vec<Watched>,
-    handles: Vec<usize>,
+    /// These three are equally long, in requests.
+    pub(super) watched: Vec<Watched>,
+    statuses: Vec<[u64; WORDS_PER_STATUS]>,
+    /// Filled only where another thread could reuse a handle, and so its entry, before we read that.
+    copies: Vec<Pending>,
     /// The distinct peers of the completed receives, as far as they fit.
     senders: [i32; 32],
 }
 
+impl Scratch {
+    #[cold]
+    fn grow(&mut self, count: usize) {
+        self.watched.resize(count, Watched::unread(0));
+        self.statuses.resize(count, Default::default());
+        self.copies.resize(count, Pending::new(Work::Idle, Channel::NONE));
+    }
+}
+
 impl Watched {
     #[inline(always)]
-    fn new(handle: usize) -> Self {
+    fn unread(handle: usize) -> Self {
+        Self { handle, entry: Entry::vacant(), serial: 0 }
+    }
+
+    #[inline(always)]
+    fn read(handle: usize) -> Self {
         let entry = REQUESTS.find(handle);
-        Self { handle, entry, serial: entry.serial(), pending: entry.pending() }
+        Self { handle, entry, serial: entry.serial() }
     }
 }
 
@@ -66,21 +82,18 @@ impl Rule for Complete {
     fn count<A: Abi>(mut call: Call<'_, A>) -> c_int {
         let arguments = call.arguments;
         let functions::Rule::Complete(completion) = arguments.row.rule else { return arguments.forward() };
-        let count = arguments.request_count();
+        let (count, is_concurrent) = (arguments.request_count(), IS_CONCURRENT.load(Ordering::Relaxed));
         let completes_all = completion == Completion::All && arguments.row.class == Class::Wait;
-        let is_eager = count <= FEW_REQUESTS || completes_all || IS_CONCURRENT.load(Ordering::Relaxed);
-        let (channel, needs_statuses) =
-            if is_eager { watch(&mut call, count) } else { save_handles(&mut call, count) };
+        let is_eager = count <= FEW_REQUESTS || completes_all || is_concurrent;
+        let (channel, needs_statuses) = if is_eager {
+            read_requests(&mut call, count, is_concurrent)
+        } else {
+            save_handles(&mut call, count);
+            call.tally.await_peer(ANY_PEER);
+            (Channel::NONE, true)
+        };
         if needs_statuses && arguments.ignores_status() {
-            if completion == Completion::Any || !arguments.has(Length) {
-                call.want_status();
-            } else {
-                let room = &mut call.tally.recorder.scratch.statuses;
-                if room.len() < count * 4 {
-                    room.resize(count * 4, 0);
-                }
-                arguments.lend_statuses(room.as_mut_ptr());
-            }
+            arguments.lend_statuses(call.tally.recorder.scratch.statuses.as_mut_ptr().cast());
         }
 
         let result = call.forward_on(channel);
@@ -90,45 +103,44 @@ impl Rule for Complete {
         }
         let errors_are_in_statuses =
             result != SUCCESS && library::get().error_class(result) == Some(A::ERR_IN_STATUS);
+        // After any other error the outputs cannot be trusted, so the handles tell what is over.
+        let is_sound = result == SUCCESS || errors_are_in_statuses;
         let completed = match completion {
-            Completion::All => count,
-            Completion::Any if result == SUCCESS => 1,
-            Completion::Some if result == SUCCESS || errors_are_in_statuses => {
-                arguments.integer_at(Completed, 0).map_or(0, |completed| completed.max(0) as usize)
+            Completion::Any if is_sound => 1,
+            Completion::Some if is_sound => {
+                arguments.integer_at(Completed, 0).map_or(0, |n| n.max(0) as usize)
             }
-            _ => 0,
+            _ => count,
         };
 
         let outcome = Outcome::on(Channel::NONE, role::IDLE);
         let mut harvest = Harvest { outcome, senders: 0, receiver: NO_PEER, freed: 0 };
         for position in 0..completed {
-            let index = arguments.integer_at(Indices, position).map_or(position, |index| index as usize);
+            let index = if is_sound { arguments.integer_at(Indices, position) } else { None };
+            let index = index.map_or(position, |index| index as usize);
             let scratch = &call.tally.recorder.scratch;
-            let watched = match is_eager {
-                true => scratch.watched.get(index).copied(),
-                false => scratch.handles.get(index).map(|&handle| Watched::new(handle)),
-            };
-            let Some(watched) = watched else { continue };
-            let is_freed = arguments.handle_at(Requests, index) != Some(watched.handle);
+            let Some(&watched) = scratch.watched.get(index).filter(|_| index < count) else { continue };
+            let Watched { handle, entry, serial } =
+                if is_eager { watched } else { Watched::read(watched.handle) };
+            let is_freed = arguments.handle_at(Requests, index) != Some(handle);
             harvest.freed += u64::from(is_freed);
-            if watched.serial == 0 {
+            if serial == 0 {
                 continue;
             }
-            let has_status =
-                matches!(watched.pending.work, Work::Receive | Work::FileRead) || errors_are_in_statuses;
+            let pending = scratch
+                .copies
+                .get(index)
+                .filter(|_| is_concurrent)
+                .map_or_else(|| entry.pending(), |copy| *copy);
+            let has_status = is_sound && pending.work.needs_status() || errors_are_in_statuses;
             let status = if has_status { arguments.status(position) } else { None };
             let error = status.filter(|_| errors_are_in_statuses).map_or(result, |status| status.error);
             if error == SUCCESS {
-                watched.entry.finish(watched.serial);
-                reap::<A>(&mut call.tally, &mut harvest, &watched, status);
-            } else if is_freed
-                || errors_are_in_statuses && error != A::ERR_PENDING && watched.pending.is_persistent
-            {
-                watched.entry.finish(watched.serial);
+                entry.finish(serial, is_concurrent);
+                reap::<A>(&mut call.tally, &mut harvest, serial, &pending, status);
+            } else if is_freed || errors_are_in_statuses && error != A::ERR_PENDING && pending.is_persistent {
+                entry.finish(serial, is_concurrent);
             }
-        }
-        if completion == Completion::Any && result != SUCCESS {
-            harvest.freed += u64::from(any_was_freed(&call, count, is_eager));
         }
         settle(call.tally, harvest);
         result
@@ -137,53 +149,60 @@ impl Rule for Complete {
 
 /// Looks up every request. Gives the first one's channel, and whether any needs its status.
 #[inline(always)]
-fn watch<A: Abi>(call: &mut Call<'_, A>, count: usize) -> (Channel, bool) {
+fn read_requests<A: Abi>(call: &mut Call<'_, A>, count: usize, is_concurrent: bool) -> (Channel, bool) {
     let (mut channel, mut needs_statuses, mut last_peer) = (Channel::NONE, false, NO_PEER);
-    call.tally.recorder.scratch.watched.clear();
+    if call.tally.recorder.scratch.watched.len() < count {
+        call.tally.recorder.scratch.grow(count);
+    }
     for index in 0..count {
-        let watched = Watched::new(call.arguments.handle_at(Requests, index).unwrap_or(0));
-        let pending = &watched.pending;
-        if watched.serial != 0 {
-            needs_statuses |= matches!(pending.work, Work::Receive | Work::FileRead);
-            if channel.row == NONE {
-                channel = pending.channel;
-                call.tally.recorder.row.tag.set(pending.tag as u32);
-            }
-            if pending.work != Work::Collective
-                && std::mem::replace(&mut last_peer, pending.peer) != pending.peer
-            {
-                call.tally.await_peer(pending.peer);
-            }
+        let (handle, recorder) =
+            (call.arguments.handle_at(Requests, index).unwrap_or(0), &mut *call.tally.recorder);
+        let is_shared = A::is_shared_request(handle, &recorder.predefined);
+        let watched = if is_shared { Watched::unread(handle) } else { Watched::read(handle) };
+        if let Some(place) = recorder.scratch.watched.get_mut(index) {
+            *place = watched;
         }
-        call.tally.recorder.scratch.watched.push(watched);
+        if watched.serial == 0 {
+            continue;
+        }
+        if is_concurrent && let Some(copy) = recorder.scratch.copies.get_mut(index) {
+            watched.entry.copy_to(copy);
+        }
+        let pending = watched.entry.pending();
+        needs_statuses |= pending.work.needs_status();
+        if channel.row == NONE {
+            channel = pending.channel;
+            recorder.row.tag.set(pending.tag as u32);
+        }
+        if pending.work != Work::Collective && std::mem::replace(&mut last_peer, pending.peer) != pending.peer
+        {
+            call.tally.await_peer(pending.peer);
+        }
     }
     (channel, needs_statuses)
 }
 
 #[inline(always)]
-fn save_handles<A: Abi>(call: &mut Call<'_, A>, count: usize) -> (Channel, bool) {
-    let (arguments, handles) = (call.arguments, &mut call.tally.recorder.scratch.handles);
-    handles.clear();
-    handles.extend((0..count).map(|index| arguments.handle_at(Requests, index).unwrap_or(0)));
-    call.tally.await_peer(ANY_PEER);
-    (Channel::NONE, true)
-}
-
-#[inline(always)]
-fn any_was_freed<A: Abi>(call: &Call<'_, A>, count: usize, is_eager: bool) -> bool {
-    let scratch = &call.tally.recorder.scratch;
-    let before = |index: usize| match is_eager {
-        true => scratch.watched.get(index).map(|watched| watched.handle),
-        false => scratch.handles.get(index).copied(),
-    };
-    (0..count).any(|index| before(index) != call.arguments.handle_at(Requests, index))
+pub(super) fn save_handles<A: Abi>(call: &mut Call<'_, A>, count: usize) {
+    let (arguments, scratch) = (call.arguments, &mut call.tally.recorder.scratch);
+    if scratch.watched.len() < count {
+        scratch.grow(count);
+    }
+    for (index, watched) in scratch.watched.iter_mut().take(count).enumerate() {
+        watched.handle = arguments.handle_at(Requests, index).unwrap_or(0);
+    }
 }
 
 /// Accounts for one request that has completed.
 #[inline(always)]
-fn reap<A: Abi>(tally: &mut Tally<'_>, harvest: &mut Harvest, watched: &Watched, status: Option<Status>) {
-    let pending = &watched.pending;
-    let mut part = Outcome { sent: 0, ..beginning(kind::SEND_DONE, *pending, watched.serial) };
+fn reap<A: Abi>(
+    tally: &mut Tally<'_>,
+    harvest: &mut Harvest,
+    serial: u64,
+    pending: &Pending,
+    status: Option<Status>,
+) {
+    let mut part = Outcome { sent: 0, ..beginning(kind::SEND_DONE, *pending, serial) };
     match (pending.work, status) {
         (Work::Idle, _) => return,
         (Work::Receive, Some(status)) if status.is_cancelled => part.kind = kind::CANCELLED,
@@ -225,7 +244,7 @@ fn reap<A: Abi>(tally: &mut Tally<'_>, harvest: &mut Harvest, watched: &Watched,
         }
     }
     if pending.slot.is_some() {
-        credit(tally, watched.serial, pending, part.received);
+        credit(tally, serial, pending, part.received);
         if part.kind != kind::PLAIN {
             tally.trace_part(part);
         }
@@ -253,75 +272,4 @@ fn settle(mut tally: Tally<'_>, mut harvest: Harvest) {
         tally.blame(tally.recorder.scratch.senders[index], harvest.senders == 1);
     }
     tally.finish(harvest.outcome);
-}
-
-pub struct Activate;
-
-impl Rule for Activate {
-    #[inline(always)]
-    fn count<A: Abi>(mut call: Call<'_, A>) -> c_int {
-        let (arguments, count) = (call.arguments, call.arguments.request_count());
-        // Open MPI may put a new request in the place of one that it starts.
-        save_handles(&mut call, count);
-        let result = call.forward();
-        if result != SUCCESS {
-            return call.finish_plain(result);
-        }
-        let template = |tally: &Tally<'_>, index: usize| {
-            let pending = REQUESTS.find(*tally.recorder.scratch.handles.get(index)?).pending();
-            pending.is_persistent.then_some(pending)
-        };
-        let first = (0..count).find_map(|index| template(&call.tally, index));
-        let mut total = Outcome::on(first.map_or(Channel::NONE, |first| first.channel), role::PLAIN);
-        for index in 0..count {
-            let Some(mut pending) = template(&call.tally, index) else { continue };
-            let received = if pending.work == Work::Collective { pending.received } else { 0 };
-            let own = Outcome { sent: pending.sent, received, ..Outcome::on(pending.channel, role::PLAIN) };
-            // Bytes go to their own channel's slot, and the call to that of its first request.
-            pending.slot = (!call.tally.recorder.is_paused).then(|| {
-                let slot = call.tally.slot(own);
-                slot.bytes_sent.add(own.sent);
-                slot.bytes_received.add(own.received);
-                slot
-            });
-            total.weight = total.weight.max(own.sent | own.received);
-            let serial = call.tally.recorder.next_serial();
-            let kind = match pending.work {
-                Work::Send => kind::SEND,
-                Work::Collective => kind::COLLECTIVE,
-                Work::Receive | Work::PartitionedReceive => kind::POST,
-                _ => kind::PLAIN,
-            };
-            if kind == kind::SEND {
-                call.tally.count_message(pending.peer, pending.sent);
-            }
-            if kind != kind::PLAIN {
-                call.tally.trace_part(Outcome { received, ..beginning(kind, pending, serial) });
-            }
-            if let Some(handle) = arguments.handle_at(Requests, index) {
-                REQUESTS.find_or_add(handle).set(serial, pending);
-            }
-        }
-        call.tally.finish(total);
-        result
-    }
-}
-
-pub struct FreeRequest;
-
-impl Rule for FreeRequest {
-    fn count<A: Abi>(mut call: Call<'_, A>) -> c_int {
-        let entry =
-            call.arguments.handle_at(Requests, 0).map_or(Entry::vacant(), |handle| REQUESTS.find(handle));
-        let (serial, pending) = (entry.serial(), entry.pending());
-        // Beforehand, since another thread may get the handle at once.
-        entry.set(0, Pending::new(Work::Idle, Channel::NONE));
-        let result = call.forward();
-        if result == SUCCESS {
-            call.tally.recorder.row.freed[handle_kind::REQUEST].add(1);
-        } else {
-            entry.set(serial, pending);
-        }
-        call.finish_plain(result)
-    }
 }

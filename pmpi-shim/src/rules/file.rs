@@ -51,7 +51,7 @@ impl Rule for FileEnd {
         let (request, pending) = (entry.serial(), entry.pending());
         if request != 0 {
             call.want_status();
-            entry.finish(request);
+            entry.finish(request, false);
         }
         let result = call.forward();
         if let Some(status) = (request != 0 && result == SUCCESS).then(|| call.arguments.status(0)).flatten()

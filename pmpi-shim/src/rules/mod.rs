@@ -10,17 +10,19 @@ mod handles;
 mod lifecycle;
 mod message;
 mod one_sided;
+mod persistent;
 
 use std::ffi::c_int;
 
 pub use collective::Collective;
-pub use completion::{Activate, Complete, FreeRequest, Scratch};
+pub use completion::{Complete, Scratch};
 pub use file::{FileAccess, FileEnd};
 pub use handles::{CommitType, Free, FreeType, Make, Rename};
 pub use lifecycle::{Abort, Control, Finalize, Initialize};
 pub use message::{Message, Probe};
 use mprof_record::functions::Parameter;
 pub use one_sided::OneSided;
+pub use persistent::{Activate, FreeRequest};
 
 use crate::abi::Abi;
 use crate::arguments::Arguments;
@@ -55,7 +57,7 @@ pub trait Rule {
             && entry.serial() != 0
         {
             // The handle's last request ended where we did not see it.
-            entry.finish(entry.serial());
+            entry.finish(entry.serial(), false);
         }
         result
     }

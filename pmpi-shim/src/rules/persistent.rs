@@ -1,0 +1,86 @@
+//! Starting persistent requests, and freeing requests.
+
+use std::ffi::c_int;
+
+use mprof_record::functions::Parameter::*;
+use mprof_record::trace::kind;
+use mprof_record::{handle_kind, role};
+
+use super::Rule;
+use super::completion::save_handles;
+use super::message::beginning;
+use crate::abi::Abi;
+use crate::call::{Call, Outcome, SUCCESS, Tally};
+use crate::channels::Channel;
+use crate::requests::{Entry, Pending, REQUESTS, Work};
+
+pub struct Activate;
+
+impl Rule for Activate {
+    #[inline(always)]
+    fn count<A: Abi>(mut call: Call<'_, A>) -> c_int {
+        let (arguments, count) = (call.arguments, call.arguments.request_count());
+        // Open MPI may put a new request in the place of one that it starts.
+        save_handles(&mut call, count);
+        let result = call.forward();
+        if result != SUCCESS {
+            return call.finish_plain(result);
+        }
+        let template = |tally: &Tally<'_>, index: usize| {
+            let pending = REQUESTS.find(tally.recorder.scratch.watched.get(index)?.handle).pending();
+            pending.is_persistent.then_some(pending)
+        };
+        let first = (0..count).find_map(|index| template(&call.tally, index));
+        let mut total = Outcome::on(first.map_or(Channel::NONE, |first| first.channel), role::PLAIN);
+        for index in 0..count {
+            let Some(mut pending) = template(&call.tally, index) else { continue };
+            let received = if pending.work == Work::Collective { pending.received } else { 0 };
+            let own = Outcome { sent: pending.sent, received, ..Outcome::on(pending.channel, role::PLAIN) };
+            // Bytes go to their own channel's slot, and the call to that of its first request.
+            pending.slot = (!call.tally.recorder.is_paused).then(|| {
+                let slot = call.tally.slot(own);
+                slot.bytes_sent.add(own.sent);
+                slot.bytes_received.add(own.received);
+                slot
+            });
+            total.weight = total.weight.max(own.sent | own.received);
+            let serial = call.tally.recorder.next_serial();
+            let kind = match pending.work {
+                Work::Send => kind::SEND,
+                Work::Collective => kind::COLLECTIVE,
+                Work::Receive | Work::PartitionedReceive => kind::POST,
+                _ => kind::PLAIN,
+            };
+            if kind == kind::SEND {
+                call.tally.count_message(pending.peer, pending.sent);
+            }
+            if kind != kind::PLAIN {
+                call.tally.trace_part(Outcome { received, ..beginning(kind, pending, serial) });
+            }
+            if let Some(handle) = arguments.handle_at(Requests, index) {
+                REQUESTS.find_or_add(handle).set(serial, pending);
+            }
+        }
+        call.tally.finish(total);
+        result
+    }
+}
+
+pub struct FreeRequest;
+
+impl Rule for FreeRequest {
+    fn count<A: Abi>(mut call: Call<'_, A>) -> c_int {
+        let entry =
+            call.arguments.handle_at(Requests, 0).map_or(Entry::vacant(), |handle| REQUESTS.find(handle));
+        let (serial, pending) = (entry.serial(), entry.pending());
+        // Beforehand, since another thread may get the handle at once.
+        entry.set(0, Pending::new(Work::Idle, Channel::NONE));
+        let result = call.forward();
+        if result == SUCCESS {
+            call.tally.recorder.row.freed[handle_kind::REQUEST].add(1);
+        } else {
+            entry.set(serial, pending);
+        }
+        call.finish_plain(result)
+    }
+}
