@@ -11,7 +11,8 @@ use crate::{loader, runtime};
 
 macro_rules! queries {
     ($($name:ident),*) => {
-        #[allow(non_camel_case_types)]
+        // The variants are spelt as the functions are.
+        #[allow(non_camel_case_types, clippy::enum_variant_names)]
         #[derive(Clone, Copy)]
         enum Query { $($name),* }
         const QUERY_NAMES: &[&str] = &[$(concat!("PMPI_", stringify!($name))),*];

@@ -5,12 +5,12 @@ use std::ffi::{CStr, c_char};
 use std::sync::Mutex;
 
 use mprof_record::trace::{Event, kind};
-use mprof_record::{Appender, Header, Loss, NO_PEER, NONE, Priority, Record, Region, SHARED, Visit};
+use mprof_record::{Appender, Header, Loss, NO_PEER, NONE, Phase, Priority, Record, Region, SHARED, Visit};
 
-use crate::gate;
 use crate::index::{Index, Keyed, digest_bytes, mix};
 use crate::recorder::Recorder;
 use crate::runtime::{self, lock};
+use crate::{gate, keeper};
 
 const MOST_REGIONS: u32 = 4096;
 const MOST_DEPTH: usize = 128;
@@ -184,8 +184,14 @@ fn with_recorder(work: impl FnOnce(&mut Recorder)) {
 
 /// Runs as the process exits.
 pub extern "C" fn note_open_regions() {
-    if gate::has_recorder() && runtime::header().is_some_and(|header| header.wall_end.get() != 0) {
-        with_recorder(Recorder::close_regions);
+    let Some(header) = runtime::header().filter(|header| header.phase() == Phase::Finalized) else { return };
+    if gate::has_recorder() {
+        with_recorder(|recorder| {
+            if !recorder.regions.open.is_empty() {
+                recorder.close_regions();
+                keeper::flush(&header.usage);
+            }
+        });
     }
 }
 
