@@ -41,7 +41,12 @@ fn plugins_loaded_in_turn_at_one_address_keep_their_own_sites() {
         let scratch = Scratch::new();
         scratch.install(plugin(mpi, &["-DENTRY=run_one"]), "libone.so");
         scratch.install(plugin(mpi, &["-DENTRY=run_two"]), "libtwo.so");
-        run(mpi, &scratch, &[], &["./libone.so", "run_one", "./libtwo.so", "run_two", "./libone.so", "run_one"]);
+        run(
+            mpi,
+            &scratch,
+            &[],
+            &["./libone.so", "run_one", "./libtwo.so", "run_two", "./libone.so", "run_one"],
+        );
         let report = scratch.report("out");
         for (caller, calls) in [("run_one", 4), ("run_two", 2)] {
             assert_eq!(report.row("sites", "caller", caller)["calls"], calls, "{mpi}: {caller}");
@@ -91,7 +96,10 @@ fn a_library_rebuilt_since_the_run_gives_a_warning_and_no_wrong_lines() {
             let report = scratch.report("out");
             assert!(report.warns_of("libplugin.so"), "{mpi} {build_id}: {:?}", report.warnings());
             let site = report.row("sites", "function", "MPI_Barrier");
-            assert!(site["line"].is_null() || site["line"] == line_of(PLUGIN, "exported call"), "{mpi}: {site}");
+            assert!(
+                site["line"].is_null() || site["line"] == line_of(PLUGIN, "exported call"),
+                "{mpi}: {site}"
+            );
             assert!(site["caller"].is_null() || site["caller"] == "plugin_run", "{mpi}: {site}");
         }
     }

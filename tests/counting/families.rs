@@ -1,6 +1,8 @@
 //! Each family of MPI functions, counted by the documented rules.
 
-use super::known::{assert_same, check, check_program, exports, libraries_with, library_file, program, reported, stated};
+use super::known::{
+    assert_same, check, check_program, exports, libraries_with, library_file, program, reported, stated,
+};
 use crate::support::{Fields, Mpi, Report, Scratch};
 
 #[test]
@@ -52,11 +54,13 @@ fn derived_communicators_give_world_ranks_and_have_their_own_figures() {
         let report = check(mpi, 4, "communicators").report;
         for (name, size, count) in communicators {
             let rows = report.rows("communicators", "name", name);
-            let alike = if matches!(name, "column" | "solitary") { 4 / size } else { 1 };
-            assert_eq!(rows.len() as u64, alike, "{mpi}: {name} in {}", report["communicators"]);
+            let alike = if name == "column" { 2 } else { 1 };
+            assert_eq!(rows.len(), alike, "{mpi}: {name} in {}", report["communicators"]);
+            // MPI_COMM_SELF and its copies have one row for all ranks.
+            let members = if name == "solitary" { 4 } else { size };
             for row in rows {
                 // Each member gathers one integer from all, and passes on a message.
-                let expected = [size, size * (1 + count) * 4, size * (size + count) * 4];
+                let expected = [size, members * (1 + count) * 4, members * (size + count) * 4];
                 let figures = [row.int("size"), row.int("bytes_sent"), row.int("bytes_received")];
                 assert_eq!(figures, expected, "{mpi}: {name}");
                 assert!(row.float("time_s.total") > 0.0, "{mpi}: {row}");
@@ -131,7 +135,7 @@ fn check_connected(mpi: &Mpi, name: &str) -> Report {
     let scratch = Scratch::new();
     let command = scratch.mprof(["-o", "out"]).launch(mpi, 2).arg(program(mpi, name).build());
     let command = command.env("OMPI_MCA_btl", "self,tcp").env("OMPI_MCA_btl_tcp_if_include", "lo");
-    command.env("I_MPI_FABRICS", "ofi").succeeds();
+    command.env("I_MPI_FABRICS", "ofi").env("MPIR_CVAR_CH4_NETMOD", "ofi").succeeds();
     let report = scratch.report("out");
     let mut figures = reported(&report);
     figures.retain(|key, _| !key.starts_with("traffic"));
@@ -158,6 +162,10 @@ fn spawned_worlds_are_kept_apart() {
         // Messages between worlds must not be booked to ranks of the sender's own.
         let pair = |row: &serde_json::Value| ["world", "from", "to", "bytes"].map(|key| row.int(key));
         let traffic: Vec<_> = report.list("traffic").iter().map(pair).collect();
-        assert_eq!(traffic, [[0, 0, 1, 4], [0, 1, 0, 4], [1, 0, 1, 80], [1, 1, 0, 80], [2, 0, 0, 40]], "{mpi}");
+        assert_eq!(
+            traffic,
+            [[0, 0, 1, 4], [0, 1, 0, 4], [1, 0, 1, 80], [1, 1, 0, 80], [2, 0, 0, 40]],
+            "{mpi}"
+        );
     }
 }

@@ -40,7 +40,8 @@ fn every_exported_function_is_in_the_table_or_left_out_by_name() {
     for mpi in Mpi::all() {
         let exported = c_functions(mpi);
         assert!(exported.len() > 400, "{mpi}: {exported:?}");
-        let unknown: Vec<_> = exported.iter().filter(|f| !covered.contains_key(*f) && !is_left_out(f)).collect();
+        let unknown: Vec<_> =
+            exported.iter().filter(|f| !covered.contains_key(*f) && !is_left_out(f)).collect();
         assert!(unknown.is_empty(), "{mpi} exports functions that nothing accounts for: {unknown:?}");
 
         let old = FUNCTIONS.iter().filter(|function| !function.is_recent).map(|function| function.name);
@@ -56,7 +57,8 @@ fn rows_have_as_many_parameters_as_the_headers_declare() {
         let header = preprocess.stdin("#include <mpi.h>\n").succeeds().stdout;
         let exported = c_functions(mpi);
         for (name, arity) in covered().into_iter().filter(|(name, _)| exported.contains(name)) {
-            let (_, rest) = header.split_once(&format!(" {name}(")).unwrap_or_else(|| panic!("{mpi}: {name}"));
+            let (_, rest) =
+                header.split_once(&format!(" {name}(")).unwrap_or_else(|| panic!("{mpi}: {name}"));
             let parameters = rest.split_once(')').unwrap().0;
             if !parameters.contains("...") {
                 let declared = if parameters == "void" { 0 } else { parameters.split(',').count() };
@@ -80,8 +82,13 @@ fn a_program_finds_no_function_that_its_library_lacks() {
 
 #[test]
 fn a_program_without_mpi_finds_none_of_the_queries_that_detect_it() {
-    let queries =
-        ["MPI_Get_version", "MPI_Get_library_version", "MPI_Abi_get_version", "MPI_Initialized", "MPI_Finalized"];
+    let queries = [
+        "MPI_Get_version",
+        "MPI_Get_library_version",
+        "MPI_Abi_get_version",
+        "MPI_Initialized",
+        "MPI_Finalized",
+    ];
     let probe = Scratch::new();
     let command = probe.mprof(["-o", "out"]).arg(Build::without_mpi(PROBE).build());
     // MPI_Init shows that the shim is there.

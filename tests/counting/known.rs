@@ -94,7 +94,8 @@ pub fn assert_functions(case: impl std::fmt::Display, report: &Report, expected:
 #[track_caller]
 fn assert_times_add_up(report: &Report) {
     for rank in report.list("ranks") {
-        let [wall, compute, mpi, wait] = ["wall_s", "compute_s", "mpi_s", "wait_s"].map(|key| rank.float(key));
+        let [wall, compute, mpi, wait] =
+            ["wall_s", "compute_s", "mpi_s", "wait_s"].map(|key| rank.float(key));
         assert!(0.0 < mpi && mpi <= wall && wait <= mpi + 1e-6, "{rank}");
         assert!((compute + mpi - wall).abs() < 1e-6, "{rank}");
     }
@@ -114,7 +115,8 @@ pub fn exports(library: impl AsRef<std::ffi::OsStr>) -> BTreeSet<String> {
 /// The file that defines `MPI_Init` in a program built for this library.
 pub fn library_file(mpi: &Mpi) -> PathBuf {
     let output = Cmd::new("ldd").arg(program(mpi, "forks").build()).succeeds();
-    let files = output.stdout.split_whitespace().filter(|word| word.starts_with('/') && word.contains("/libmpi"));
+    let files =
+        output.stdout.split_whitespace().filter(|word| word.starts_with('/') && word.contains("/libmpi"));
     files.map(PathBuf::from).find(|file| exports(file).contains("MPI_Init")).unwrap()
 }
 

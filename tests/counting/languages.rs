@@ -48,7 +48,7 @@ pub fn assert_site(case: &str, report: &Report, function: &str, caller: &str, so
 #[track_caller]
 fn assert_same_program(case: &str, report: &Report, source: &str, caller: &str) {
     assert_same_figures(case, report);
-    let marked = [("MPI_Send", "the send"), ("MPI_Irecv", "the receive"), ("MPI_Barrier", "the barrier")];
+    let marked = [("MPI_Send", "the send"), ("MPI_Irecv", "the receive"), ("MPI_Alltoall", "the collective")];
     for (function, marker) in marked {
         assert_site(case, report, function, caller, source, marker);
     }
@@ -184,12 +184,14 @@ pub fn wheel(mpi: &'static Mpi) -> Option<Python> {
 impl Python {
     #[track_caller]
     pub fn profile(&self, source: &str) -> Profiled {
-        let library = library_file(self.mpi);
-        let scratch = Scratch::new();
-        let mut command = scratch.mprof(["-o", "out"]).env("MPI4PY_LIBMPI", &library);
-        if let Some(prefix) = self.mpi.prefix() {
-            command = command.env("LD_LIBRARY_PATH", prefix.join("lib"));
+        let (scratch, library) = (Scratch::new(), library_file(self.mpi));
+        // The wheel asks for MPICH's usual file name, which Debian changes.
+        if self.mpi.name == Mpi::mpich().name {
+            std::os::unix::fs::symlink(&library, scratch.join("libmpi.so.12")).unwrap();
         }
+        let folder = self.mpi.prefix().map_or(scratch.path().into(), |prefix| prefix.join("lib"));
+        let command =
+            scratch.mprof(["-o", "out"]).env("MPI4PY_LIBMPI", library).env("LD_LIBRARY_PATH", folder);
         let output = command.launch(self.mpi, 2).arg(&self.interpreter).arg(in_tests(source)).succeeds();
         let report = scratch.report("out");
         Profiled { scratch, output, report }

@@ -36,7 +36,12 @@ fn forks_and_wrapper_scripts_leave_one_file_a_rank() {
     for mpi in Mpi::all() {
         let scratch = Scratch::new();
         let wrapper = scratch.script("wrapper", "uname >/dev/null\n\"$@\" || exit\nuname >/dev/null");
-        scratch.mprof(["-o", "out"]).launch(mpi, 2).arg(wrapper).arg(program(mpi, "forks").build()).succeeds();
+        scratch
+            .mprof(["-o", "out"])
+            .launch(mpi, 2)
+            .arg(wrapper)
+            .arg(program(mpi, "forks").build())
+            .succeeds();
         assert_eq!(scratch.rank_files("out").len(), 2, "{mpi}");
         let report = scratch.report("out");
         assert_same(mpi, &stated(&scratch), &reported(&report));
@@ -60,7 +65,8 @@ fn a_preloaded_pmpi_tool_and_mprof_both_see_the_calls() {
 fn a_pmpi_tool_linked_into_the_program_is_named_in_a_warning() {
     for mpi in Mpi::all() {
         let tool = in_tests("counting/programs/pmpi_tool.c");
-        let job = mpi.profile(2, mpi.compile("counting/programs/languages/same.c").flags([tool]).build(), &[]);
+        let job =
+            mpi.profile(2, mpi.compile("counting/programs/languages/same.c").flags([tool]).build(), &[]);
         assert_eq!(job.output.stdout, "the tool saw 10 sends\n", "{mpi}");
         assert!(job.report.warns_of("PMPI"), "{mpi}: {:?}", job.report.warnings());
         assert_eq!(job.report.counts("MPI_Recv"), [10, 0, 4000], "{mpi}");

@@ -28,7 +28,8 @@ fn lammps_has_the_counts_that_other_profilers_agree_on() {
 fn hpcc_passes_its_own_checks() {
     let scratch = Scratch::new();
     // One value a line: a matrix of order 200, in blocks of 40, on a grid of 2 by 2, and the usual algorithms.
-    let input = "title title HPL.out 8 1 200 1 40 0 1 2 2 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 - 0 - 0 - ";
+    let input =
+        "title title HPL.out 8 1 200 1 40 0 1 2 2 16.0 1 2 1 4 1 2 1 1 1 1 1 1 2 64 0 0 1 8 - 0 - 0 - ";
     scratch.write("hpccinf.txt", input.replace(' ', "\n"));
     scratch.mprof(["-o", "out"]).launch(Mpi::open_mpi(), 4).arg("hpcc").succeeds();
 

@@ -46,7 +46,6 @@ pub(super) const LOCAL_ONLY: &[(&str, &str)] = &[
     ("OMPI_MCA_pml", "ob1"),
     ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
     ("PRTE_MCA_hwloc_default_binding_policy", "none"),
-    ("PRTE_MCA_prte_if_include", "lo"),
     ("UCX_TLS", "sm,self"),
     ("I_MPI_FABRICS", "shm"),
     ("I_MPI_HYDRA_IFACE", "lo"),

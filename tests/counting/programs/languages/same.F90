@@ -42,7 +42,7 @@ contains
     call MPI_Allreduce(MPI_IN_PLACE, in, 4, MPI_DOUBLE_PRECISION, MPI_SUM, comm IERROR)
     if (in(4) /= 3) error stop 'wrong sum'
     call MPI_Gather(integers, 2, MPI_INTEGER, gathered, 2, MPI_INTEGER, 0, comm IERROR)
-    call MPI_Alltoall(integers, 3, MPI_INTEGER, gathered, 3, MPI_INTEGER, comm IERROR)
-    call MPI_Barrier(comm IERROR)  ! the barrier
+    call MPI_Alltoall(integers, 3, MPI_INTEGER, gathered, 3, MPI_INTEGER, comm IERROR)  ! the collective
+    call MPI_Barrier(comm IERROR)
   end subroutine
 end program

@@ -25,9 +25,8 @@ static __attribute__((noinline)) void converse(MPI_Comm comm, int rank) {
   MPI_Allreduce(MPI_IN_PLACE, in, 4, MPI_DOUBLE, MPI_SUM, comm);
   assert(in[3] == 3);
   MPI_Gather(integers, 2, MPI_INT, gathered, 2, MPI_INT, 0, comm);
-  MPI_Alltoall(integers, 3, MPI_INT, gathered, 3, MPI_INT, comm);
-  MPI_Barrier(comm);  // the barrier
-  assert(in[3] == 3);
+  MPI_Alltoall(integers, 3, MPI_INT, gathered, 3, MPI_INT, comm);  // the collective
+  MPI_Barrier(comm);
 }
 
 int main(int argc, char **argv) {

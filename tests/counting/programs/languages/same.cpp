@@ -37,8 +37,8 @@ class Pair {
     MPI_Allreduce(MPI_IN_PLACE, in.data(), 4, MPI_DOUBLE, MPI_SUM, comm);
     assert(in[3] == 3);
     MPI_Gather(integers.data(), 2, MPI_INT, gathered.data(), 2, MPI_INT, 0, comm);
-    MPI_Alltoall(integers.data(), 3, MPI_INT, gathered.data(), 3, MPI_INT, comm);
-    MPI_Barrier(comm);  // the barrier
+    MPI_Alltoall(integers.data(), 3, MPI_INT, gathered.data(), 3, MPI_INT, comm);  // the collective
+    MPI_Barrier(comm);
   }
 
  private:

@@ -26,8 +26,8 @@ def converse(comm: MPI.Comm) -> None:
     comm.Allreduce(MPI.IN_PLACE, sums)
     assert sums[3] == 3
     comm.Gather(integers[:2], gathered[:4], 0)
-    comm.Alltoall(integers[:6], gathered[:6])
-    comm.Barrier()  # the barrier
+    comm.Alltoall(integers[:6], gathered[:6])  # the collective
+    comm.Barrier()
 
 
 copy = MPI.COMM_WORLD.Dup()
