@@ -1,1 +1,173 @@
-//! End-to-end tests: clusters.
+//! Jobs on a real two-node Slurm cluster, on nodes reached by a remote shell, and in containers.
+
+use std::fs;
+
+use crate::command::steps::{
+    self, assert_counted, assert_refused, assert_tidy, names_in, skipped_without_root,
+};
+use crate::support::{Cmd, Fields, MPROF, Mpi, Scratch, in_repository};
+
+/// A scratch directory with `./steps` and `bin/mprof`.
+fn prepared(mpi: &Mpi) -> Scratch {
+    let scratch = Scratch::new();
+    scratch.install(steps::build(mpi), "steps");
+    fs::create_dir(scratch.join("bin")).unwrap();
+    std::os::unix::fs::symlink(MPROF, scratch.join("bin/mprof")).unwrap();
+    scratch
+}
+
+/// Shell commands beside the cluster, whose network is its own loopback and nothing else.
+fn on_cluster(scratch: &Scratch, script: &str) -> Cmd {
+    scratch.in_slurm("bash").args(["-euc", &format!("PATH=$PWD/bin:$PATH\n{script}")])
+}
+
+/// Until no job is left. `sbatch --wait` polls slowly.
+const AWAIT_JOBS: &str = "while [ -n \"$(squeue -h)\" ]; do sleep 0.1; done";
+
+#[test]
+fn srun_reaches_every_rank_on_both_nodes() {
+    if skipped_without_root() {
+        return;
+    }
+    for mpi in [Mpi::open_mpi(), Mpi::mpich()] {
+        let scratch = prepared(mpi);
+        // With no environment, the settings that keep the job on this machine come from the prolog.
+        let settings = [
+            "OMPI_MCA_btl=self,tcp",
+            "OMPI_MCA_btl_tcp_if_include=lo",
+            "OMPI_MCA_pml=ob1",
+            "UCX_TLS=sm,self",
+        ];
+        let exports = format!("printf 'export %s\\n' {} LD_PRELOAD=libm.so.6", settings.join(" "));
+        scratch.script("prolog", &exports);
+        scratch.script("epilog", "touch \"${0%/*}/epilog-$SLURM_PROCID\"");
+        let script = format!(
+            "mprof -o plain srun -N2 -n2 {0} ./steps
+             mprof -o bare srun -N2 -n2 {0} --export=NONE --task-prolog=$PWD/prolog --task-epilog $PWD/epilog \
+                 --chdir=/ $PWD/steps print LD_PRELOAD
+             srun -N2 -n2 {0} mprof exec -o exec ./steps",
+            mpi.srun_option()
+        );
+        let output = on_cluster(&scratch, &script).env("SITE_PASSWORD", "hunter2hunter2").succeeds();
+        assert_eq!(output.stdout.matches("libmprof_shim.so:libm.so.6\n").count(), 2, "{output}");
+        assert!(scratch.join("epilog-0").exists() && scratch.join("epilog-1").exists());
+        for run in ["plain", "bare", "exec"] {
+            assert_counted(&scratch.report(run), 2);
+        }
+        assert_tidy(&scratch, "plain");
+        let search =
+            scratch.command("grep").args(["-rl", "-e", "hunter2", "-e", "SITE_PASSWORD", "plain", "exec"]);
+        search.run().exited_with(1);
+    }
+}
+
+#[test]
+fn steps_and_array_tasks_get_directories_named_after_the_job() {
+    if skipped_without_root() {
+        return;
+    }
+    let scratch = prepared(Mpi::open_mpi());
+    scratch.script("two-steps", "mprof srun --mpi=pmix ./steps && mprof mpirun.openmpi ./steps");
+    let example = in_repository("examples/job.sbatch");
+    let script = format!(
+        "sbatch -Q -N2 -n2 two-steps\nsbatch -Q '{}' ./steps\n\
+         sbatch -Q -n1 --array=4-5 --wrap 'mprof srun --mpi=pmix ./steps'\n{AWAIT_JOBS}\ncat slurm-*",
+        example.display()
+    );
+    let output = on_cluster(&scratch, &script).succeeds();
+    let runs = [("1", 2), ("1.2", 2), ("2", 4), ("3_4", 1), ("3_5", 1)]
+        .map(|(id, ranks)| (format!("mprof-steps-{id}"), ranks));
+    let found: Vec<_> =
+        names_in(scratch.path()).into_iter().filter(|name| name.starts_with("mprof-")).collect();
+    assert_eq!(found, runs.clone().map(|(name, _)| name), "{output}");
+    assert!(!scratch.join("mprof-steps-2/profile.h5").exists());
+    scratch.mprof(["merge", "mprof-steps-2"]).succeeds();
+    for (name, ranks) in runs {
+        assert_counted(&scratch.report(name), ranks);
+    }
+}
+
+#[test]
+fn counts_survive_scancel_and_the_time_limit() {
+    if skipped_without_root() {
+        return;
+    }
+    let scratch = prepared(Mpi::open_mpi());
+    let script = format!(
+        "for run in cancelled expired; do
+           sbatch -Q -N2 -n2 -t 5 -o $run.log --wrap \"mprof -o $run srun --mpi=pmix ./steps hold\"
+           until grep -qs holding $run.log; do sleep 0.1; done
+         done
+         scancel 1
+         scontrol update JobId=2 TimeLimit=0:00:01 EndTime=now+1 || scontrol update JobId=2 EndTime=now+1
+         {AWAIT_JOBS}"
+    );
+    on_cluster(&scratch, &script).succeeds();
+    assert!(scratch.read("expired.log").contains("TIME LIMIT"), "{}", scratch.read("expired.log"));
+    for run in ["cancelled", "expired"] {
+        let report = scratch.report(run);
+        assert_counted(&report, 2);
+        assert_eq!(report["job"]["complete"], false);
+    }
+}
+
+#[test]
+fn the_wrong_mpi_option_of_srun_is_called_out() {
+    if skipped_without_root() {
+        return;
+    }
+    let scratch = prepared(Mpi::mpich());
+    let output = on_cluster(&scratch, "mprof -o out srun -N2 -n2 --mpi=none ./steps").succeeds();
+    assert!(
+        output.stderr.contains("2 separate jobs of one rank") && output.stderr.contains("--mpi=pmi2"),
+        "{output}"
+    );
+}
+
+#[test]
+fn node_local_directories_merge_but_two_runs_never_mix() {
+    if skipped_without_root() {
+        return;
+    }
+    let scratch = prepared(Mpi::open_mpi());
+    scratch.script("local", "exec mprof exec -o \"$1-$SLURMD_NODENAME\" ./steps");
+    on_cluster(&scratch, "for run in first second; do srun -N2 -n2 --mpi=pmix ./local $run; done").succeeds();
+    assert_refused(&scratch.mprof(["merge", "first-n1", "second-n2"]).run(), &["--run"]);
+    scratch.mprof(["merge", "first-n1", "first-n2"]).succeeds();
+    assert_counted(&scratch.report("first-n1"), 2);
+    assert_eq!(scratch.report("second-n1").states(), ["finalized", "missing"]);
+}
+
+#[test]
+fn ranks_behind_a_remote_shell_are_profiled() {
+    if skipped_without_root() {
+        return;
+    }
+    let scratch = prepared(Mpi::open_mpi());
+    // Like ssh: no environment, another directory, and one more shell. The hosts exist only in this script.
+    let shell = "while [ \"${1#-}\" != \"$1\" ]; do shift; done; shift; cd /; exec env -i PATH=/usr/bin:/bin sh -c \"$*\"";
+    scratch.script("remote-shell", shell);
+    let script = "mprof -o 'far, away' mpirun.openmpi --mca plm rsh --mca plm_rsh_agent $PWD/remote-shell \
+        --mca plm_rsh_no_tree_spawn 1 --mca if_base_do_not_resolve 1 --host one,two -x OWN=1 -np 2 ./steps";
+    on_cluster(&scratch, script).succeeds();
+    assert_counted(&scratch.report("far, away"), 2);
+}
+
+#[test]
+fn exec_works_in_a_container_that_sees_only_the_binary_and_the_output() {
+    if skipped_without_root() {
+        return;
+    }
+    let (scratch, mpi) = (Scratch::new(), Mpi::mpich());
+    fs::create_dir(scratch.join("out")).unwrap();
+    // The system's files stand for the image. There is no /tmp and no home.
+    let image = ["/usr", "/lib", "/lib64", "/bin", "/etc", "/sys"].map(|path| ["--ro-bind-try", path, path]);
+    let command =
+        scratch.mpirun(mpi, 1).arg("bwrap").args(image.concat()).args(["--proc", "/proc", "--dev", "/dev"]);
+    let command = command.args(["--ro-bind", MPROF, "/mprof", "--bind", "out", "/out", "--ro-bind"]);
+    let command = command.arg(steps::build(mpi)).args(["/steps", "--remount-ro", "/"]);
+    command.args(["/mprof", "exec", "-o", "/out", "/steps"]).succeeds();
+    let report = scratch.report("out");
+    assert_counted(&report, 1);
+    assert_eq!(report.text("ranks.0.state"), "finalized");
+}

@@ -1,13 +1,13 @@
 //! Where a report goes: standard output, or a file that appears only when it is whole.
 
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
 use clap::ValueEnum;
 use mprof_report::Style;
+use mprof_store::replace::Replacement;
 
 use crate::messages;
 
@@ -38,15 +38,9 @@ pub fn write(file: Option<&Path>, render: impl FnOnce(&mut dyn Write, &Style) ->
     if path.symlink_metadata().is_ok_and(|entry| !entry.is_file()) {
         return render(&mut File::create(path).map_err(unwritable)?, &Style::detect(false));
     }
-    let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    parent.metadata().map_err(unwritable)?;
-    let mut builder = tempfile::Builder::new();
-    let mut draft = builder
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(parent)
-        .map_err(|error| unwritable(error.kind().into()))?;
-    render(draft.as_file_mut(), &Style::detect(false))?;
-    draft.persist(path).map(drop).map_err(|failure| unwritable(failure.error))
+    let draft = Replacement::create(path).map_err(unwritable)?;
+    render(&mut draft.file(), &Style::detect(false))?;
+    draft.commit().map_err(unwritable)
 }
 
 fn is_hdf5(path: &Path) -> bool {

@@ -121,7 +121,9 @@ impl Session {
         }
         // The merge reports a directory that takes no more files.
         let _ = run.write_manifest(&manifest);
-        if let Some(warning) = absence::separate_jobs(&job, &files) {
+        // A summary has this warning too.
+        let has_summary = !arguments.no_merge && !arguments.finishing.quiet;
+        if !has_summary && let Some(warning) = absence::separate_jobs(&job, &files) {
             messages::say(format!("warning: {warning}"));
         }
         if job.family == Family::Unknown && files.len() > 1 && !arguments.finishing.quiet {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use rustix::time::{ClockId, clock_gettime};
 
+use super::relay::RELAYED;
 use crate::system::SignalSet;
 
 /// Work that uses no CPU time for this long is stuck in the file system.
@@ -38,8 +39,14 @@ pub fn watch<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Re
         let work = work.lock().ok().and_then(|mut work| work.take());
         work.map(|work| sender.send(work()).is_ok())
     };
+    let in_thread = perform.clone();
+    let thread = std::thread::Builder::new().stack_size(8 << 20).spawn(move || {
+        // It may outlive this call, and must not take the job's signals then.
+        SignalSet::of(&RELAYED).block();
+        in_thread()
+    });
     // Under a low `ulimit -u` there is no second thread, and the work goes unwatched.
-    if std::thread::Builder::new().stack_size(8 << 20).spawn(perform.clone()).is_err() {
+    if thread.is_err() {
         perform();
     }
     drop(perform);

@@ -37,16 +37,17 @@ const OPEN_MPI: Syntax = Syntax {
     elsewhere: "H host hostfile machinefile rf rankfile wd wdir path prefix x mca gmca prtemca am tune",
 };
 
+/// Without `-path`, which would not find a program that stands behind a wrapper.
 const HYDRA: Syntax = Syntax {
     flags: "genvnone genvall envnone envall l prepend-rank v verbose print-all-exitcodes print-rank-map \
         enable-x disable-x disable-auto-cleanup disable-hostname-propagation enable-hostname-propagation \
         profile pmi-port skip-launch-node ordered-output",
-    one_value: "n np ppn perhost grr f hostfile machinefile machine hosts host hostlist wdir path genvlist \
+    one_value: "n np ppn perhost grr f hostfile machinefile machine hosts host hostlist wdir genvlist \
         envlist configfile launcher launcher-exec bootstrap bootstrap-exec rmk topolib bind-to binding map-by \
         membind demux iface prepend-pattern outfile-pattern errfile-pattern outfile errfile nameserver \
         order-nodes localhost usize gpus-per-proc gtool",
     two_values: "genv env",
-    elsewhere: "f hostfile machinefile machine hosts host hostlist wdir path genv env",
+    elsewhere: "f hostfile machinefile machine hosts host hostlist wdir genv env",
 };
 
 const SLURM: Syntax = Syntax {

@@ -1,7 +1,7 @@
 //! The private directory that holds, while a job runs, all that its ranks need: the library, the plan, and
 //! links to the `mprof` binary under the names of its hooks. Its path is plain however odd the user's are.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -14,22 +14,28 @@ use super::plan::Plan;
 use super::{library, places};
 
 const PREFIX: &str = ".mprof-stage-";
+/// In the run directory, so that a merge finds a stage that lies elsewhere.
+const LINK: &str = ".mprof-stage";
 const BINARY: &str = "mprof";
 pub const PLAN_FILE: &str = "plan";
 
 /// Dropping it removes the directory.
 pub struct Stage {
+    /// Locked for as long as the mprof that built it lives, where the file system has locks.
+    _plan_file: File,
     directory: TempDir,
+    link: PathBuf,
     pub plan: Plan,
 }
 
 impl Stage {
     /// `None` if no directory is both fit and writable.
     pub fn build(run_directory: &Path, plan: &Plan) -> Option<Self> {
-        places::candidates(run_directory).iter().find_map(|parent| Self::build_in(parent, plan.clone()).ok())
+        let build_in = |parent: &PathBuf| Self::build_in(parent, run_directory.join(LINK), plan.clone()).ok();
+        places::candidates(run_directory).iter().find_map(build_in)
     }
 
-    fn build_in(parent: &Path, mut plan: Plan) -> io::Result<Self> {
+    fn build_in(parent: &Path, link: PathBuf, mut plan: Plan) -> io::Result<Self> {
         let private = Permissions::from_mode(0o700);
         let directory = tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(parent)?;
         let path = directory.path();
@@ -48,7 +54,10 @@ impl Stage {
         plan.set_library(&installed.map_or_else(|| library::write_into(path), Ok)?);
         plan.set(KEEPER_VARIABLE, path.join(BINARY));
         fs::write(path.join(PLAN_FILE), plan.encode())?;
-        Ok(Self { directory, plan })
+        let plan_file = File::options().write(true).open(path.join(PLAN_FILE))?;
+        let _ = plan_file.try_lock();
+        let _ = symlink(path, &link);
+        Ok(Self { _plan_file: plan_file, directory, link, plan })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -59,12 +68,20 @@ impl Stage {
         self.path(hook.name())
     }
 
-    /// Removes what an mprof that was killed left in the directory of a run that has ended.
+    /// Removes the stage of a run whose ranks have ended, if the mprof that built it was killed.
     pub fn remove_abandoned(run_directory: &Path) {
-        for entry in fs::read_dir(run_directory).into_iter().flatten().flatten() {
-            if entry.file_name().to_string_lossy().starts_with(PREFIX) {
-                let _ = fs::remove_dir_all(entry.path());
-            }
+        let link = run_directory.join(LINK);
+        let Ok(stage) = fs::read_link(&link) else { return };
+        let is_stage = stage.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX));
+        let plan_file = || File::options().write(true).open(stage.join(PLAN_FILE));
+        if is_stage && plan_file().is_ok_and(|file| file.try_lock().is_ok()) {
+            let _ = fs::remove_dir_all(&stage).and_then(|()| fs::remove_file(&link));
         }
+    }
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.link);
     }
 }

@@ -43,6 +43,9 @@ pub fn explain(job: &JobCommand, run: &RunDirectory, status: ExitStatus) -> Stri
     if getrlimit(Resource::Fsize).current.is_some_and(|bytes| bytes < AMPLE_FILE_BYTES) {
         causes.push("`ulimit -f` may be too low".into());
     }
+    if getrlimit(Resource::As).current.is_some() {
+        causes.push("`ulimit -v` may be too low".into());
+    }
     if job.family == Family::Unknown {
         causes.push(unknown_launcher(job));
     } else {

@@ -41,6 +41,7 @@ pub fn merge(directories: &[PathBuf], run_id: Option<String>) -> Result<Merged> 
     } else {
         reduce(directories, run_id, mprof_merger::merge)?
     };
+    tidying::remove_leftovers(directories, &profile);
     let page = output::write(Some(&run.report()), |out, _| Ok(html::write(&View::whole(&profile), out)?));
     if let Err(error) = page {
         let cause = messages::describe(&error);
@@ -110,14 +111,13 @@ fn is_outdated(run: &RunDirectory, profile: &Profile) -> bool {
     files > recorded || files == recorded && tidying::has_running_ranks(profile)
 }
 
-/// Tidies the directories, and prints the summary or, for a quiet run, just the warnings.
+/// Discards the ranks if asked to, and prints the summary or, for a quiet run, just the warnings.
 pub fn conclude(
     merged: &Merged,
     directories: &[PathBuf],
     finishing: Finishing,
     mut out: impl Write + IsTerminal,
 ) -> io::Result<()> {
-    tidying::remove_leftovers(directories, &merged.profile);
     if finishing.discard_ranks
         && let Err(reason) = tidying::discard_ranks(directories, merged)
     {

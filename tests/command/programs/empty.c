@@ -1,0 +1,2 @@
+/* No MPI program at all. */
+int main(void) { return 0; }
