@@ -1,8 +1,8 @@
 //! `mprof report`: prints a profile in the chosen form.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use mprof_report::{Selection, View, csv, folded, html, json, text};
-use mprof_store::profile::read_rank_sites;
+use mprof_store::profile::Reader;
 
 use super::output;
 use crate::arguments::{Report, ReportFormat};
@@ -12,7 +12,15 @@ pub fn perform(arguments: Report) -> Result<()> {
     let Report { source, format, output: file, rank, table, sort, limit } = arguments;
     let merged = results::load(&source.map_or_else(directory::newest, Ok)?)?;
     let selection = Selection { table, sort, limit, ranks: rank };
-    let view = View::select(&merged.profile, &selection, |rank| read_rank_sites(&merged.path, rank))?;
+    let reader = Reader::open(&merged.path).ok().filter(|_| merged.is_saved);
+    if reader.is_none() && selection.ranks.is_some() {
+        bail!(
+            "--rank reads {}, which cannot be written; copy the run to a writable place",
+            merged.path.display()
+        );
+    }
+    let rank_sites = |rank: &_| reader.as_ref().map_or(Ok(Vec::new()), |reader| reader.rank_sites(rank));
+    let view = View::select(&merged.profile, &selection, rank_sites)?;
     let format = format.or_else(|| output::format_of(file.as_deref())).unwrap_or(ReportFormat::Text);
     output::write(file.as_deref(), |out, style| {
         Ok(match format {

@@ -1,0 +1,5 @@
+"""`python -m mprof` is the `mprof` command."""
+
+from ._command import main
+
+main()

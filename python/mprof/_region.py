@@ -1,0 +1,1 @@
+../../bindings/python/mprof/__init__.py
