@@ -82,8 +82,8 @@ fn steps_and_array_tasks_get_directories_named_after_the_job() {
     assert_eq!(found, runs.clone().map(|(name, _)| name), "{output}");
     assert!(!scratch.join("mprof-steps-2/profile.h5").exists());
     scratch.mprof(["merge", "mprof-steps-2"]).succeeds();
-    let report = scratch.report("mprof-steps-3_5");
-    assert_eq!([report.text("job.job_id"), report.text("job.command.0")], ["3_5", "srun"]);
+    let report = scratch.report("mprof-steps-2");
+    assert_eq!([report.text("job.job_id"), report.text("job.command.0")], ["2", "srun"]);
     assert!(
         report.text("job.mpi_library").contains("Open MPI") && !report.text("ranks.0.cpu_binding").is_empty()
     );
