@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use mprof_record::clock::Clock;
-use mprof_record::functions::FUNCTIONS;
+use mprof_record::functions::{Class, FUNCTIONS};
 use mprof_record::trace::Ring;
 use mprof_record::{Block, Record, Thread};
 use mprof_store::rank::{self, RankFile};
@@ -134,7 +134,7 @@ impl Tracer {
     }
 
     /// Brings the trace level with a rank file, and returns the bytes to append to it.
-    pub fn snapshot(&mut self, file: &mut RankFile) -> Vec<u8> {
+    pub fn snapshot(&mut self, file: &RankFile) -> Vec<u8> {
         // Positions come first: a call that ends meanwhile is then among the events.
         self.find_threads();
         let open_calls: Vec<_> = self.lanes.values().map(Lane::open_call).collect();
@@ -177,22 +177,21 @@ impl Tracer {
             store.write_skipped();
         }
         store.frames.progress(&store.progress);
-
-        if self.record.rows::<Thread>().any(|(number, _)| !self.lanes.contains_key(&number)) && finalized {
-            crate::convert::warn(file, "there was no room to trace every thread");
-        }
         store.frames.take()
     }
 }
 
 impl Lane {
-    /// The present call or run of polls, with the latest moment at which it is known to have been open.
+    /// The present call or run of polls, with a moment at which no event had yet closed it.
     fn open_call(&self) -> Option<(u64, Unfinished)> {
         let position = self.thread.position().filter(|_| self.thread.thread_id.get() != 0)?;
-        let start = position.polling_since.or(position.call_start)?;
         let (function, site) = (position.function as u16, position.site);
+        let is_poll = FUNCTIONS.get(usize::from(function))?.class == Class::Poll;
+        let start = position.polling_since.filter(|_| is_poll).or(position.call_start)?;
+        // Between two polls, nothing says that another will come.
+        let end = position.call_start.is_none().then_some(position.last_end);
         let newest = position.call_start.unwrap_or(position.last_end);
-        Some((newest, Unfinished { thread: self.stream.number, start, function, site }))
+        Some((newest, Unfinished { thread: self.stream.number, start, end, function, site }))
     }
 }
 

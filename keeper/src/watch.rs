@@ -190,7 +190,7 @@ impl Keeper {
         self.written_final = is_final.then_some(fingerprint);
         self.schedule.wrote(self.began.elapsed());
         let path = self.path();
-        let trace = self.tracer.as_mut().map(|tracer| tracer.snapshot(&mut file)).unwrap_or_default();
+        let trace = self.tracer.as_mut().map(|tracer| tracer.snapshot(&file)).unwrap_or_default();
         self.writer.submit(Order { path, file, trace, answers });
     }
 

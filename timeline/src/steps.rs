@@ -108,9 +108,9 @@ impl<'a> Steps<'a> {
             self.decoder = Some(self.rank.file.read_block(block)?);
         }
         self.decoder = None;
-        Ok(self.unfinished.take().map(|Unfinished { start, function, site, .. }| Event {
+        Ok(self.unfinished.take().map(|Unfinished { start, end, function, site, .. }| Event {
             start,
-            end: self.rank.file.progress.wall_end,
+            end: end.unwrap_or(self.rank.file.progress.wall_end),
             function,
             site,
             kind: kind::UNFINISHED,

@@ -109,6 +109,8 @@ pub struct Progress {
 pub struct Unfinished {
     pub thread: u32,
     pub start: u64,
+    /// For polls, the end of the last one. Else it lasts to the end of the wall time.
+    pub end: Option<u64>,
     pub function: u16,
     pub site: u32,
 }
