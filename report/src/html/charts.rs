@@ -95,17 +95,12 @@ pub(super) fn matrices(profile: &Profile) -> Vec<Value> {
         let mut accesses = accesses.map(|pair| {
             (pair.origin, pair.target, pair.calls, pair.bytes_sent.saturating_add(pair.bytes_received))
         });
-        let kinds: [(_, _, _, &mut dyn Iterator<Item = _>); 2] = [
-            (
-                "point-to-point",
-                ["sender", "receiver", "messages"],
-                profile.job.traffic_block.max(1),
-                &mut messages,
-            ),
-            ("one-sided", ["origin", "target", "calls"], 1, &mut accesses),
+        let kinds: [(_, _, &mut dyn Iterator<Item = _>); 2] = [
+            ("point-to-point", ["sender", "receiver", "messages"], &mut messages),
+            ("one-sided", ["origin", "target", "calls"], &mut accesses),
         ];
-        for (kind, words, stored_block, pairs) in kinds {
-            let block = size.div_ceil(MATRIX_SIDE).next_multiple_of(stored_block);
+        let block = size.div_ceil(MATRIX_SIDE).next_multiple_of(profile.job.traffic_block.max(1));
+        for (kind, words, pairs) in kinds {
             let cells = bin_pairs(pairs, size, block);
             total_cells += cells.len();
             if !cells.is_empty() && (matrices.is_empty() || total_cells <= MOST_MATRIX_CELLS) {

@@ -60,7 +60,7 @@ pub(crate) fn sheet(view: &View, kind: &Kind, limit: usize) -> Sheet {
         sheet.title += &format!(", {order}");
     }
     let block = view.profile.job.traffic_block;
-    if kind.key == "traffic" && block > 1 {
+    if kind.key.ends_with("traffic") && block > 1 {
         sheet.title += &format!(", between blocks of {block} ranks");
     }
     sheet

@@ -1,0 +1,167 @@
+//! Profiles that no job on one machine could leave: any number of ranks, with a row in every table.
+
+use std::path::PathBuf;
+
+use mprof_store::profile::*;
+use mprof_store::terms::{ChannelKind, Class, Line, State};
+
+use crate::support::Scratch;
+
+pub const SITES: u32 = 200;
+pub const RANKS_PER_NODE: u32 = 50;
+/// It computes for the whole 10 s; the others for 4 s, of which they then wait 5 s.
+pub const SLOW_RANK: u32 = 77;
+
+fn spread(each: f64, ranks: u32) -> Spread {
+    Spread { total: each * f64::from(ranks), min: each, mean: each, max: each, ..Spread::default() }
+}
+
+fn location(name: &impl Fn(&str) -> String, function: &str, line: u32) -> Location {
+    let (function, file, object) = (name(function), name("/src/halo.c"), name("/bin/solver"));
+    Location { function, file, line, object, offset: line.into() }
+}
+
+/// Each rank sends 10 messages of 100 bytes to each of the next `neighbours` ranks.
+/// Every text that a user could choose passes through `name`.
+pub fn profile(ranks: u32, neighbours: u32, name: impl Fn(&str) -> String) -> Profile {
+    let each = |time_s| spread(time_s, ranks);
+    let rank = |rank| {
+        let (compute_s, mpi_s, wait_s) = if rank == SLOW_RANK { (10.0, 0.0, 0.0) } else { (4.0, 6.0, 5.0) };
+        let (state, node) = (State::Finalized, rank / RANKS_PER_NODE);
+        Rank { rank, state, node, wall_s: 10.0, compute_s, mpi_s, wait_s, wait_upper_s: wait_s, ..Rank::default() }
+    };
+    let node = |node| Node {
+        host: name(&format!("node{node}")),
+        ranks: RANKS_PER_NODE,
+        compute_s: spread(4.0, RANKS_PER_NODE),
+        mpi_s: spread(6.0, RANKS_PER_NODE),
+        wait_s: spread(5.0, RANKS_PER_NODE),
+    };
+    let function = |name: &str| Function {
+        name: name.into(),
+        class: Class::Send,
+        calls: 1000,
+        bytes_sent: 100_000,
+        time_s: each(2.0),
+        ..Function::default()
+    };
+    let site = |index| Site {
+        function: "MPI_Send".into(),
+        caller: location(&name, &format!("exchange{index}"), index + 1),
+        source: name("MPI_Send(&halo);"),
+        calls: u64::from(index) + 1,
+        time_s: each(1.0 / f64::from(index + 1)),
+        wait_s: each(0.5 / f64::from(index + 1)),
+        ..Site::default()
+    };
+    let size = |site: u32| SizeClass {
+        site,
+        least_bytes: 1 << (site % 20),
+        greatest_bytes: (2 << (site % 20)) - 1,
+        calls: u64::from(site) + 1,
+        time_s: 1.0,
+        ..SizeClass::default()
+    };
+    let channel = |kind| Channel { kind, name: name("channel"), size: ranks, calls: 1, ..Channel::default() };
+    let pair = |from, step| Traffic { world: 0, from, to: (from + step) % ranks, messages: 10, bytes: 1000 };
+    let finding = Finding {
+        kind: "load_imbalance".into(),
+        ranks: SLOW_RANK.to_string(),
+        cost_s: 6.0,
+        headline: name("Load imbalance: the others waited for rank 77."),
+        saving: name("Even work would save up to 6.0 s."),
+        evidence: name("It loses the time in relax."),
+        advice: name("Spread the work."),
+        ..Finding::default()
+    };
+    Profile {
+        job: Job {
+            run_id: name("run"),
+            job_id: name("job"),
+            mpi_library: name("Some MPI"),
+            ranks,
+            ranks_recorded: ranks,
+            complete: true,
+            exit_status: Some(0),
+            wall_s: each(10.0),
+            compute_s: each(4.0),
+            mpi_s: each(6.0),
+            wait_s: each(5.0),
+            overhead_s: 0.002,
+            traffic_block: 1,
+            ..Job::default()
+        },
+        command: vec![Line { text: name("solver") }],
+        warnings: vec![Line { text: name("something was lost") }],
+        ranks: (0..ranks).map(rank).collect(),
+        nodes: (0..ranks.div_ceil(RANKS_PER_NODE)).map(node).collect(),
+        functions: ["MPI_Send", "MPI_Recv", "MPI_Wait"].map(function).into(),
+        sites: (0..SITES).map(site).collect(),
+        sizes: (0..SITES).map(size).collect(),
+        channels: [ChannelKind::Communicator, ChannelKind::Window, ChannelKind::File].map(channel).into(),
+        traffic: (0..ranks).flat_map(|from| (1..=neighbours).map(move |step| pair(from, step))).collect(),
+        one_sided_traffic: vec![OneSidedTraffic { target: 1, calls: 3, bytes_sent: 24, ..Default::default() }],
+        efficiency: Efficiency { parallel: Some(0.4), load_balance: Some(0.4), communication: Some(1.0) },
+        findings: vec![finding; 5],
+        stretches: vec![Stretch { after: 0, before: 1, count: 1, time_s: each(4.0), greatest_s: 4.0 }],
+        regions: vec![Region { name: name("solve"), calls: 1, time_s: each(9.0), ..Region::default() }],
+        activity: activity(ranks, &name),
+        overview: overview(ranks),
+        ..Profile::default()
+    }
+}
+
+/// `main` calls `relax` for 3 s and `exchange` for 1 s, which is in MPI for 6 s more.
+fn activity(ranks: u32, name: &impl Fn(&str) -> String) -> Activity {
+    let frame = |parent, function, self_s, mpi_s| Stack { parent, function: name(function), self_s, mpi_s, idle_s: 0.0 };
+    let usage = |second: u32| Usage {
+        at_s: second.into(),
+        mean_rss_bytes: f64::from(second << 20),
+        max_rss_bytes: f64::from(second << 21),
+        mean_cpus: 0.9,
+        max_cpus: 1.0,
+    };
+    let measured = Counter { name: "user_s".into(), ranks, over_ranks: spread(9.0, ranks), ..Counter::default() };
+    let values = [Some(9.0), None].map(|value| CounterValue { value });
+    Activity {
+        counters: vec![measured, Counter { name: "cycles".into(), reason: name("no counter"), ..Counter::default() }],
+        rank_counters: (0..ranks).flat_map(|_| values.clone()).collect(),
+        series: (0..=10).map(usage).collect(),
+        hotspots: vec![Hotspot { location: location(name, "relax", 7), self_s: spread(3.0, ranks), ..Hotspot::default() }],
+        stacks: vec![frame(None, "main", 0.0, 0.0), frame(Some(0), "relax", 3.0, 0.0), frame(Some(0), "exchange", 1.0, 6.0)],
+        threads: vec![Thread { name: name("worker"), cpu_s: 1.0, ..Thread::default() }],
+    }
+}
+
+/// All compute in the first 4 s, and all waiting after.
+fn overview(ranks: u32) -> Overview {
+    let (columns, ranks_per_row) = (500, ranks.div_ceil(128));
+    let cell = |index| match index % columns < 200 {
+        true => Cell { compute: 255, ..Cell::default() },
+        false => Cell { waiting: 255, ..Cell::default() },
+    };
+    let grid = Grid { ranks_per_row, columns, column_s: 0.02, events: 1000, ..Grid::default() };
+    Overview { grid, cells: (0..columns * ranks.div_ceil(ranks_per_row)).map(cell).collect() }
+}
+
+/// Rank 5 aborts; each other rank is left in a receive at one of `places` sites.
+pub fn abort(profile: &mut Profile, places: u32) {
+    profile.job = Job { complete: false, exit_status: Some(3), first_ended: Some(5), ..profile.job.clone() };
+    profile.ranks.iter_mut().for_each(|rank| rank.state = State::Died);
+    (profile.ranks[5].state, profile.ranks[5].abort_code) = (State::Aborted, Some(3));
+    let position = |rank_row| Position {
+        rank_row,
+        in_call: true,
+        for_s: 2.0,
+        site: rank_row % places,
+        peer: Some(5),
+        waits_for: "5".into(),
+    };
+    profile.positions = (0..profile.job.ranks).filter(|&rank| rank != 5).map(position).collect();
+}
+
+pub fn save(scratch: &Scratch, name: &str, profile: &Profile) -> PathBuf {
+    let path = scratch.join(name);
+    write(&path, profile, []).unwrap();
+    path
+}

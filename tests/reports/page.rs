@@ -1,0 +1,103 @@
+//! The HTML report in a real browser.
+
+use serde_json::json;
+
+use super::browser::Browser;
+use super::{STEPS, made_up, printed};
+use crate::support::{Mpi, Scratch};
+
+#[test]
+fn the_page_of_a_real_job_answers_clicks_and_hovers() {
+    let (mpi, scratch) = (Mpi::open_mpi(), Scratch::new());
+    scratch.mprof(["--trace", "-o", "out"]).launch(mpi, 3).arg(mpi.build(STEPS)).arg("2000").succeeds();
+    let mut browser = Browser::open(&scratch.join("out/report.html"));
+    assert!(browser.texts(".finding h3")[0].contains("waited for rank 0"));
+    assert!(browser.texts("#sites-table code").contains(&"MPI_Barrier(ring); /* the wait */".to_owned()));
+
+    let first_function = |browser: &mut Browser| browser.texts("#functions-table tbody td")[..3].to_vec();
+    browser.click("#functions-table th button", "sent");
+    assert_eq!(first_function(&mut browser), ["MPI_Send", "6", "5.86 KiB"]);
+    browser.click("#functions-table th button", "function");
+    assert_eq!(first_function(&mut browser)[0], "MPI_Barrier");
+    browser.click("#functions-table th button", "function");
+    assert_eq!(first_function(&mut browser)[0], "MPI_Send");
+
+    assert_eq!(browser.hover("#matrix-chart canvas", [0.1, 0.9]), "rank 2 to rank 0\n2.93 KiB\n3 messages");
+    assert_eq!(browser.hover("#matrix-chart canvas", [0.9, 0.1]), "rank 0 to rank 2\nnothing");
+    let bin = browser.hover("#sizes-chart .target", [0.5, 0.5]);
+    assert!(bin.contains("512 B to under 1 KiB\n6 calls"), "{bin}");
+    assert!(browser.hover("#overview-chart canvas", [0.5, 0.1]).contains("compute 100%"));
+    assert!(browser.hover("#overview-chart canvas", [0.5, 0.9]).contains("waiting 100%"));
+
+    let background = "getComputedStyle(document.body).backgroundColor";
+    let light = browser.evaluate(background);
+    browser.click("#theme", "");
+    let dark = browser.evaluate(background);
+    assert_ne!(light, dark);
+    browser.call("Emulation.setEmulatedMedia", json!({"features": [{"name": "prefers-color-scheme", "value": "dark"}]}));
+    browser.go_to(&scratch.join("out/report.html"));
+    assert_eq!(browser.evaluate(background), dark);
+    browser.assert_quiet();
+}
+
+#[test]
+fn the_page_of_100_000_ranks_is_small_and_hides_no_straggler() {
+    let scratch = Scratch::new();
+    let mut profile = made_up::profile(100_000, 2, str::to_owned);
+    // Every cell of the heat map is then in use.
+    for (index, pair) in profile.traffic.iter_mut().enumerate().skip(2000) {
+        pair.to = index as u32 % 128 * 782;
+    }
+    let mut page = Vec::new();
+    mprof_report::html::write(&mprof_report::View::whole(&profile), &mut page).unwrap();
+    assert!(page.len() < 5_000_000, "{} bytes", page.len());
+    let mut browser = Browser::open(&scratch.write("page.html", page));
+
+    let bar = browser.hover("#times-chart .target", [0.5, 0.5]);
+    assert!(bar.starts_with("mean of ranks 0 to 390\n") && bar.ends_with("most compute: 10 s on rank 77"), "{bar}");
+    browser.click("#times-chart button", "by node");
+    let bar = browser.hover("#times-chart .target", [0.5, 0.5]);
+    assert!(bar.contains("node0 to node7\ncompute 4 s (40%)\ntransfer 1 s (10%)\nwaiting 5 s (50%)"), "{bar}");
+    assert_eq!(browser.texts("#ranks-table tbody td")[0], "77");
+    assert_eq!(browser.texts("#sites-table tbody tr").len(), 10);
+    browser.click("#sites-table .unfold", "");
+    assert_eq!(browser.texts("#sites-table tbody tr").len(), made_up::SITES as usize);
+
+    // All but three of the 2 x 782 pairs of the first block stay within it.
+    let cell = browser.hover("#matrix-chart canvas", [0.004, 0.004]);
+    assert_eq!(cell, "ranks 0-781 to ranks 0-781\n1.49 MiB\n15,610 messages");
+    browser.click("#matrix-chart button", "one-sided");
+    assert!(browser.hover("#matrix-chart canvas", [0.004, 0.004]).ends_with("24 B\n3 calls"));
+    browser.assert_quiet();
+}
+
+#[test]
+fn the_flame_graph_and_the_timeline_zoom() {
+    let scratch = Scratch::new();
+    made_up::save(&scratch, "p.h5", &made_up::profile(8, 1, str::to_owned));
+    let mut browser = Browser::open(&scratch.write("page.html", printed(&scratch, "report p.h5 --format html")));
+
+    assert_eq!(browser.hover(".flame .mpi", [0.5, 0.5]), "[MPI]\n6 s (60% of all)");
+    browser.click(".flame button", "relax");
+    assert_eq!(browser.texts(".flame button"), ["all", "main", "relax"]);
+    browser.click(".flame button", "all");
+    browser.click("#flame-chart input", "");
+    browser.call("Input.insertText", json!({"text": "EXCH"}));
+    assert_eq!(browser.texts(".flame .found"), ["exchange"]);
+
+    browser.drag("#overview-chart canvas", 0.2, 0.6);
+    assert_eq!(browser.texts("#overview-chart output"), ["2 s to 6 s"]);
+    assert!(browser.hover("#overview-chart canvas", [0.45, 0.05]).contains("compute 100%"));
+    assert!(browser.hover("#overview-chart canvas", [0.55, 0.05]).contains("waiting 100%"));
+    browser.click("#overview-chart button", "Later");
+    browser.click("#overview-chart button", "Zoom in");
+    assert_eq!(browser.texts("#overview-chart output"), ["5 s to 7 s"]);
+    browser.click("#overview-chart button", "Whole run");
+    assert_eq!(browser.texts("#overview-chart output"), ["0 s to 10 s"]);
+
+    assert_eq!(browser.hover("#series-chart rect", [0.3, 0.5]), "at 3 s\nmean 3 MiB\ngreatest 6 MiB");
+    for table in ["hotspots", "regions", "threads", "communicators", "windows", "files", "stretches"] {
+        assert_eq!(browser.texts(&format!("#{table}-table tbody tr")).len(), 1, "{table}");
+    }
+    browser.assert_quiet();
+}
