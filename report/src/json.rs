@@ -57,6 +57,7 @@ pub(crate) fn job(profile: &Profile) -> serde_json::Value {
         "exit_status": job.exit_status,
         "wall_s": (job.ranks_recorded > 0).then_some(job.wall_s.max),
         "mpi_library": known(&job.mpi_library),
+        "program": profile.program.iter().map(|word| &word.text).collect::<Vec<_>>(),
         "run_id": known(&job.run_id),
         "job_id": known(&job.job_id),
         "nodes": profile.nodes.len(),

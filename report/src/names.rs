@@ -22,8 +22,16 @@ pub(crate) fn quoted(word: &str) -> String {
     }
 }
 
+/// The whole command line, launcher and all.
 pub(crate) fn command(profile: &Profile) -> String {
     profile.command.iter().map(|word| quoted(&word.text)).collect::<Vec<_>>().join(" ")
+}
+
+/// The first rank's own command line, without the program's directory.
+pub(crate) fn program(profile: &Profile) -> String {
+    let Some((program, arguments)) = profile.program.split_first() else { return command(profile) };
+    let arguments = arguments.iter().map(|word| word.text.as_str());
+    [file_name(&program.text)].into_iter().chain(arguments).map(quoted).collect::<Vec<_>>().join(" ")
 }
 
 /// The first line of its version text, which some libraries spread over pages.

@@ -35,7 +35,7 @@ pub fn json(profile: &Profile, out: impl Write) -> Result<(), Error> {
 }
 
 pub(crate) fn is_about_a_hang(finding: &Finding) -> bool {
-    matches!(finding.kind.as_str(), "deadlock" | "hang")
+    matches!(finding.kind.as_str(), "deadlock" | "stalled")
 }
 
 /// A sentence about why a profile is incomplete.

@@ -52,7 +52,8 @@ impl Browser {
         let pipe = BufReader::new(ours);
         let mut browser = Browser { pipe, session: None, calls: 0, events: Vec::new(), process, _home: home };
         let target = browser.call("Target.createTarget", json!({"url": "about:blank"}));
-        let attached = browser.call("Target.attachToTarget", json!({"targetId": target["targetId"], "flatten": true}));
+        let attached =
+            browser.call("Target.attachToTarget", json!({"targetId": target["targetId"], "flatten": true}));
         browser.session = attached["sessionId"].as_str().map(String::from);
         for domain in ["Page", "Runtime", "Log", "Network"] {
             browser.call(&format!("{domain}.enable"), json!({}));
@@ -153,7 +154,8 @@ impl Browser {
         let is_noise = |event: &&Value| match event["method"].as_str().unwrap_or_default() {
             "Network.requestWillBeSent" => {
                 let url = event["params"]["request"]["url"].as_str().unwrap();
-                !(url.starts_with("data:") || url.starts_with("file:") && event["params"]["type"] == "Document")
+                !(url.starts_with("data:")
+                    || url.starts_with("file:") && event["params"]["type"] == "Document")
             }
             "Runtime.exceptionThrown" | "Runtime.consoleAPICalled" => true,
             "Log.entryAdded" | "Page.javascriptDialogOpening" => true,

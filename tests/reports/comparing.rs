@@ -13,7 +13,8 @@ use crate::support::{Fields, Mpi, Report, Scratch, in_tests, line_of};
 fn sites_are_matched_across_a_rebuild() {
     let (mpi, scratch) = (Mpi::open_mpi(), Scratch::new());
     let added = "\n\nMPI_Send(buffer, 0, MPI_BYTE, MPI_PROC_NULL, 0, ring);\n";
-    let edited = fs::read_to_string(in_tests(STEPS)).unwrap().replace("/* a later version adds a call here */", added);
+    let edited =
+        fs::read_to_string(in_tests(STEPS)).unwrap().replace("/* a later version adds a call here */", added);
     let rebuilt = mpi.compile(scratch.write("steps.c", edited)).named("steps-2").build();
     scratch.mprof(["-o", "a"]).launch(mpi, 2).arg(mpi.build(STEPS)).arg("0").succeeds();
     scratch.mprof(["-o", "b"]).launch(mpi, 2).arg(rebuilt).arg("3000").succeeds();
@@ -49,7 +50,8 @@ fn the_gate_closes_only_above_the_limit() {
     made_up::save(&scratch, "a.h5", &taking(2, 8.0, 1.0));
     made_up::save(&scratch, "b.h5", &taking(2, 10.0, 3.0));
     for format in ["text", "json", "html"] {
-        let failed = mprof(&scratch, &format!("diff a.h5 b.h5 --format {format} --fail-above 24.9")).exited_with(1);
+        let failed =
+            mprof(&scratch, &format!("diff a.h5 b.h5 --format {format} --fail-above 24.9")).exited_with(1);
         assert!(failed.stderr.contains("25.0% more") && !failed.stdout.is_empty(), "{failed}");
     }
     let text = printed(&scratch, "diff a.h5 b.h5 --fail-above 25");
@@ -62,7 +64,9 @@ fn the_gate_closes_only_above_the_limit() {
 #[test]
 fn three_runs_give_a_scaling_table() {
     let scratch = Scratch::new();
-    for (name, ranks, wall_s, site_s) in [("s.h5", 2, 12.0, 1.0), ("m.h5", 4, 8.0, 2.0), ("l.h5", 16, 6.0, 4.0)] {
+    for (name, ranks, wall_s, site_s) in
+        [("s.h5", 2, 12.0, 1.0), ("m.h5", 4, 8.0, 2.0), ("l.h5", 16, 6.0, 4.0)]
+    {
         made_up::save(&scratch, name, &taking(ranks, wall_s, site_s));
     }
     // A shell's `*` gives them in the order of their names.
@@ -76,7 +80,10 @@ fn three_runs_give_a_scaling_table() {
 
     let page = scratch.write("page.html", printed(&scratch, "diff l.h5 m.h5 s.h5 --format html"));
     let mut browser = Browser::open(&page);
-    assert_eq!(browser.texts("h3")[0], "From 2 to 16 ranks, the speed-up is 2.00x: a scaling efficiency of 25%.");
+    assert_eq!(
+        browser.texts("h3")[0],
+        "From 2 to 16 ranks, the speed-up is 2.00x: a scaling efficiency of 25%."
+    );
     browser.click("#table-0 th button", "speed-up");
     assert_eq!(browser.texts("#table-0 td:first-child"), ["C", "B", "A"]);
     browser.assert_quiet();

@@ -20,7 +20,10 @@ fn assert_harmless(text: &str) {
 
 #[track_caller]
 fn assert_inert(browser: &mut Browser) {
-    assert_eq!(browser.evaluate("[typeof hit, document.images.length, document.scripts.length].join()"), "undefined,0,2");
+    assert_eq!(
+        browser.evaluate("[typeof hit, document.images.length, document.scripts.length].join()"),
+        "undefined,0,2"
+    );
     assert!(browser.texts("h1, dd").concat().contains("</script><img src=x onerror=hit=1>"));
     browser.assert_quiet();
 }
@@ -75,7 +78,8 @@ fn no_field_of_a_profile_escapes() {
         assert_harmless(&printed(&scratch, &format!("report p.h5 --table {table}")));
     }
 
-    let mut browser = Browser::open(&scratch.write("page.html", printed(&scratch, "report p.h5 --format html")));
+    let mut browser =
+        Browser::open(&scratch.write("page.html", printed(&scratch, "report p.h5 --format html")));
     browser.click("#times-chart button", "by node");
     assert!(browser.hover("#times-chart .target", [0.5, 0.5]).contains("</script><img"));
     assert!(browser.hover(".flame button:nth-child(2)", [0.5, 0.5]).starts_with(&format!("{SPELLED}main")));

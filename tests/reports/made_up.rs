@@ -28,7 +28,17 @@ pub fn profile(ranks: u32, neighbours: u32, name: impl Fn(&str) -> String) -> Pr
     let rank = |rank| {
         let (compute_s, mpi_s, wait_s) = if rank == SLOW_RANK { (10.0, 0.0, 0.0) } else { (4.0, 6.0, 5.0) };
         let (state, node) = (State::Finalized, rank / RANKS_PER_NODE);
-        Rank { rank, state, node, wall_s: 10.0, compute_s, mpi_s, wait_s, wait_upper_s: wait_s, ..Rank::default() }
+        Rank {
+            rank,
+            state,
+            node,
+            wall_s: 10.0,
+            compute_s,
+            mpi_s,
+            wait_s,
+            wait_upper_s: wait_s,
+            ..Rank::default()
+        }
     };
     let node = |node| Node {
         host: name(&format!("node{node}")),
@@ -100,7 +110,12 @@ pub fn profile(ranks: u32, neighbours: u32, name: impl Fn(&str) -> String) -> Pr
         sizes: (0..SITES).map(size).collect(),
         channels: [ChannelKind::Communicator, ChannelKind::Window, ChannelKind::File].map(channel).into(),
         traffic: (0..ranks).flat_map(|from| (1..=neighbours).map(move |step| pair(from, step))).collect(),
-        one_sided_traffic: vec![OneSidedTraffic { target: 1, calls: 3, bytes_sent: 24, ..Default::default() }],
+        one_sided_traffic: vec![OneSidedTraffic {
+            target: 1,
+            calls: 3,
+            bytes_sent: 24,
+            ..Default::default()
+        }],
         efficiency: Efficiency { parallel: Some(0.4), load_balance: Some(0.4), communication: Some(1.0) },
         findings: vec![finding; 5],
         stretches: vec![Stretch { after: 0, before: 1, count: 1, time_s: each(4.0), greatest_s: 4.0 }],
@@ -113,7 +128,13 @@ pub fn profile(ranks: u32, neighbours: u32, name: impl Fn(&str) -> String) -> Pr
 
 /// `main` calls `relax` for 3 s and `exchange` for 1 s, which is in MPI for 6 s more.
 fn activity(ranks: u32, name: &impl Fn(&str) -> String) -> Activity {
-    let frame = |parent, function, self_s, mpi_s| Stack { parent, function: name(function), self_s, mpi_s, idle_s: 0.0 };
+    let frame = |parent, function, self_s, mpi_s| Stack {
+        parent,
+        function: name(function),
+        self_s,
+        mpi_s,
+        idle_s: 0.0,
+    };
     let usage = |second: u32| Usage {
         at_s: second.into(),
         mean_rss_bytes: f64::from(second << 20),
@@ -121,14 +142,26 @@ fn activity(ranks: u32, name: &impl Fn(&str) -> String) -> Activity {
         mean_cpus: 0.9,
         max_cpus: 1.0,
     };
-    let measured = Counter { name: "user_s".into(), ranks, over_ranks: spread(9.0, ranks), ..Counter::default() };
+    let measured =
+        Counter { name: "user_s".into(), ranks, over_ranks: spread(9.0, ranks), ..Counter::default() };
     let values = [Some(9.0), None].map(|value| CounterValue { value });
     Activity {
-        counters: vec![measured, Counter { name: "cycles".into(), reason: name("no counter"), ..Counter::default() }],
+        counters: vec![
+            measured,
+            Counter { name: "cycles".into(), reason: name("no counter"), ..Counter::default() },
+        ],
         rank_counters: (0..ranks).flat_map(|_| values.clone()).collect(),
         series: (0..=10).map(usage).collect(),
-        hotspots: vec![Hotspot { location: location(name, "relax", 7), self_s: spread(3.0, ranks), ..Hotspot::default() }],
-        stacks: vec![frame(None, "main", 0.0, 0.0), frame(Some(0), "relax", 3.0, 0.0), frame(Some(0), "exchange", 1.0, 6.0)],
+        hotspots: vec![Hotspot {
+            location: location(name, "relax", 7),
+            self_s: spread(3.0, ranks),
+            ..Hotspot::default()
+        }],
+        stacks: vec![
+            frame(None, "main", 0.0, 0.0),
+            frame(Some(0), "relax", 3.0, 0.0),
+            frame(Some(0), "exchange", 1.0, 6.0),
+        ],
         threads: vec![Thread { name: name("worker"), cpu_s: 1.0, ..Thread::default() }],
     }
 }

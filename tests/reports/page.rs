@@ -34,7 +34,10 @@ fn the_page_of_a_real_job_answers_clicks_and_hovers() {
     browser.click("#theme", "");
     let dark = browser.evaluate(background);
     assert_ne!(light, dark);
-    browser.call("Emulation.setEmulatedMedia", json!({"features": [{"name": "prefers-color-scheme", "value": "dark"}]}));
+    browser.call(
+        "Emulation.setEmulatedMedia",
+        json!({"features": [{"name": "prefers-color-scheme", "value": "dark"}]}),
+    );
     browser.go_to(&scratch.join("out/report.html"));
     assert_eq!(browser.evaluate(background), dark);
     browser.assert_quiet();
@@ -54,10 +57,16 @@ fn the_page_of_100_000_ranks_is_small_and_hides_no_straggler() {
     let mut browser = Browser::open(&scratch.write("page.html", page));
 
     let bar = browser.hover("#times-chart .target", [0.5, 0.5]);
-    assert!(bar.starts_with("mean of ranks 0 to 390\n") && bar.ends_with("most compute: 10 s on rank 77"), "{bar}");
+    assert!(
+        bar.starts_with("mean of ranks 0 to 390\n") && bar.ends_with("most compute: 10 s on rank 77"),
+        "{bar}"
+    );
     browser.click("#times-chart button", "by node");
     let bar = browser.hover("#times-chart .target", [0.5, 0.5]);
-    assert!(bar.contains("node0 to node7\ncompute 4 s (40%)\ntransfer 1 s (10%)\nwaiting 5 s (50%)"), "{bar}");
+    assert!(
+        bar.contains("node0 to node7\ncompute 4 s (40%)\ntransfer 1 s (10%)\nwaiting 5 s (50%)"),
+        "{bar}"
+    );
     assert_eq!(browser.texts("#ranks-table tbody td")[0], "77");
     assert_eq!(browser.texts("#sites-table tbody tr").len(), 10);
     browser.click("#sites-table .unfold", "");
@@ -75,7 +84,8 @@ fn the_page_of_100_000_ranks_is_small_and_hides_no_straggler() {
 fn the_flame_graph_and_the_timeline_zoom() {
     let scratch = Scratch::new();
     made_up::save(&scratch, "p.h5", &made_up::profile(8, 1, str::to_owned));
-    let mut browser = Browser::open(&scratch.write("page.html", printed(&scratch, "report p.h5 --format html")));
+    let mut browser =
+        Browser::open(&scratch.write("page.html", printed(&scratch, "report p.h5 --format html")));
 
     assert_eq!(browser.hover(".flame .mpi", [0.5, 0.5]), "[MPI]\n6 s (60% of all)");
     browser.click(".flame button", "relax");

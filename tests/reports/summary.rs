@@ -18,7 +18,10 @@ fn a_summary_leads_with_the_verdict_and_ends_with_the_results() {
     let lines: Vec<_> = summary.lines().skip_while(|line| !line.starts_with("mprof: ")).collect();
     assert!(lines[0].contains(" · 2 ranks on 1 node · ") && lines[0].ends_with(" · exit 0"), "{summary}");
     assert!(lines[2].contains("rank 1 waited for rank 0"), "{summary}");
-    assert!(row_of(&summary, "0 ").contains("██████████") && row_of(&summary, "1 ").contains("░░░░░░░░░░"), "{summary}");
+    assert!(
+        row_of(&summary, "0 ").contains("██████████") && row_of(&summary, "1 ").contains("░░░░░░░░░░"),
+        "{summary}"
+    );
     assert!(row_of(&summary, "Most waiting:").contains("MPI_Barrier from main (steps.c:"), "{summary}");
     assert!(row_of(&summary, "mprof's own overhead: about").ends_with("of the run)"), "{summary}");
     assert!(lines.last().unwrap().ends_with("out") && lines.len() <= 27, "{summary}");
@@ -31,7 +34,11 @@ fn colour_needs_a_terminal_and_other_locales_get_ascii() {
     let on_terminal = |variables: &[(&str, &str)]| {
         let script = "import pty, sys; pty.spawn(sys.argv[1:])";
         let command = scratch.python(script).args([MPROF, "report", "p.h5"]).env_remove("NO_COLOR");
-        variables.iter().fold(command.env("TERM", "xterm"), |c, (name, value)| c.env(name, value)).succeeds().stdout
+        variables
+            .iter()
+            .fold(command.env("TERM", "xterm"), |c, (name, value)| c.env(name, value))
+            .succeeds()
+            .stdout
     };
     let coloured = on_terminal(&[("LC_ALL", "C.UTF-8")]);
     assert!(coloured.contains("\x1b[1mMPI functions\x1b[0m") && coloured.contains("solveré"), "{coloured}");
@@ -45,7 +52,10 @@ fn a_summary_of_100_000_ranks_is_as_short_and_names_the_slow_one() {
     let mut profile = made_up::profile(100_000, 0, str::to_owned);
     let summary = text::summary(&profile, &UNICODE, Path::new("out"));
     assert!(summary.lines().count() <= 27, "{summary}");
-    assert!(summary.starts_with("mprof: solver · 100,000 ranks on 2,000 nodes · 10.0 s · exit 0\n"), "{summary}");
+    assert!(
+        summary.starts_with("mprof: solver · 100,000 ranks on 2,000 nodes · 10.0 s · exit 0\n"),
+        "{summary}"
+    );
     assert_eq!(row_of(&summary, "77 "), format!("77 (most compute) 10.0 s 0 s 0 s {}", "█".repeat(30)));
     let bar = "█".repeat(12) + &"▒".repeat(3) + &"░".repeat(15);
     assert_eq!(row_of(&summary, "mean"), format!("mean 4.00 s 6.00 s 5.00 s {bar}"));
@@ -54,9 +64,13 @@ fn a_summary_of_100_000_ranks_is_as_short_and_names_the_slow_one() {
     profile.warnings = vec![Line { text: "something was lost".into() }; 1000];
     let summary = text::summary(&profile, &Style::default(), Path::new("out"));
     assert!(summary.lines().count() <= 27 && summary.is_ascii(), "{summary}");
-    let ending = "The job did not finish: rank 5 ended first on node0, after 10.0 s; it called MPI_Abort with code 3.";
+    let ending =
+        "The job did not finish: rank 5 ended first on node0, after 10.0 s; it called MPI_Abort with code 3.";
     assert_eq!(summary.lines().nth(2), Some(ending));
-    assert!(summary.contains("98,999 more ranks in 198 other places") && summary.contains("996 more"), "{summary}");
+    assert!(
+        summary.contains("98,999 more ranks in 198 other places") && summary.contains("996 more"),
+        "{summary}"
+    );
 }
 
 #[test]

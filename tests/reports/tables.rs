@@ -71,11 +71,14 @@ fn what_was_not_measured_is_null() {
     profile.efficiency.parallel = None;
     made_up::save(&scratch, "p.h5", &profile);
     let report = report(&scratch, "p.h5");
-    let known = |row: &Value| row.as_object().unwrap().values().filter(|value| !value.is_null()).cloned().collect();
+    let known =
+        |row: &Value| row.as_object().unwrap().values().filter(|value| !value.is_null()).cloned().collect();
     let missing: Vec<Value> = known(&report["ranks"][1]);
     assert_eq!(missing, [json!(1), json!("missing"), json!(0)]);
     assert_eq!(report.float("ranks.0.counters.user_s"), 9.0);
-    for path in ["ranks.0.counters.cycles", "ranks.0.counters.read_bytes", "ranks.0.in_call", "efficiency.parallel"] {
+    for path in
+        ["ranks.0.counters.cycles", "ranks.0.counters.read_bytes", "ranks.0.in_call", "efficiency.parallel"]
+    {
         assert_eq!(report.at(path), &Value::Null, "{path}");
     }
     for key in ["caller", "file", "line", "object"] {
@@ -83,7 +86,10 @@ fn what_was_not_measured_is_null() {
     }
     assert_eq!(report.at("counters.1.over_ranks"), &Value::Null);
     assert_eq!(report.at("findings.0.ranks"), &json!([made_up::SLOW_RANK]));
-    assert_eq!(row_of(&printed(&scratch, "report p.h5 --table ranks --limit 0"), "1 "), "1 - missing - - - - - -");
+    assert_eq!(
+        row_of(&printed(&scratch, "report p.h5 --table ranks --limit 0"), "1 "),
+        "1 - missing - - - - - -"
+    );
 }
 
 #[test]
@@ -126,7 +132,8 @@ fn folded_stacks_keep_mpi_time_apart() {
 #[test]
 fn the_manuals_python_loads_a_profile() {
     let (job, manual) = (steps("0"), manual());
-    let examples: Vec<_> = manual.split("```python\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+    let examples: Vec<_> =
+        manual.split("```python\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
     assert_eq!(examples.len(), 2);
     job.scratch.write("sites.csv", printed(&job.scratch, "report out --format csv --table sites"));
     let tables = job.scratch.python(examples[0]).succeeds().stdout;

@@ -23,7 +23,7 @@ pub fn write(view: &View, out: impl Write) -> Result<(), Error> {
         return Err(Error::Request(message.to_owned()));
     }
     let profile = view.profile;
-    let mut page = Page::new(&names::command(profile), &names::job_facts(profile));
+    let mut page = Page::new(&names::program(profile), &names::job_facts(profile));
     let tables = |keys: &[&str]| keys.iter().map(|key| table(view, key)).collect::<String>();
 
     page.section("verdict", "Verdict", "", &(tiles(profile) + &conclusions(profile)));

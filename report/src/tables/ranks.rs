@@ -105,7 +105,9 @@ pub(super) fn traffic<'a>(view: &'a View<'a>) -> Table<'a> {
 
 pub(super) fn one_sided_traffic<'a>(view: &'a View<'a>) -> Table<'a> {
     Table::of(&view.profile.one_sided_traffic)
-        .only(|pair| view.includes_pair(pair.world, [pair.origin, pair.target], view.profile.job.traffic_block))
+        .only(|pair| {
+            view.includes_pair(pair.world, [pair.origin, pair.target], view.profile.job.traffic_block)
+        })
         .name("origin", |pair| pair.origin)
         .name("target", |pair| pair.target)
         .volume(|pair| [pair.calls, pair.bytes_sent, pair.bytes_received])

@@ -70,6 +70,7 @@ fn conclusions(profile: &Profile, style: &Style) -> Vec<String> {
     let job = &profile.job;
     let mut lines = Vec::new();
     let facts = [
+        ("Command", names::command(profile)),
         ("MPI library", names::library(profile)),
         ("Job id", job.job_id.clone()),
         ("mprof's own overhead", overhead(profile).unwrap_or_default()),

@@ -28,8 +28,9 @@ pub(crate) fn title(profile: &Profile, style: &Style) -> String {
 
 pub(crate) fn job_in_brief(profile: &Profile, style: &Style) -> Vec<String> {
     let mut parts = names::job_facts(profile);
-    if !profile.command.is_empty() {
-        parts.insert(0, style.fit(&names::command(profile), COMMAND_COLUMNS));
+    let program = names::program(profile);
+    if !program.is_empty() {
+        parts.insert(0, style.fit(&program, COMMAND_COLUMNS));
     }
     parts
 }
