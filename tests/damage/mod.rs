@@ -48,7 +48,8 @@ fn assert_lacks(report: &Report, model: Model, missing: &[usize]) {
 #[test]
 fn a_bad_file_is_named_with_its_fault_and_the_rest_merges() {
     let scratch = Scratch::new();
-    let huge_table = "t = f['slots'].dtype; del f['slots']; f.create_dataset('slots', (10**13,), t, chunks=(99,))";
+    let huge_table =
+        "t = f['slots'].dtype; del f['slots']; f.create_dataset('slots', (10**13,), t, chunks=(99,))";
     let faults: [(&str, &dyn Fn(&Path)); 14] = [
         ("truncated", &|file| change_bytes(file, |bytes| bytes.truncate(bytes.len() / 2))),
         ("truncated", &|file| change_bytes(file, Vec::clear)),
@@ -58,7 +59,9 @@ fn a_bad_file_is_named_with_its_fault_and_the_rest_merges() {
         }),
         ("not an mprof rank file", &|file| File::create(file).unwrap().set_len(1 << 36).unwrap()),
         ("newer", &|file| edit(&scratch, file, "f.attrs['format_version'] = 2")),
-        ("checksum", &|file| edit(&scratch, file, "r = f['slots'][:]; r['calls'][0] += 1; f['slots'][:] = r")),
+        ("checksum", &|file| {
+            edit(&scratch, file, "r = f['slots'][:]; r['calls'][0] += 1; f['slots'][:] = r")
+        }),
         ("removed", &|file| edit(&scratch, file, "del f['slots']")),
         ("absurd", &|file| edit(&scratch, file, "f.attrs['world_size'] = 2**31 - 1")),
         ("absurd", &|file| edit(&scratch, file, "f.attrs['world_size'] = 2**32 + 16")),

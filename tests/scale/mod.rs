@@ -40,7 +40,8 @@ fn more_ranks_than_descriptors_merge_exactly() {
     assert_eq!(report["job"]["complete"], true);
     assert_counts(&report, model, 1200);
 
-    let pairs = (0..1200).flat_map(|from| model.peers(from).into_iter().map(move |to| (from.into(), to.into())));
+    let pairs =
+        (0..1200).flat_map(|from| model.peers(from).into_iter().map(move |to| (from.into(), to.into())));
     assert!(report.traffic() == pairs.map(|pair| (pair, [MESSAGES_PER_PEER, BYTES_PER_PEER])).collect());
 
     let barriers_ns = |rank| [6, 14, 22].map(|site| Model::time_ns(rank, site)).iter().sum::<u64>();
@@ -54,9 +55,29 @@ fn more_ranks_than_descriptors_merge_exactly() {
     let profile = mprof_store::profile::Reader::open(&scratch.join("run/profile.h5")).unwrap();
     for rank in profile.profile().unwrap().ranks.iter().step_by(37) {
         let rows = profile.rank_sites(rank).unwrap();
-        let mut found: Vec<_> = rows.iter().map(|row| (row.calls, (row.time_s * 1e9).round() as u64)).collect();
+        let mut found: Vec<_> =
+            rows.iter().map(|row| (row.calls, (row.time_s * 1e9).round() as u64)).collect();
         found.sort_unstable();
         let expected = (0..24).map(|site| (Model::calls(site), Model::time_ns(rank.rank, site)));
         assert_eq!(found, expected.collect::<Vec<_>>(), "rank {}", rank.rank);
     }
+}
+
+#[test]
+fn too_many_pairs_are_kept_by_blocks_of_ranks() {
+    // Just past the limit of 4,000,000 pairs.
+    let (scratch, model) = (Scratch::new(), Model { ranks: 2002, sites: 8, all_to_all: true });
+    generate(&scratch, "run", model);
+    let printed = scratch.mprof(["merge", "run"]).succeeds().stdout;
+    let profile = mprof_store::profile::read(&scratch.join("run/profile.h5")).unwrap();
+    let block = profile.job.traffic_block;
+    assert!(block > 1 && printed.contains(&format!("blocks of {block} ranks")), "{printed}");
+
+    let members = |first: u32| u64::from(block.min(model.ranks - first));
+    for row in &profile.traffic {
+        let pairs = members(row.from) * (members(row.to) - u64::from(row.from == row.to));
+        assert_eq!((row.from % block, row.to % block), (0, 0));
+        assert_eq!((row.messages, row.bytes), (pairs * MESSAGES_PER_PEER, pairs * BYTES_PER_PEER));
+    }
+    assert_eq!(profile.traffic.iter().map(|row| row.messages).sum::<u64>(), 2002 * 2001 * MESSAGES_PER_PEER);
 }

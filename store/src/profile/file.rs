@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use super::{Profile, Rank, RankSite};
+use serde::{Deserialize, Serialize};
+
+use super::{Job, Profile, Rank, RankSite, Site, Symbol};
 use crate::references::{Checked, forest, parents_come_first, within};
 use crate::tables::{Description, Format, Source, StreamReader, StreamWriter};
 use crate::terms::State;
@@ -10,8 +12,8 @@ use crate::{Problem, Result, replace};
 
 const RANK_SITES: &str = "rank_sites";
 
-static FORMAT: Format<Profile> =
-    Format::new(Description { name: "profile", telling_table: "job", most_bytes: 16 << 30 });
+const DESCRIPTION: Description = Description { name: "profile", telling_table: "job", most_bytes: 16 << 30 };
+static FORMAT: Format<Profile> = Format::new(DESCRIPTION);
 
 /// Writes a profile whose [`RankSite`] rows come first and the rest last.
 /// The file gets its name in `finish`; dropped before that, it leaves nothing.
@@ -65,6 +67,19 @@ impl Reader {
         let profile = FORMAT.decode(&self.source)?;
         check(&profile).map_err(|problem| problem.at(self.source.path()))?;
         Ok(profile)
+    }
+
+    /// Only `job`, `sites` and `symbols`, which are small however many ranks there are.
+    pub fn names(&self) -> Result<Profile> {
+        #[derive(Serialize, Deserialize)]
+        struct Names {
+            job: Job,
+            sites: Vec<Site>,
+            symbols: Vec<Symbol>,
+        }
+        static NAMES: Format<Names> = Format::new(DESCRIPTION);
+        let Names { job, sites, symbols } = NAMES.decode(&self.source)?;
+        Ok(Profile { job, sites, symbols, ..Default::default() })
     }
 
     pub fn rank_sites(&self, rank: &Rank) -> Result<Vec<RankSite>> {
