@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::profile::Overview;
 use crate::terms::Class;
 
@@ -14,7 +16,7 @@ pub struct Measured {
 }
 
 /// How long one thread waited at one site. No moment counts under two causes.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SiteWait {
     pub thread: u32,
     /// A row of the rank file's sites, or `OTHER`.
