@@ -79,9 +79,13 @@ impl Draft {
             warnings.extend(measured.warnings.iter().cloned());
         }
 
+        let mut activity = std::mem::take(&mut sums.activity).finish(&profile.ranks);
+        profile.activity = std::mem::take(&mut activity.activity);
+        warnings.append(&mut activity.warnings);
+
         let stretches: Vec<_> = stretches.numbers.iter().map(|&number| &sums.stretches[number]).collect();
-        let evidence = Evidence { profile: &profile, plan, sums: &sums, stretches: &stretches };
-        (profile.findings, profile.positions) = findings::find(&evidence);
+        let evidence = Evidence { profile: &profile, plan, sums: &sums, stretches: &stretches, activity: &activity };
+        (profile.findings, profile.positions) = findings::find(evidence);
 
         sums.note_names(symbols);
         profile.symbols = sums.symbols.into_values().flatten().collect();

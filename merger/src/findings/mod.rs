@@ -1,31 +1,141 @@
 //! Findings: why the job was slow or stuck, whose doing it was, and what a cure could save.
 
-use mprof_store::profile::{Finding, Position, Profile};
-use mprof_store::rank::Doing;
+mod graph;
+mod habits;
+mod hangs;
+mod losses;
+mod machine;
+#[cfg(test)]
+mod tests;
+mod waiting;
 
-use crate::reduction::{Plan, StretchSums, Sums};
+use mprof_store::profile::{Finding, Position, Profile, Site};
+use mprof_store::ranges;
+use mprof_store::terms::Class;
+
+use crate::activity::Reduced;
+use crate::reduction::{Plan, Standing, StretchSums, Sums};
 use crate::spread::seconds;
+use crate::wording;
+use losses::Losses;
 
+/// Each raises one kind of finding, or none. Among findings of equal cost the earlier comes first.
+const CHECKS: &[fn(&Job) -> Option<Finding>] = &[
+    waiting::load_imbalance,
+    waiting::late_sender,
+    habits::serial_io,
+    habits::funnel,
+    habits::small_messages,
+    habits::barriers,
+    habits::polling,
+    machine::start_up,
+    machine::oversubscribed,
+    machine::busy_node,
+    habits::leaked_handles,
+];
+
+/// A cost is worth a finding from this share of the wall time on, unless it is too short to tell from chance.
+const NOTABLE_SHARE: f64 = 0.05;
+const NOTABLE_S: f64 = 0.025;
+
+#[derive(Clone, Copy)]
 pub struct Evidence<'a> {
     pub profile: &'a Profile,
     pub plan: &'a Plan,
+    /// With standings in order of rows, and their sites numbered as in the profile.
     pub sums: &'a Sums,
     /// In the order of the profile's.
     pub stretches: &'a [&'a StretchSums],
+    pub activity: &'a Reduced,
 }
 
-pub fn find(evidence: &Evidence) -> (Vec<Finding>, Vec<Position>) {
-    let positions = evidence.sums.standings.iter().filter_map(|rank| {
-        let place = rank.place.as_ref()?;
-        let peer = if let [peer @ (0..)] = place.peers[..] { Some(peer as u32) } else { None };
-        Some(Position {
-            rank_row: rank.row,
-            in_call: place.doing != Doing::Computing,
-            for_s: seconds(place.for_ns),
-            site: place.site,
-            peer,
-            waits_for: String::new(),
-        })
-    });
-    (Vec::new(), positions.collect())
+/// What a check looks at.
+struct Job<'a> {
+    evidence: Evidence<'a>,
+    /// Those of the first world. Spawned ranks live for other spans, so their times do not compare.
+    ranks: &'a [Standing],
+    wall_s: f64,
+    losses: Losses,
+}
+
+/// Findings come costliest first.
+pub fn find(evidence: Evidence) -> (Vec<Finding>, Vec<Position>) {
+    let (mut findings, positions) = hangs::find(evidence);
+    let first_world = evidence.sums.standings.partition_point(|rank| evidence.plan.locate(rank.row).0 == 0);
+    let ranks = &evidence.sums.standings[..first_world];
+    let wall_s = seconds(ranks.iter().map(|rank| rank.wall_ns).max().unwrap_or(0));
+    if wall_s > 0.0 {
+        let mut job = Job { evidence, ranks, wall_s, losses: Losses::default() };
+        // Waiting that is mostly a hang says nothing of how the work is shared.
+        let hung_s = findings.iter().map(|finding| finding.cost_s).fold(0.0, f64::max);
+        if hung_s <= evidence.profile.job.wait_s.max / 2.0 {
+            job.losses = Losses::of(&job);
+        }
+        findings.extend(CHECKS.iter().filter_map(|check| check(&job)));
+    }
+    findings.extend(evidence.activity.findings.iter().cloned());
+    findings.sort_by(|one, other| other.cost_s.total_cmp(&one.cost_s));
+    (findings, positions)
+}
+
+impl Job<'_> {
+    fn is_notable(&self, cost_s: f64) -> bool {
+        cost_s >= NOTABLE_S.max(NOTABLE_SHARE * self.wall_s)
+    }
+
+    fn mean(&self, figure: impl Fn(&Standing) -> f64) -> f64 {
+        self.ranks.iter().map(figure).sum::<f64>() / self.ranks.len() as f64
+    }
+
+    /// The lowest of the ranks with the greatest figure.
+    fn leader(&self, figure: impl Fn(&Standing) -> f64) -> &Standing {
+        let leader = self.ranks.iter().min_by(|one, other| figure(other).total_cmp(&figure(one)));
+        leader.expect("a job with a wall time has a rank")
+    }
+
+    fn greatest(&self, figure: impl Fn(&Standing) -> f64) -> f64 {
+        figure(self.leader(&figure))
+    }
+
+    /// Those with at least `share` of the greatest figure.
+    fn leaders(&self, share: f64, figure: impl Fn(&Standing) -> f64) -> Vec<&Standing> {
+        let threshold = share * self.greatest(&figure);
+        self.ranks.iter().filter(|rank| figure(rank) >= threshold && figure(rank) > 0.0).collect()
+    }
+
+    /// "2.0 s (50%)"
+    fn amount(&self, cost_s: f64) -> String {
+        format!("{} ({})", wording::duration(cost_s), wording::percent(cost_s, self.wall_s))
+    }
+
+    /// The site with the greatest figure, if that is above 0.
+    fn top_site(&self, figure: impl Fn(&Site, Class) -> f64) -> Option<u32> {
+        let profile = self.evidence.profile;
+        let class = |site: &Site| {
+            let function = profile.functions.iter().find(|function| function.name == site.function);
+            function.map_or(Class::Local, |function| function.class)
+        };
+        let figures = (0..).zip(&profile.sites).map(|(number, site)| (number, figure(site, class(site))));
+        figures.filter(|&(_, figure)| figure > 0.0).min_by(|one, other| other.1.total_cmp(&one.1)).map(|top| top.0)
+    }
+
+    /// " Most are MPI_Send in f (a.c:1)." for the `lead` "Most are", and nothing without a site.
+    fn mention(&self, lead: &str, site: Option<u32>) -> String {
+        site.map(|site| format!(" {lead} {}.", self.evidence.site(site))).unwrap_or_default()
+    }
+}
+
+impl Evidence<'_> {
+    fn site(&self, site: u32) -> String {
+        wording::site(&self.profile.sites[site as usize])
+    }
+}
+
+fn finding(kind: &str, ranks: &[&Standing], cost_s: f64) -> Finding {
+    let ranks = ranges::fold(ranks.iter().map(|rank| rank.rank));
+    Finding { kind: kind.to_owned(), ranks, cost_s, ..Finding::default() }
+}
+
+fn names(ranks: &[&Standing]) -> String {
+    wording::ranks(ranks.iter().map(|rank| rank.rank))
 }

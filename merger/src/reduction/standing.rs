@@ -40,7 +40,7 @@ pub(crate) struct Standing {
     pub file_ns: u64,
     pub file_bytes: u64,
     /// The peer on which it was blocked longest.
-    pub blocker: Option<(u32, u64)>,
+    pub blocker: Option<u32>,
     /// The peer that has nearly all of its dealings.
     pub partner: Option<u32>,
     /// Of the whole process, where the kernel tells.
@@ -49,6 +49,8 @@ pub(crate) struct Standing {
     pub busy_threads: u32,
     /// The time within its wall time for which a busy thread could run but had no core.
     pub delay_ns: u64,
+    /// The part of its compute time that is owed to that.
+    pub stretched_ns: u64,
     /// The kinds of handle that it did not free, with how many.
     pub leaks: Vec<(String, u64)>,
     pub place: Option<Box<Place>>,
@@ -114,7 +116,7 @@ impl Standing {
             paused_ns: process.paused_ns,
             mpi_ns: process.mpi_ns.min(process.wall_ns),
             overhead_ns: process.overhead_ns,
-            blocker: others(file).map(|peer| (blocked_ns(peer), peer.rank)).max().map(|(ns, peer)| (peer, ns)),
+            blocker: others(file).map(|peer| (blocked_ns(peer), peer.rank)).max().map(|(_, peer)| peer),
             partner: partner(file),
             user_ns: counter("user_s"),
             io_bytes: counter("read_bytes").unwrap_or(0).saturating_add(counter("written_bytes").unwrap_or(0)),
@@ -124,17 +126,26 @@ impl Standing {
             ..Self::default()
         };
         standing.add_calls(file, waits);
-        // The kernel's figure covers all threads, and the start of MPI too.
-        let within_wall = process.wall_ns as f64 / (process.wall_ns as f64 + standing.start_ns as f64);
-        let delay_ns = counter("runnable_s").unwrap_or(0) as f64 * within_wall / f64::from(standing.busy_threads);
-        standing.delay_ns = (delay_ns as u64).min(process.wall_ns);
         let cpu_ns = standing.user_ns.zip(counter("system_s")).map(|(user, system)| user.saturating_add(system));
+        if let Some((cpu_ns, runnable_ns)) = cpu_ns.zip(counter("runnable_s")) {
+            standing.add_delay(cpu_ns as f64, runnable_ns as f64);
+        }
         standing.place = standing.place(plan, file, keys, cpu_ns).map(Box::new);
         standing
     }
 
     pub fn compute_ns(&self) -> u64 {
         self.wall_ns - self.mpi_ns
+    }
+
+    /// The kernel's figures cover all threads and the start of MPI too. A rank is awake in MPI calls;
+    /// in its compute time it may also sleep, and then loses nothing to other processes.
+    fn add_delay(&mut self, cpu_ns: f64, runnable_ns: f64) {
+        let delayed_share = runnable_ns / (cpu_ns + runnable_ns);
+        let awake_ns = (cpu_ns + runnable_ns) / f64::from(self.busy_threads) - self.start_ns as f64;
+        let awake_ns = (awake_ns as u64).clamp(self.mpi_ns, self.wall_ns);
+        self.delay_ns = (awake_ns as f64 * delayed_share) as u64;
+        self.stretched_ns = ((awake_ns - self.mpi_ns) as f64 * delayed_share) as u64;
     }
 
     fn add_calls(&mut self, file: &RankFile, waits: &[Wait]) {

@@ -13,6 +13,7 @@ use super::share::PackedSite;
 use super::standing::{blocked_ns, others};
 use super::traffic::Matrices;
 use super::{Keys, Plan, Standing, burst_ns};
+use crate::activity::Accumulator;
 use crate::spread::Tally;
 use crate::symbols::Symbols;
 use crate::waits::{Wait, class_of, replace_by_measured};
@@ -35,6 +36,7 @@ pub struct Sums {
     pub(crate) stretches: Vec<StretchSums>,
     pub(crate) regions: Vec<RegionSums>,
     pub(crate) traffic: Matrices,
+    pub(crate) activity: Accumulator,
     /// By row: the longest that any one rank waited in calls that involved this one.
     pub(crate) blame_ns: FxHashMap<u32, u64>,
     /// By build and address.
@@ -160,6 +162,7 @@ impl Sums {
         other.sizes.into_iter().for_each(|(key, calls)| self.sizes.entry(key).or_default().add(&calls));
         other.blame_ns.into_iter().for_each(|(row, waited_ns)| self.blame(row, waited_ns));
         self.traffic.merge(other.traffic);
+        self.activity.merge(other.activity);
         self.symbols.extend(other.symbols);
         self.symbol_warnings.extend(other.symbol_warnings);
     }
@@ -181,7 +184,7 @@ impl Sums {
         plan: &Plan,
         file: &RankFile,
         measured: Option<&[SiteWait]>,
-        _symbols: &Symbols,
+        symbols: &Symbols,
         turn: Turn,
     ) -> Vec<PackedSite> {
         let row = turn.0[turn.1];
@@ -193,6 +196,7 @@ impl Sums {
         let mut standing = Standing::new(plan, row, file, &keys, &waits);
         standing.lateness_ns = self.add_stretches(plan, file, &keys, turn);
         self.add_regions(plan, file, &keys, turn);
+        self.activity.add(file, row, symbols);
         self.traffic.add(plan.locate(row).0, file, plan.traffic_block);
         for peer in others(file) {
             self.blame(row - file.rank + peer.rank, blocked_ns(peer).min(standing.point_to_point.wait_ns));
