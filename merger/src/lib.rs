@@ -32,6 +32,8 @@ pub struct Request<'a> {
     pub run_id: Option<String>,
     /// What the run's trace shows, if it has one.
     pub measured: Option<Measured>,
+    /// By default, one for each core.
+    pub threads: Option<usize>,
     /// Told the steps done and the steps in all, from any thread.
     pub progress: Option<&'a (dyn Fn(u64, u64) + Sync)>,
 }

@@ -83,10 +83,14 @@ impl Baselines {
             self.kinds.entry(group.kind).or_insert(quickest).lower(quickest);
             if let Some(family) = group.family() {
                 let mean_ns = if group.shows_transfer(&groups) { quickest.mean_ns } else { u64::MAX };
-                self.families.entry(family).or_insert(Quickest::UNKNOWN).lower(Quickest { mean_ns, ..quickest });
+                self.families
+                    .entry(family)
+                    .or_insert(Quickest::UNKNOWN)
+                    .lower(Quickest { mean_ns, ..quickest });
             }
         }
-        let moved = file.peers.iter().flat_map(|peer| [peer.one_sided_bytes_sent, peer.one_sided_bytes_received]);
+        let moved =
+            file.peers.iter().flat_map(|peer| [peer.one_sided_bytes_sent, peer.one_sided_bytes_received]);
         self.most_one_sided_bytes = self.most_one_sided_bytes.max(moved.fold(0, u64::saturating_add));
     }
 
@@ -104,8 +108,8 @@ impl Baselines {
     pub fn estimate(&self, file: &RankFile, keys: &Keys) -> Vec<Wait> {
         let mut waits = vec![Wait::default(); file.slots.len()];
         let (groups, members) = groups(file, keys);
-        let others_bursts_ns =
-            file.stretches.iter().map(|stretch| burst_ns(stretch) as f64).sum::<f64>() * f64::from(file.world_size - 1);
+        let others_bursts_ns = file.stretches.iter().map(|stretch| burst_ns(stretch) as f64).sum::<f64>()
+            * f64::from(file.world_size - 1);
         for (group, members) in groups.iter().zip(members.chunk_by(|one, other| one.0 == other.0)) {
             let (low_ns, upper_ns, transfer_ns) = self.estimate_group(group, others_bursts_ns);
             // The group's waiting goes to its slots as far as each exceeds the transfer.
@@ -214,7 +218,8 @@ fn groups(file: &RankFile, keys: &Keys) -> (Vec<Group>, Vec<Member>) {
         let class = class_of(file, slot.function);
         let rounds = if is_collective(class) || class == Class::Synchronise {
             let channel = file.channels.get(slot.channel as usize);
-            let size = channel.map_or(file.world_size, |channel| channel.size.saturating_add(channel.remote_size));
+            let size =
+                channel.map_or(file.world_size, |channel| channel.size.saturating_add(channel.remote_size));
             // Alone, a rank has nobody to wait for.
             (size.checked_sub(1)?.checked_ilog2()? + 1) as u8
         } else if is_point_to_point(class) {
@@ -222,7 +227,12 @@ fn groups(file: &RankFile, keys: &Keys) -> (Vec<Group>, Vec<Member>) {
         } else {
             return None;
         };
-        let kind = Kind { size_class: slot.size_class, function: keys.function(slot.function), role: slot.role, rounds };
+        let kind = Kind {
+            size_class: slot.size_class,
+            function: keys.function(slot.function),
+            role: slot.role,
+            rounds,
+        };
         (slot.role != Role::Idle).then_some(((slot.thread, kind), at))
     };
     let mut members: Vec<Member> = file.slots.iter().enumerate().filter_map(member).collect();
@@ -245,11 +255,13 @@ fn groups(file: &RankFile, keys: &Keys) -> (Vec<Group>, Vec<Member>) {
 
 fn count_failed_polls(file: &RankFile, waits: &mut [Wait]) {
     let is_failed = |slot: &Slot| slot.role == Role::FailedPoll;
-    let failed_ns: f64 = file.slots.iter().filter(|slot| is_failed(slot)).map(|slot| slot.total_ns as f64).sum();
+    let failed_ns: f64 =
+        file.slots.iter().filter(|slot| is_failed(slot)).map(|slot| slot.total_ns as f64).sum();
     let completing = file.slots.iter().filter(|slot| {
         slot.size_class >= LARGE_CLASS && !is_failed(slot) && class_of(file, slot.function) == Class::Poll
     });
-    let polled_bytes: f64 = completing.map(|slot| slot.calls as f64 * 2f64.powi(slot.size_class.into())).sum();
+    let polled_bytes: f64 =
+        completing.map(|slot| slot.calls as f64 * 2f64.powi(slot.size_class.into())).sum();
     let waiting_share = (1.0 - polled_bytes * POLLED_NS_PER_BYTE / failed_ns).max(0.0);
     for (slot, wait) in file.slots.iter().zip(waits).filter(|(slot, _)| is_failed(slot)) {
         let low_ns = ((slot.total_ns as f64 * waiting_share) as u64).min(slot.total_ns);
@@ -264,7 +276,11 @@ pub fn replace_by_measured(file: &RankFile, measured: &[SiteWait], waits: &mut [
         file.slots.iter().enumerate().filter_map(|(at, slot)| {
             let function = file.functions.get(slot.function as usize)?;
             let site = (slot.thread, slot.site, function.name.as_str());
-            (is_measured(function.class) && slot.role != Role::Unfinished).then_some((at, site, slot.total_ns))
+            (is_measured(function.class) && slot.role != Role::Unfinished).then_some((
+                at,
+                site,
+                slot.total_ns,
+            ))
         })
     };
     for (_, site, time_ns) in measurable() {
@@ -275,7 +291,8 @@ pub fn replace_by_measured(file: &RankFile, measured: &[SiteWait], waits: &mut [
     }
     for (at, site, time_ns) in measurable() {
         let (site_ns, waited_ns) = sites[&site];
-        let share = waited_ns.min(site_ns).saturating_mul(time_ns.into()).checked_div(site_ns).unwrap_or(0) as u64;
+        let share =
+            waited_ns.min(site_ns).saturating_mul(time_ns.into()).checked_div(site_ns).unwrap_or(0) as u64;
         waits[at] = Wait { low_ns: share, upper_ns: share };
     }
 }

@@ -64,7 +64,8 @@ pub fn percent(part: f64, whole: f64) -> String {
 }
 
 pub fn bytes(bytes: u64) -> String {
-    let units = [("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)];
+    let units =
+        [("TiB", 4), ("GiB", 3), ("MiB", 2), ("KiB", 1)].map(|(unit, power)| (unit, 1024f64.powi(power)));
     match units.into_iter().find(|&(_, size)| bytes as f64 >= size) {
         Some((unit, size)) => format!("{:.1} {unit}", bytes as f64 / size),
         None => format!("{bytes} B"),

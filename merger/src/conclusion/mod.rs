@@ -84,7 +84,8 @@ impl Draft {
         warnings.append(&mut activity.warnings);
 
         let stretches: Vec<_> = stretches.numbers.iter().map(|&number| &sums.stretches[number]).collect();
-        let evidence = Evidence { profile: &profile, plan, sums: &sums, stretches: &stretches, activity: &activity };
+        let evidence =
+            Evidence { profile: &profile, plan, sums: &sums, stretches: &stretches, activity: &activity };
         (profile.findings, profile.positions) = findings::find(evidence);
 
         sums.note_names(symbols);
@@ -109,8 +110,12 @@ impl Draft {
             let mut ranks = rank_sites(first..rows.min(first + at_once as u32))?;
             ranks.sort_unstable_by_key(|&(row, _)| row);
             for (row, mut sites) in ranks {
-                sites.retain_mut(|site| self.sites.position(site.site).map(|position| site.site = position).is_some());
-                sites.sort_unstable_by(|one, other| other.time_s.total_cmp(&one.time_s).then(one.site.cmp(&other.site)));
+                sites.retain_mut(|site| {
+                    self.sites.position(site.site).map(|position| site.site = position).is_some()
+                });
+                sites.sort_unstable_by(|one, other| {
+                    other.time_s.total_cmp(&one.time_s).then(one.site.cmp(&other.site))
+                });
                 let rank = &mut self.profile.ranks[row as usize];
                 rank.first_site_row = writer.append(&sites)?;
                 rank.site_rows = sites.len() as u32;
@@ -128,15 +133,19 @@ fn rank_warnings(plan: &Plan, sums: &Sums) -> Vec<String> {
         for (world, rank) in rows.iter().map(|&row| plan.locate(row)) {
             worlds.entry(world).or_default().push(rank);
         }
-        wording::list(worlds.into_iter().map(|(world, ranks)| wording::ranks(ranks) + &wording::of_world(world)))
+        wording::list(
+            worlds.into_iter().map(|(world, ranks)| wording::ranks(ranks) + &wording::of_world(world)),
+        )
     };
     let mut warnings = Vec::new();
     let snapshots = sums.standings.iter().filter(|standing| standing.state == State::Snapshot);
     let snapshots: Vec<u32> = snapshots.map(|standing| standing.row).collect();
     if !snapshots.is_empty() {
-        warnings.push(format!("{} {} last seen running: the figures end at the last snapshot", name(&snapshots), {
-            wording::by_number(snapshots.len(), "was", "were")
-        }));
+        warnings.push(format!(
+            "{} {} last seen running: the figures end at the last snapshot",
+            name(&snapshots),
+            { wording::by_number(snapshots.len(), "was", "were") }
+        ));
     }
     warnings.extend(sums.warnings.iter().take(MOST_RANK_WARNINGS).map(|(text, rows)| {
         let is_general = rows.iter().collect::<HashSet<_>>().len() == sums.standings.len();

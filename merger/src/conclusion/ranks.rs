@@ -44,7 +44,9 @@ pub fn fill(profile: &mut Profile, plan: &Plan, sums: &Sums) {
         complete: plan.worlds.iter().all(|world| world.size > 0)
             && profile.ranks.iter().all(|rank| rank.state == State::Finalized),
         exit_status: launch.exit_status,
-        started_unix_s: seconds(all().map(|rank| rank.started_unix_ns).filter(|&at| at > 0).min().unwrap_or(0)),
+        started_unix_s: seconds(
+            all().map(|rank| rank.started_unix_ns).filter(|&at| at > 0).min().unwrap_or(0),
+        ),
         wall_s: plan.spread(&wall),
         compute_s: plan.spread(&compute),
         mpi_s: plan.spread(&tally(all(), |rank| rank.mpi_ns)),
@@ -95,7 +97,8 @@ fn describe(plan: &Plan, standing: &Standing) -> Rank {
 
 fn node(plan: &Plan, ranks: &[&Standing]) -> Node {
     let count = ranks.len() as u32;
-    let spread = |figure: fn(&Standing) -> u64| plan.spread_over(&tally(ranks.iter().copied(), figure), count);
+    let spread =
+        |figure: fn(&Standing) -> u64| plan.spread_over(&tally(ranks.iter().copied(), figure), count);
     Node {
         host: ranks[0].host.clone(),
         ranks: count,
@@ -110,10 +113,12 @@ fn node(plan: &Plan, ranks: &[&Standing]) -> Node {
 fn first_ended(standings: &[Standing]) -> Option<u32> {
     let ended = standings.iter().filter(|rank| matches!(rank.state, State::Aborted | State::Died));
     let by_itself = |rank: &Standing| {
-        rank.state == State::Aborted || rank.exit_status.is_some_and(|status| !ENDED_FROM_OUTSIDE.contains(&status))
+        rank.state == State::Aborted
+            || rank.exit_status.is_some_and(|status| !ENDED_FROM_OUTSIDE.contains(&status))
     };
     // A rank that loses its peer often aborts, but well after the kill that began it.
     const DOUBT_NS: u64 = 100_000_000;
-    let moment = |rank: &Standing| rank.observed_unix_ns.saturating_sub(if by_itself(rank) { DOUBT_NS } else { 0 });
+    let moment =
+        |rank: &Standing| rank.observed_unix_ns.saturating_sub(if by_itself(rank) { DOUBT_NS } else { 0 });
     ended.min_by_key(|rank| moment(rank)).map(|rank| rank.row)
 }

@@ -85,7 +85,13 @@ fn functions(plan: &Plan, table: &[CallSums]) -> Vec<Function> {
     by_time(table).numbers.iter().map(function).collect()
 }
 
-fn describe_sites(plan: &Plan, table: &[CallSums], order: &Order, symbols: &Symbols, started_unix_ns: u64) -> Vec<Site> {
+fn describe_sites(
+    plan: &Plan,
+    table: &[CallSums],
+    order: &Order,
+    symbols: &Symbols,
+    started_unix_ns: u64,
+) -> Vec<Site> {
     let site = |&number: &usize| {
         let (name, sums) = (&plan.sites.rows[number].1, &table[number]);
         let (caller, built_unix_ns) = locate(name.caller.clone(), symbols);
@@ -120,7 +126,9 @@ fn locate(caller: Caller, symbols: &Symbols) -> (Location, Option<u64>) {
             let object = Object { path, build_id, file_bytes, modified_unix_ns };
             (symbols.locate_call(&object, offset), Some(modified_unix_ns))
         }
-        Caller::Script { file, line, function } => (Location { function, file, line, ..Location::default() }, None),
+        Caller::Script { file, line, function } => {
+            (Location { function, file, line, ..Location::default() }, None)
+        }
         Caller::Address(offset) => (Location { offset, ..Location::default() }, None),
         Caller::Other => (Location { function: "other".to_owned(), ..Location::default() }, None),
     }
@@ -128,8 +136,11 @@ fn locate(caller: Caller, symbols: &Symbols) -> (Location, Option<u64>) {
 
 fn sizes(sums: &Sums, sites: &Order) -> Vec<SizeClass> {
     let all_below = |class: u8| u64::MAX.checked_shr(64u32.saturating_sub(class.into())).unwrap_or(0);
-    let mut classes: Vec<_> =
-        sums.sizes.iter().filter_map(|(&(site, class), calls)| Some((sites.position(site)?, class, calls))).collect();
+    let mut classes: Vec<_> = sums
+        .sizes
+        .iter()
+        .filter_map(|(&(site, class), calls)| Some((sites.position(site)?, class, calls)))
+        .collect();
     classes.sort_unstable_by_key(|&(site, class, _)| (site, class));
     let rows = classes.into_iter().map(|(site, class, calls)| SizeClass {
         site,

@@ -45,7 +45,8 @@ impl Graph {
         peel(&mut inside, self.needs.iter().zip(&self.awaited).map(lacking).collect(), &waiters);
         // Those that only wait for ended ranks go, and then those that nobody in the knot waits for.
         for (edges, reverse) in [(&self.awaited, &waiters), (&waiters, &self.awaited)] {
-            let within = edges.iter().map(|others| others.iter().filter(|&&other| inside[other]).count()).collect();
+            let within =
+                edges.iter().map(|others| others.iter().filter(|&&other| inside[other]).count()).collect();
             peel(&mut inside, within, reverse);
         }
         inside
@@ -70,7 +71,8 @@ impl Graph {
     /// The nodes that others wait for, directly or not, and that wait for nobody themselves.
     pub fn ends(&self, starts: impl IntoIterator<Item = usize>) -> Vec<usize> {
         let mut seen = vec![false; self.needs.len()];
-        let mut pending: Vec<usize> = starts.into_iter().flat_map(|start| self.awaited[start].clone()).collect();
+        let mut pending: Vec<usize> =
+            starts.into_iter().flat_map(|start| self.awaited[start].clone()).collect();
         while let Some(node) = pending.pop() {
             if !std::mem::replace(&mut seen[node], true) {
                 pending.extend(&self.awaited[node]);
@@ -90,7 +92,8 @@ impl Graph {
 
 /// Removes each node whose count is 0, which lowers the counts of its `dependants`, until none is left.
 fn peel(inside: &mut [bool], mut counts: Vec<usize>, dependants: &[Vec<usize>]) {
-    let mut pending: Vec<usize> = (0..inside.len()).filter(|&node| inside[node] && counts[node] == 0).collect();
+    let mut pending: Vec<usize> =
+        (0..inside.len()).filter(|&node| inside[node] && counts[node] == 0).collect();
     while let Some(node) = pending.pop() {
         inside[node] = false;
         for &dependant in &dependants[node] {

@@ -31,18 +31,24 @@ pub fn small_messages(job: &Job) -> Option<Finding> {
     }
     let is_small = |bytes: u64, calls: u64| bytes / calls.max(1) < 1024;
     let site = job.top_site(|site, class| {
-        let sends = matches!(class, Class::Send | Class::SendReceive) || class == Class::Begin && site.bytes_sent > 0;
+        let sends =
+            matches!(class, Class::Send | Class::SendReceive) || class == Class::Begin && site.bytes_sent > 0;
         if sends && is_small(site.bytes_sent, site.calls) { site.calls as f64 } else { 0.0 }
     });
     Some(Finding {
-        headline: format!("Many small messages: {} sent up to {} under 1 KiB.", names(&senders), count(most.calls, "message")),
+        headline: format!(
+            "Many small messages: {} sent up to {} under 1 KiB.",
+            names(&senders),
+            count(most.calls, "message")
+        ),
         saving: format!("Fewer, larger messages would save up to {}.", job.amount(cost_s)),
         evidence: format!(
             "Apart from waiting, they took {} a rank: a small message costs as much as an empty one.{}",
             duration(cost_s),
             job.mention("Most come from", site)
         ),
-        advice: "Pack the messages for one rank into one, or use a derived datatype or a collective.".to_owned(),
+        advice: "Pack the messages for one rank into one, or use a derived datatype or a collective."
+            .to_owned(),
         site,
         ..finding("small_messages", &senders, cost_s)
     })
@@ -56,7 +62,8 @@ pub fn polling(job: &Job) -> Option<Finding> {
     }
     let pollers = job.leaders(0.5, polled_s);
     // Blocking would wait just as long, so only polls of the rank that holds up the job cost wall time.
-    let cost_s = polled_s(job.leader(|rank| -job.losses.idle_s(rank))).min(job.losses.turns_s.max(job.losses.order_s));
+    let cost_s =
+        polled_s(job.leader(|rank| -job.losses.idle_s(rank))).min(job.losses.turns_s.max(job.losses.order_s));
     let site = job.top_site(|site, class| if class == Class::Poll { site.wait_s.total } else { 0.0 });
     Some(Finding {
         headline: format!(
@@ -92,7 +99,8 @@ pub fn funnel(job: &Job) -> Option<Finding> {
     if spokes.len() < LEAST_SPOKES.max((job.ranks.len() - 1) * 3 / 4) {
         return None;
     }
-    let blocked_s = spokes.iter().map(|rank| seconds(rank.point_to_point.time_ns)).sum::<f64>() / spokes.len() as f64;
+    let blocked_s =
+        spokes.iter().map(|rank| seconds(rank.point_to_point.time_ns)).sum::<f64>() / spokes.len() as f64;
     let busy_s = seconds(hub.wall_ns - hub.wait_ns);
     // A hub that mostly waits serves its ranks promptly. What its own compute costs cannot exceed the blame for it.
     let blamed_s = job.losses.uneven_s + job.losses.turns_s + job.losses.order_s;
@@ -110,9 +118,10 @@ pub fn funnel(job: &Job) -> Option<Finding> {
             percent(busy_s, job.wall_s),
             duration(blocked_s)
         ),
-        advice: "Use a collective such as MPI_Gather or MPI_Reduce, let ranks talk to each other, or hand out \
+        advice:
+            "Use a collective such as MPI_Gather or MPI_Reduce, let ranks talk to each other, or hand out \
                  work in larger pieces."
-            .to_owned(),
+                .to_owned(),
         ..finding("funnel", &[hub], cost_s)
     })
 }
@@ -140,8 +149,9 @@ pub fn barriers(job: &Job) -> Option<Finding> {
             duration(waited_s),
             job.mention("The costliest is", site)
         ),
-        advice: "Messages and collectives already order what they need: remove barriers that guard nothing else."
-            .to_owned(),
+        advice:
+            "Messages and collectives already order what they need: remove barriers that guard nothing else."
+                .to_owned(),
         site,
         ..finding("barriers", &job.leaders(0.5, |rank| rank.barriers.calls as f64), cost_s)
     })
@@ -165,9 +175,15 @@ pub fn serial_io(job: &Job) -> Option<Finding> {
         let extra_s = (compute_s(rank) - job.mean(compute_s)) * ranks / (ranks - 1.0);
         let outside_s = seconds(rank.wall_ns.saturating_sub(rank.user_ns?).saturating_sub(rank.delay_ns));
         let io_s = extra_s.min(outside_s).min(extra_bytes as f64 / SLOW_DISK_BYTES_PER_S);
-        (extra_bytes >= MUCH_IO_BYTES).then_some((rank, io_s, rank.io_bytes, "reading or writing, by estimate"))
+        (extra_bytes >= MUCH_IO_BYTES).then_some((
+            rank,
+            io_s,
+            rank.io_bytes,
+            "reading or writing, by estimate",
+        ))
     });
-    let (rank, io_s, bytes, how) = through_mpi.into_iter().chain(direct).max_by(|one, other| one.1.total_cmp(&other.1))?;
+    let (rank, io_s, bytes, how) =
+        through_mpi.into_iter().chain(direct).max_by(|one, other| one.1.total_cmp(&other.1))?;
     let cost_s = io_s * (ranks - 1.0) / ranks;
     let site = job.top_site(|site, class| if class == Class::File { site.time_s.max } else { 0.0 });
     job.is_notable(cost_s).then(|| Finding {

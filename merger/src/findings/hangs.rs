@@ -71,7 +71,8 @@ impl<'a> World<'a> {
         let mut graph = Graph::default();
         for rank in &ranks {
             let has_ended = rank.is_some_and(|rank| {
-                rank.state == State::Finalized || rank.place.as_ref().is_some_and(|place| place.class == Class::End)
+                rank.state == State::Finalized
+                    || rank.place.as_ref().is_some_and(|place| place.class == Class::End)
             });
             graph.add(if has_ended { Needs::Gone } else { Needs::Nothing }, Vec::new());
         }
@@ -87,18 +88,26 @@ impl<'a> World<'a> {
     fn add_gates(&mut self, recorded: &[Standing]) {
         let mut members = BTreeMap::<u64, Vec<(&Standing, u64)>>::new();
         for rank in recorded {
-            rank.memberships.iter().for_each(|&(channel, done)| members.entry(channel).or_default().push((rank, done)));
+            rank.memberships
+                .iter()
+                .for_each(|&(channel, done)| members.entry(channel).or_default().push((rank, done)));
         }
         for place in recorded.iter().filter_map(call) {
             let Some(key) = collective(place).filter(|key| !self.gates.contains_key(key)) else { continue };
             let members = members.get(&key.0).map_or(&[][..], Vec::as_slice);
             let has_arrived = |rank: &Standing| call(rank).and_then(collective) == Some(key);
             // A member that has finished more collectives on the channel is past this one.
-            let done = members.iter().filter(|(rank, _)| has_arrived(rank)).map(|&(_, done)| done).max().unwrap_or(0);
+            let done = members
+                .iter()
+                .filter(|(rank, _)| has_arrived(rank))
+                .map(|&(_, done)| done)
+                .max()
+                .unwrap_or(0);
             let absent = members.iter().filter(|&&(rank, its_done)| !has_arrived(rank) && its_done <= done);
             let mut absent: Vec<u32> = absent.map(|(rank, _)| rank.rank).collect();
             let plan = self.evidence.plan;
-            let size = plan.channels.number(key.0).map_or(0, |number| plan.channels.rows[number as usize].1.size);
+            let size =
+                plan.channels.number(key.0).map_or(0, |number| plan.channels.rows[number as usize].1.size);
             if size as usize == self.ranks.len() {
                 absent.extend((0..size).filter(|&rank| self.ranks[rank as usize].is_none()));
             }
@@ -163,12 +172,18 @@ impl<'a> World<'a> {
     fn cycle(&self) -> Option<Finding> {
         let knot = self.graph.knot();
         let on_cycle = self.graph.cycle(&knot)?.into_iter().filter_map(|node| *self.ranks.get(node)?);
-        let on_cycle: Vec<(&Standing, &Place)> = on_cycle.filter_map(|rank| Some((rank, call(rank)?))).collect();
-        let (caught, others): (Vec<_>, Vec<_>) = self.stuck().into_iter().partition(|(rank, _)| knot[rank.rank as usize]);
+        let on_cycle: Vec<(&Standing, &Place)> =
+            on_cycle.filter_map(|rank| Some((rank, call(rank)?))).collect();
+        let (caught, others): (Vec<_>, Vec<_>) =
+            self.stuck().into_iter().partition(|(rank, _)| knot[rank.rank as usize]);
         let cost_s = seconds(caught.iter().map(|(_, place)| place.for_ns).max()?);
 
         let steps = on_cycle.iter().zip(on_cycle.iter().cycle().skip(1)).map(|((rank, place), (next, _))| {
-            let whom = if place.peers.contains(&ANY_PEER) { "any rank".to_owned() } else { wording::ranks([next.rank]) };
+            let whom = if place.peers.contains(&ANY_PEER) {
+                "any rank".to_owned()
+            } else {
+                wording::ranks([next.rank])
+            };
             format!("rank {} waits for {whom} in {}", rank.rank, self.evidence.site(place.site))
         });
         let mut evidence = capitalised(&wording::list(steps)) + ".";
@@ -177,15 +192,26 @@ impl<'a> World<'a> {
         }
         let who = self.names(&caught);
         let (kind, headline) = if !self.were_simultaneous(&on_cycle) {
-            ("stalled", format!("Possible deadlock: {who} were seen waiting for each other, but at different times."))
+            (
+                "stalled",
+                format!("Possible deadlock: {who} were seen waiting for each other, but at different times."),
+            )
         } else if let [(_, place)] = caught[..] {
-            let what = by_number(usize::from(place.peers.contains(&ANY_PEER)), "a message that no rank can send", "itself");
+            let what = by_number(
+                usize::from(place.peers.contains(&ANY_PEER)),
+                "a message that no rank can send",
+                "itself",
+            );
             ("deadlock", format!("Deadlock: {who} waits for {what}."))
         } else {
-            let mut round: Vec<String> = on_cycle.iter().take(8).map(|(rank, _)| rank.rank.to_string()).collect();
+            let mut round: Vec<String> =
+                on_cycle.iter().take(8).map(|(rank, _)| rank.rank.to_string()).collect();
             round.extend((on_cycle.len() > round.len()).then(|| "...".to_owned()));
             let first = on_cycle.first()?.0.rank;
-            ("deadlock", format!("Deadlock: {who} wait for each other in a cycle: {} -> {first}.", round.join(" -> ")))
+            (
+                "deadlock",
+                format!("Deadlock: {who} wait for each other in a cycle: {} -> {first}.", round.join(" -> ")),
+            )
         };
         Some(Finding {
             kind: kind.to_owned(),
@@ -204,10 +230,12 @@ impl<'a> World<'a> {
 
     /// Snapshots are taken at different moments, so a cycle among them need never have existed.
     fn were_simultaneous(&self, calls: &[(&Standing, &Place)]) -> bool {
-        let began = calls.iter().map(|(rank, place)| rank.observed_unix_ns.saturating_sub(place.for_ns)).max();
+        let began =
+            calls.iter().map(|(rank, place)| rank.observed_unix_ns.saturating_sub(place.for_ns)).max();
         calls.iter().all(|(rank, place)| {
-            let still_holds =
-                rank.state == State::Snapshot && place.for_ns >= REPORTED_NS && self.ranks.len() <= PROMPT_RANKS;
+            let still_holds = rank.state == State::Snapshot
+                && place.for_ns >= REPORTED_NS
+                && self.ranks.len() <= PROMPT_RANKS;
             still_holds || Some(rank.observed_unix_ns) > began
         })
     }
@@ -216,7 +244,8 @@ impl<'a> World<'a> {
     fn stall(&self) -> Option<Finding> {
         let mut stuck = self.stuck();
         let ends = self.graph.ends(stuck.iter().map(|(rank, _)| rank.rank as usize));
-        let causes: Vec<u32> = ends.into_iter().filter(|&node| node < self.ranks.len()).map(|node| node as u32).collect();
+        let causes: Vec<u32> =
+            ends.into_iter().filter(|&node| node < self.ranks.len()).map(|node| node as u32).collect();
         if !causes.is_empty() {
             let waits = |rank: &Standing| !self.graph.awaited(rank.rank as usize).is_empty();
             stuck.retain(|(rank, _)| waits(rank));
@@ -238,7 +267,10 @@ impl<'a> World<'a> {
             )
         } else {
             (
-                format!("Stalled: {who} had waited up to {how_long} for {}.", wording::ranks(causes.iter().copied())),
+                format!(
+                    "Stalled: {who} had waited up to {how_long} for {}.",
+                    wording::ranks(causes.iter().copied())
+                ),
                 capitalised(&wording::list(doings)),
                 "Look at the ranks that are waited for: a long or endless loop, a skipped call, or an early end.",
             )
@@ -249,7 +281,11 @@ impl<'a> World<'a> {
             cost_s: seconds(place.for_ns),
             headline,
             saving: String::new(),
-            evidence: format!("{cause}. Rank {} waited longest, in {}.", longest.rank, self.evidence.site(place.site)),
+            evidence: format!(
+                "{cause}. Rank {} waited longest, in {}.",
+                longest.rank,
+                self.evidence.site(place.site)
+            ),
             advice: advice.to_owned(),
             site: Some(place.site),
             stretch: None,

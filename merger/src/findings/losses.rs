@@ -51,7 +51,8 @@ impl Losses {
         let shared_s = -job.greatest(|rank| -losses.idle_s(rank));
         let chance_s = job.mean(|rank| seconds(rank.stretched_ns)) * others.min(3.0);
         let is_notable = |cost_s: f64| job.is_notable(cost_s / 2.0);
-        let variation_s = job.evidence.stretches.iter().map(|stretch| unevenness_s(stretch)).sum::<f64>() - gap_s;
+        let variation_s =
+            job.evidence.stretches.iter().map(|stretch| unevenness_s(stretch)).sum::<f64>() - gap_s;
         let turns_s = variation_s.clamp(0.0, shared_s);
         if is_notable(turns_s.min(variation_s - chance_s)) {
             losses.turns_s = turns_s;
@@ -86,7 +87,8 @@ impl Losses {
     }
 
     fn blame_order(&mut self, job: &Job, order_s: f64, is_contended: bool) {
-        let blame_s = |rank: &Standing| seconds(job.evidence.sums.blame_ns.get(&rank.row).copied().unwrap_or(0));
+        let blame_s =
+            |rank: &Standing| seconds(job.evidence.sums.blame_ns.get(&rank.row).copied().unwrap_or(0));
         // A rank that is late because it waited itself only passes the delay on.
         let own_blame_s = |rank: &Standing| blame_s(rank) - seconds(rank.point_to_point.wait_ns);
         let most_blame_s = job.greatest(blame_s);
@@ -145,7 +147,14 @@ pub fn unevenness_s(stretch: &StretchSums) -> f64 {
 }
 
 /// The first of the stretches with the greatest figure, if that is above 0.
-pub fn top_stretch<'a>(job: &Job<'a>, figure: impl Fn((u32, &StretchSums)) -> f64) -> Option<(u32, &'a StretchSums)> {
-    let stretches = (0..).zip(job.evidence.stretches.iter().copied()).map(|stretch| (stretch, figure(stretch)));
-    stretches.filter(|&(_, figure)| figure > 0.0).min_by(|one, other| other.1.total_cmp(&one.1)).map(|top| top.0)
+pub fn top_stretch<'a>(
+    job: &Job<'a>,
+    figure: impl Fn((u32, &StretchSums)) -> f64,
+) -> Option<(u32, &'a StretchSums)> {
+    let stretches =
+        (0..).zip(job.evidence.stretches.iter().copied()).map(|stretch| (stretch, figure(stretch)));
+    stretches
+        .filter(|&(_, figure)| figure > 0.0)
+        .min_by(|one, other| other.1.total_cmp(&one.1))
+        .map(|top| top.0)
 }

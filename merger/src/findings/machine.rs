@@ -1,6 +1,6 @@
 //! Findings about how the job was started and placed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use mprof_store::profile::Finding;
 use mprof_store::ranges;
@@ -23,7 +23,8 @@ pub fn start_up(job: &Job) -> Option<Finding> {
     // Ranks leave MPI_Init together, so those with far less time in it came last.
     let longest_s = job.greatest(start_s);
     let late: Vec<_> = job.ranks.iter().filter(|rank| start_s(rank) < longest_s / 2.0).collect();
-    let cause = if late.is_empty() { String::new() } else { format!(" The last to get there: {}.", names(&late)) };
+    let cause =
+        if late.is_empty() { String::new() } else { format!(" The last to get there: {}.", names(&late)) };
     let ranks = if late.is_empty() { job.ranks.iter().collect() } else { late };
     Some(Finding {
         headline: format!("Slow start: MPI took {} to start, for a run of {}.", duration(cost_s), duration(job.wall_s)),
@@ -50,15 +51,20 @@ pub fn oversubscribed(job: &Job) -> Option<Finding> {
     };
     let cost_s = job.losses.contention_s;
     Some(Finding {
-        headline: format!("Oversubscribed: {who} shared {} on {}.", count(worst.cpus, "CPU"), worst.ranks[0].host),
+        headline: format!(
+            "Oversubscribed: {who} shared {} on {}.",
+            count(worst.cpus, "CPU"),
+            worst.ranks[0].host
+        ),
         saving: if job.is_notable(cost_s) {
             format!("A CPU for each would save up to {}.", job.amount(cost_s))
         } else {
             "It cost little this time, but it blurs the other figures.".to_owned()
         },
         evidence: format!("It concerns {} on {}.{}", names(&ranks), count(nodes, "node"), delay(job)),
-        advice: "Start fewer ranks or threads on each node, or check the launcher's binding and OMP_NUM_THREADS."
-            .to_owned(),
+        advice:
+            "Start fewer ranks or threads on each node, or check the launcher's binding and OMP_NUM_THREADS."
+                .to_owned(),
         ..finding("oversubscribed", &ranks, cost_s)
     })
 }
@@ -75,7 +81,8 @@ pub fn busy_node(job: &Job) -> Option<Finding> {
         headline: format!("Busy node: other work kept {} off the CPU.", names(&ranks)),
         saving: format!("CPUs of their own would save up to {}.", job.amount(cost_s)),
         evidence: format!("The job itself fits the CPUs of {}.{}", wording::list(hosts), delay(job)),
-        advice: "Ask for exclusive nodes, bind ranks to cores, and check for a CPU quota or stray processes.".to_owned(),
+        advice: "Ask for exclusive nodes, bind ranks to cores, and check for a CPU quota or stray processes."
+            .to_owned(),
         ..finding("busy_node", &ranks, cost_s)
     })
 }
@@ -83,7 +90,10 @@ pub fn busy_node(job: &Job) -> Option<Finding> {
 fn delay(job: &Job) -> String {
     match job.mean(|rank| seconds(rank.delay_ns)) {
         0.0 => String::new(),
-        delay_s => format!(" On average a rank could run but had no CPU for {} of the run.", percent(delay_s, job.wall_s)),
+        delay_s => format!(
+            " On average a rank could run but had no CPU for {} of the run.",
+            percent(delay_s, job.wall_s)
+        ),
     }
 }
 

@@ -116,7 +116,10 @@ impl Job<'_> {
             function.map_or(Class::Local, |function| function.class)
         };
         let figures = (0..).zip(&profile.sites).map(|(number, site)| (number, figure(site, class(site))));
-        figures.filter(|&(_, figure)| figure > 0.0).min_by(|one, other| other.1.total_cmp(&one.1)).map(|top| top.0)
+        figures
+            .filter(|&(_, figure)| figure > 0.0)
+            .min_by(|one, other| other.1.total_cmp(&one.1))
+            .map(|top| top.0)
     }
 
     /// " Most are MPI_Send in f (a.c:1)." for the `lead` "Most are", and nothing without a site.

@@ -21,7 +21,8 @@ pub fn load_imbalance(job: &Job) -> Option<Finding> {
     let is_slow = |rank: &Standing| losses.uneven_s > 0.0 && job.evidence.plan.slow_rows.contains(&rank.row);
     let least_lateness_ns = job.leader(|rank| seconds(rank.lateness_ns)).lateness_ns / 4;
     let takes_turns = |rank: &Standing| losses.turns_s > 0.0 && rank.lateness_ns > least_lateness_ns;
-    let (slow, rest): (Vec<_>, Vec<_>) = job.ranks.iter().partition(|rank| is_slow(rank) || takes_turns(rank));
+    let (slow, rest): (Vec<_>, Vec<_>) =
+        job.ranks.iter().partition(|rank| is_slow(rank) || takes_turns(rank));
     let (headline, mut evidence, stretch) =
         if losses.turns_s > 0.0 { in_turn(job, &slow) } else { throughout(job, &slow, &rest)? };
 
@@ -36,7 +37,11 @@ pub fn load_imbalance(job: &Job) -> Option<Finding> {
     };
     Some(Finding {
         headline: format!("Load imbalance: {headline}."),
-        saving: format!("Even work would save up to {}; a faster network, {}.", job.amount(cost_s), network(job)),
+        saving: format!(
+            "Even work would save up to {}; a faster network, {}.",
+            job.amount(cost_s),
+            network(job)
+        ),
         evidence,
         advice: advice.to_owned(),
         site,
@@ -104,7 +109,8 @@ fn throughout(job: &Job, slow: &[&Standing], rest: &[&Standing]) -> Option<(Stri
         duration(mean(rest, compute_s))
     );
     let extra_s = |(_, stretch): (u32, &StretchSums)| {
-        seconds(stretch.slow_ns) / slow.len() as f64 - seconds(stretch.time.total() - stretch.slow_ns) / rest.len() as f64
+        seconds(stretch.slow_ns) / slow.len() as f64
+            - seconds(stretch.time.total() - stretch.slow_ns) / rest.len() as f64
     };
     // Where ranks take different paths, a stretch's extra time can exceed the whole difference.
     let difference_s = mean(slow, compute_s) - mean(rest, compute_s);
@@ -152,7 +158,8 @@ fn hot_functions(job: &Job, slow: &[&Standing]) -> String {
     if sampled_s < (job.losses.uneven_s + job.losses.turns_s) / 4.0 {
         return String::new();
     }
-    let functions = extras.iter().map(|extra| format!("{} ({})", extra.location.function, duration(extra.extra_s)));
+    let functions =
+        extras.iter().map(|extra| format!("{} ({})", extra.location.function, duration(extra.extra_s)));
     format!(" The extra time is spent in {}.", wording::list(functions))
 }
 
@@ -168,7 +175,9 @@ fn shared_node(job: &Job, slow: &[&Standing]) -> String {
     match slow.len() {
         _ if on_node == job.ranks.len() => String::new(),
         1 => format!(" The slow rank runs on node {host}."),
-        all if all == on_node => format!(" All slow ranks share node {host}, and all its ranks are slow: suspect the node."),
+        all if all == on_node => {
+            format!(" All slow ranks share node {host}, and all its ranks are slow: suspect the node.")
+        }
         _ => format!(" All slow ranks share node {host}."),
     }
 }
@@ -188,7 +197,8 @@ fn chain(slow: &[&Standing], rest: &[&Standing]) -> String {
     let mut front: Vec<(u32, u32)> = slow.iter().map(|rank| (rank.rank, rank.rank)).collect();
     let mut hops = 0;
     loop {
-        let next: Vec<_> = front.iter().flat_map(|&(source, at)| behind(at).map(move |rank| (source, rank))).collect();
+        let next: Vec<_> =
+            front.iter().flat_map(|&(source, at)| behind(at).map(move |rank| (source, rank))).collect();
         if next.is_empty() {
             break;
         }
@@ -196,7 +206,9 @@ fn chain(slow: &[&Standing], rest: &[&Standing]) -> String {
     }
     match front.first() {
         Some((source, last)) if hops > 1 => {
-            format!(" The delay travels down a chain of neighbours: {hops} steps from rank {source} to rank {last}.")
+            format!(
+                " The delay travels down a chain of neighbours: {hops} steps from rank {source} to rank {last}."
+            )
         }
         _ => String::new(),
     }

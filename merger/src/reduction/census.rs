@@ -60,7 +60,6 @@ pub(super) struct Catalogue {
 pub(crate) struct SiteName {
     pub function: String,
     pub caller: Caller,
-
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -160,11 +159,14 @@ impl Catalogue {
         let object = site.and_then(|site| file.objects.get(site.object as usize));
         // Only the copy of the object can differ between sites of one key.
         if let Some(known) = self.sites.get(&key) {
-            let (Caller::Compiled { path, file_bytes, modified_unix_ns, .. }, Some(object)) = (&known.caller, object)
+            let (Caller::Compiled { path, file_bytes, modified_unix_ns, .. }, Some(object)) =
+                (&known.caller, object)
             else {
                 return;
             };
-            if (path, *file_bytes, *modified_unix_ns) <= (&object.path, object.file_bytes, object.modified_unix_ns) {
+            if (path, *file_bytes, *modified_unix_ns)
+                <= (&object.path, object.file_bytes, object.modified_unix_ns)
+            {
                 return;
             }
         }
@@ -188,7 +190,8 @@ impl Catalogue {
 
     fn add_channels(&mut self, file: &RankFile, keys: &Keys) {
         let is_folded = file.slots.iter().any(|slot| slot.channel == mprof_store::terms::OTHER);
-        let folded = mprof_store::rank::Channel { name: OTHER.to_owned(), site: u32::MAX, ..Default::default() };
+        let folded =
+            mprof_store::rank::Channel { name: OTHER.to_owned(), site: u32::MAX, ..Default::default() };
         let folded = is_folded.then_some((mprof_store::terms::OTHER, &folded));
         for (row, channel) in (0..).zip(&file.channels).chain(folded) {
             let name = ChannelName {
@@ -214,7 +217,11 @@ pub fn burst_ns(stretch: &Stretch) -> u64 {
     let headroom = stretch.greatest_ns as f64 - total / count;
     let scatter = stretch.squared_ns - total * total / count;
     // Below this, the rounding of the sums is all that there is to see.
-    if headroom > 1e-4 * stretch.greatest_ns as f64 { ((scatter / headroom) as u64).min(stretch.total_ns) } else { 0 }
+    if headroom > 1e-4 * stretch.greatest_ns as f64 {
+        ((scatter / headroom) as u64).min(stretch.total_ns)
+    } else {
+        0
+    }
 }
 
 fn keep_least<K: Hash + Eq, V: Ord>(map: &mut FxHashMap<K, V>, key: K, value: V) {

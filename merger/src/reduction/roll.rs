@@ -37,7 +37,12 @@ pub(super) struct Roll {
 
 impl Roll {
     /// `searched` names the directories.
-    pub fn call(entries: Vec<Entry>, mut skipped: Vec<String>, run: Option<&str>, searched: &str) -> Result<Self> {
+    pub fn call(
+        entries: Vec<Entry>,
+        mut skipped: Vec<String>,
+        run: Option<&str>,
+        searched: &str,
+    ) -> Result<Self> {
         let mut roll = Self::default();
         let mut worlds = BTreeMap::<String, Vec<Entry>>::new();
         for entry in roll.pick_run(entries, run, searched)? {
@@ -46,7 +51,8 @@ impl Roll {
         let files: usize = worlds.values().map(Vec::len).sum();
         let believed = (RANKS_BELIEVED + RANKS_BELIEVED_PER_FILE * files as u64).min(i32::MAX as u64);
         if files > 0 && !worlds.contains_key("") {
-            roll.warnings.push("no rank of the job's first world left a file, only spawned ranks did".to_owned());
+            roll.warnings
+                .push("no rank of the job's first world left a file, only spawned ranks did".to_owned());
             roll.worlds.push(World { name: String::new(), size: 0, first_row: 0 });
         }
         for (name, entries) in worlds {
@@ -56,20 +62,31 @@ impl Roll {
         if roll.chosen.is_empty() {
             let cause = skipped.first().map_or("they have all gone", String::as_str);
             let others = skipped.len().saturating_sub(1) as u64;
-            let others =
-                if others > 0 { format!(" ({} failed too)", wording::count(others, "other file")) } else { String::new() };
-            bail!("no file in {searched} is a usable rank file: {cause}{others}; restore the files or run the job again");
+            let others = if others > 0 {
+                format!(" ({} failed too)", wording::count(others, "other file"))
+            } else {
+                String::new()
+            };
+            bail!(
+                "no file in {searched} is a usable rank file: {cause}{others}; restore the files or run the job again"
+            );
         }
         let unnamed = skipped.len().saturating_sub(MOST_FILES_NAMED) as u64;
         let named = skipped.iter().take(MOST_FILES_NAMED).map(|cause| format!("skipped a file: {cause}"));
         roll.warnings.extend(named);
         if unnamed > 0 {
-            roll.warnings.push(format!("skipped {} that could not be used", wording::count(unnamed, "more file")));
+            roll.warnings
+                .push(format!("skipped {} that could not be used", wording::count(unnamed, "more file")));
         }
         Ok(roll)
     }
 
-    fn pick_run(&mut self, mut entries: Vec<Entry>, wanted: Option<&str>, searched: &str) -> Result<Vec<Entry>> {
+    fn pick_run(
+        &mut self,
+        mut entries: Vec<Entry>,
+        wanted: Option<&str>,
+        searched: &str,
+    ) -> Result<Vec<Entry>> {
         let mut runs = BTreeMap::<&str, u64>::new();
         entries.iter().for_each(|entry| *runs.entry(&entry.run_id).or_default() += 1);
         let described = |runs: &BTreeMap<&str, u64>| {
@@ -107,7 +124,10 @@ impl Roll {
         let size = winner.map_or(0, |(&size, _)| size);
         for Entry { path, world_size, .. } in entries.extract_if(.., |entry| entry.world_size != size) {
             skipped.push(if is_believed(world_size) {
-                format!("{path} comes from a job of {}, not {size}", wording::count(world_size.into(), "rank"))
+                format!(
+                    "{path} comes from a job of {}, not {size}",
+                    wording::count(world_size.into(), "rank")
+                )
             } else {
                 format!("{path} claims a world of {world_size} ranks, absurd for so few files")
             });
@@ -116,7 +136,13 @@ impl Roll {
         // The best first: the last process to take the rank, and its last word.
         entries.sort_unstable_by_key(|entry| {
             let is_snapshot = entry.state == State::Snapshot;
-            (entry.rank, Reverse(entry.started_unix_ns), is_snapshot, Reverse(entry.observed_unix_ns), entry.key)
+            (
+                entry.rank,
+                Reverse(entry.started_unix_ns),
+                is_snapshot,
+                Reverse(entry.observed_unix_ns),
+                entry.key,
+            )
         });
         let world = self.worlds.len() as u32;
         self.warn_of_repeats(&entries, size, world);
@@ -146,7 +172,8 @@ impl Roll {
         let of_world = of_world(world);
         if !copied.is_empty() {
             let ranks = wording::ranks(copied);
-            self.warnings.push(format!("found duplicate files of {ranks}{of_world}: only the latest of each counts"));
+            self.warnings
+                .push(format!("found duplicate files of {ranks}{of_world}: only the latest of each counts"));
         }
         if !contested.is_empty() && size == 1 {
             self.warnings.push(format!(

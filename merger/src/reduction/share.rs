@@ -49,7 +49,8 @@ impl Share {
             steps: paths.len() as u64 * (STEPS_TO_READ + 1),
             steps_done: AtomicU64::new(0),
         };
-        let (census, files) = in_batches(paths, |paths| share.read_batch(paths, request), Census::merge)?;
+        let (census, files) =
+            in_batches(paths, request, |paths| share.read_batch(paths, request), Census::merge)?;
         share.files = files;
         Ok((share, census))
     }
@@ -61,7 +62,7 @@ impl Share {
         chosen.sort_unstable_by_key(|&(row, _)| row);
         chosen.dedup_by_key(|&mut (row, _)| row);
         let sum_batch = |batch: &[(u32, Packed)]| self.sum_batch(batch, plan, symbols, request);
-        let (mut sums, rank_sites) = in_batches(&chosen, sum_batch, Sums::merge)?;
+        let (mut sums, rank_sites) = in_batches(&chosen, request, sum_batch, Sums::merge)?;
         self.rank_sites = rank_sites;
         sums.note_names(symbols);
         if let Some(progress) = request.progress {
@@ -72,7 +73,8 @@ impl Share {
 
     /// The calls of each of its ranks among some rows, with sites numbered as in the plan.
     pub fn rank_sites(&self, rows: Range<u32>) -> Result<Vec<(u32, Vec<RankSite>)>> {
-        let [start, end] = [rows.start, rows.end].map(|bound| self.rank_sites.partition_point(|&(row, _)| row < bound));
+        let [start, end] =
+            [rows.start, rows.end].map(|bound| self.rank_sites.partition_point(|&(row, _)| row < bound));
         let unpack = |(site, [calls, bytes_sent, bytes_received, time_ns, wait_ns]): PackedSite| RankSite {
             site,
             calls,
@@ -152,11 +154,14 @@ fn read_usable(path: &Path) -> Result<RankFile, String> {
 /// Works on batches in parallel, merges their partial results, and joins their lists in order.
 fn in_batches<T: Sync, P: Default + Send, L: Send>(
     items: &[T],
+    request: &Request,
     work: impl Fn(&[T]) -> Result<(P, Vec<L>)> + Sync,
     merge: fn(&mut P, P),
 ) -> Result<(P, Vec<L>)> {
     // Under a low `ulimit -u` there may be no threads to be had.
-    let pool = (items.len() > LEAST_BATCH).then(|| rayon::ThreadPoolBuilder::new().build().ok()).flatten();
+    let is_parallel = items.len() > LEAST_BATCH && request.threads != Some(1);
+    let builder = rayon::ThreadPoolBuilder::new().num_threads(request.threads.unwrap_or(0));
+    let pool = is_parallel.then(|| builder.build().ok()).flatten();
     let Some(pool) = pool else { return work(items) };
     let size = items.len().div_ceil(pool.current_num_threads() * BATCHES_PER_THREAD).max(LEAST_BATCH);
     let join = |(mut partial, mut list): (P, Vec<L>), (other, more): (P, Vec<L>)| {

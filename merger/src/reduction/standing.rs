@@ -119,14 +119,17 @@ impl Standing {
             blocker: others(file).map(|peer| (blocked_ns(peer), peer.rank)).max().map(|(_, peer)| peer),
             partner: partner(file),
             user_ns: counter("user_s"),
-            io_bytes: counter("read_bytes").unwrap_or(0).saturating_add(counter("written_bytes").unwrap_or(0)),
+            io_bytes: counter("read_bytes")
+                .unwrap_or(0)
+                .saturating_add(counter("written_bytes").unwrap_or(0)),
             busy_threads: file.threads.iter().filter(|thread| is_busy(thread.cpu_ns)).count().max(1) as u32,
             leaks: leaked.map(|handles| (handles.kind.clone(), handles.made - handles.freed)).collect(),
             memberships: memberships(plan, file, keys),
             ..Self::default()
         };
         standing.add_calls(file, waits);
-        let cpu_ns = standing.user_ns.zip(counter("system_s")).map(|(user, system)| user.saturating_add(system));
+        let cpu_ns =
+            standing.user_ns.zip(counter("system_s")).map(|(user, system)| user.saturating_add(system));
         if let Some((cpu_ns, runnable_ns)) = cpu_ns.zip(counter("runnable_s")) {
             standing.add_delay(cpu_ns as f64, runnable_ns as f64);
         }
@@ -167,7 +170,8 @@ impl Standing {
                 spend(&mut self.barriers);
             } else if class == Class::File {
                 self.file_ns = self.file_ns.saturating_add(slot.total_ns);
-                self.file_bytes = self.file_bytes.saturating_add(slot.bytes_sent).saturating_add(slot.bytes_received);
+                self.file_bytes =
+                    self.file_bytes.saturating_add(slot.bytes_sent).saturating_add(slot.bytes_received);
             } else if is_point_to_point(class) || matches!(class, Class::Begin | Class::Poll) {
                 spend(&mut self.point_to_point);
                 if slot.size_class <= SMALL_CLASS && slot.role != Role::Idle {
@@ -183,7 +187,8 @@ impl Standing {
             Doing::Computing => (false, u64::MAX - position.for_ns),
             _ => (true, position.for_ns),
         };
-        let position = file.positions.iter().max_by_key(longest_in_call).filter(|_| self.state != State::Finalized)?;
+        let position =
+            file.positions.iter().max_by_key(longest_in_call).filter(|_| self.state != State::Finalized)?;
         let awaited = file.awaited.iter().filter(|awaited| awaited.thread == position.thread);
         let mut peers: Vec<i32> = awaited.map(|awaited| awaited.peer).collect();
         peers.sort_unstable();
@@ -198,7 +203,9 @@ impl Standing {
             site: plan.sites.number(keys.site(position.site, position.function))?,
             function: keys.function(position.function),
             class: class_of(file, position.function),
-            channel: keys.channel(position.channel).filter(|_| (position.channel as usize) < file.channels.len()),
+            channel: keys
+                .channel(position.channel)
+                .filter(|_| (position.channel as usize) < file.channels.len()),
             tag: position.tag,
             peers,
             has_more_peers: position.has_more_peers,

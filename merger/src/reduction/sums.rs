@@ -93,7 +93,15 @@ pub(crate) struct RegionSums {
 
 impl Default for Calls {
     fn default() -> Self {
-        Self { calls: 0, bytes_sent: 0, bytes_received: 0, time_ns: 0, wait_ns: 0, least_ns: u64::MAX, greatest_ns: 0 }
+        Self {
+            calls: 0,
+            bytes_sent: 0,
+            bytes_received: 0,
+            time_ns: 0,
+            wait_ns: 0,
+            least_ns: u64::MAX,
+            greatest_ns: 0,
+        }
     }
 }
 
@@ -101,7 +109,15 @@ impl Calls {
     fn of(slot: &Slot, wait: Wait) -> Self {
         let &Slot { calls, bytes_sent, bytes_received, total_ns, least_ns, greatest_ns, .. } = slot;
         let least_ns = if calls == 0 { u64::MAX } else { least_ns };
-        Self { calls, bytes_sent, bytes_received, time_ns: total_ns, wait_ns: wait.low_ns, least_ns, greatest_ns }
+        Self {
+            calls,
+            bytes_sent,
+            bytes_received,
+            time_ns: total_ns,
+            wait_ns: wait.low_ns,
+            least_ns,
+            greatest_ns,
+        }
     }
 
     fn add(&mut self, other: &Self) {
@@ -225,7 +241,8 @@ impl Sums {
     /// Takes over the names that a worker has looked up.
     pub(crate) fn note_names(&mut self, symbols: &Symbols) {
         let table = symbols.table();
-        for frames in table.chunk_by(|one, other| (&one.build, one.address) == (&other.build, other.address)) {
+        for frames in table.chunk_by(|one, other| (&one.build, one.address) == (&other.build, other.address))
+        {
             self.symbols.insert((frames[0].build.clone(), frames[0].address), frames.to_vec());
         }
         self.symbol_warnings.extend(symbols.warnings());
@@ -236,7 +253,14 @@ impl Sums {
         *longest = waited_ns.max(*longest);
     }
 
-    fn add_calls(&mut self, plan: &Plan, file: &RankFile, keys: &Keys, waits: &[Wait], turn: Turn) -> Vec<PackedSite> {
+    fn add_calls(
+        &mut self,
+        plan: &Plan,
+        file: &RankFile,
+        keys: &Keys,
+        waits: &[Wait],
+        turn: Turn,
+    ) -> Vec<PackedSite> {
         let mut sites = Vec::with_capacity(file.slots.len());
         let mut functions = vec![None; file.functions.len()];
         let mut channels = vec![None; file.channels.len() + 1];
@@ -246,11 +270,17 @@ impl Sums {
             sites.push((site, calls));
             self.sizes.entry((site, slot.size_class)).or_default().add(&calls);
             let channel = keys.channel(slot.channel).map(|_| file.channels.len().min(slot.channel as usize));
-            let sums = [functions.get_mut(slot.function as usize), channel.map(|channel| &mut channels[channel])];
-            sums.into_iter().flatten().for_each(|sum: &mut Option<Calls>| sum.get_or_insert_default().add(&calls));
+            let sums =
+                [functions.get_mut(slot.function as usize), channel.map(|channel| &mut channels[channel])];
+            sums.into_iter()
+                .flatten()
+                .for_each(|sum: &mut Option<Calls>| sum.get_or_insert_default().add(&calls));
         }
         let numbered = |sums: Vec<Option<Calls>>, number: &dyn Fn(u32) -> Option<u32>| {
-            (0..).zip(sums).filter_map(|(row, calls)| calls.and_then(|calls| Some((number(row)?, calls)))).collect()
+            (0..)
+                .zip(sums)
+                .filter_map(|(row, calls)| calls.and_then(|calls| Some((number(row)?, calls))))
+                .collect()
         };
         let functions = numbered(functions, &|row| plan.functions.number(keys.function(row)));
         let channels = numbered(channels, &|row| plan.channels.number(keys.channel(row)?));
@@ -272,7 +302,9 @@ impl Sums {
             })
             .collect();
         join_alike(&mut passes, |sum, &[count, total_ns, burst_ns, greatest_ns]| {
-            sum.iter_mut().zip([count, total_ns, burst_ns]).for_each(|(sum, more)| *sum = sum.saturating_add(more));
+            sum.iter_mut()
+                .zip([count, total_ns, burst_ns])
+                .for_each(|(sum, more)| *sum = sum.saturating_add(more));
             sum[3] = sum[3].max(greatest_ns);
         });
         let is_slow = plan.slow_rows.contains(&rows[at]);

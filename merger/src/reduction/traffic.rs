@@ -90,7 +90,13 @@ impl Matrices {
     }
 
     pub fn into_tables(self) -> (Vec<Traffic>, Vec<OneSidedTraffic>) {
-        let message = |((world, from, to), [messages, bytes]): (Pair, [u64; 2])| Traffic { world, from, to, messages, bytes };
+        let message = |((world, from, to), [messages, bytes]): (Pair, [u64; 2])| Traffic {
+            world,
+            from,
+            to,
+            messages,
+            bytes,
+        };
         let access = |((world, origin, target), [calls, bytes_sent, bytes_received]): (Pair, [u64; 3])| {
             OneSidedTraffic { world, origin, target, calls, bytes_sent, bytes_received }
         };

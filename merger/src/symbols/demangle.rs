@@ -14,7 +14,8 @@ pub fn is_fortran(language: DwLang) -> bool {
 /// Only a function known to be Fortran loses its final underscore, which is legal in C too.
 pub fn demangle(symbol: &str, known_fortran: bool) -> String {
     let unversioned = symbol.split('@').next().unwrap_or(symbol);
-    if let Some(name) = addr2line::demangle(unversioned, gimli::DW_LANG_Rust).filter(|_| is_rust(unversioned)) {
+    if let Some(name) = addr2line::demangle(unversioned, gimli::DW_LANG_Rust).filter(|_| is_rust(unversioned))
+    {
         return name;
     }
     let end = CLONE_SUFFIXES.iter().filter_map(|suffix| unversioned.find(suffix)).min();
@@ -43,7 +44,8 @@ fn fortran(symbol: &str, known_fortran: bool) -> Option<String> {
     }
     // Flang writes names in lower case, with a capital before each scope.
     if let Some(scopes) = symbol.strip_prefix("_Q").filter(|rest| rest.starts_with(['M', 'F', 'P', 'Q'])) {
-        let scopes = scopes.split(|letter: char| letter.is_ascii_uppercase()).filter(|scope| !scope.is_empty());
+        let scopes =
+            scopes.split(|letter: char| letter.is_ascii_uppercase()).filter(|scope| !scope.is_empty());
         return Some(scopes.collect::<Vec<_>>().join("::"));
     }
     let name = symbol.strip_suffix('_').filter(|_| known_fortran && symbol != "MAIN__")?;

@@ -55,7 +55,11 @@ impl Elf {
             build_id: file.build_id().ok().flatten().map(hexadecimal).unwrap_or_default(),
             has_lines: file.section_by_name(".debug_line").is_some_and(|lines| lines.file_range().is_some()),
             debug_link: file.gnu_debuglink().ok().flatten().map(|(name, checksum)| (text(name), checksum)),
-            shared_link: file.gnu_debugaltlink().ok().flatten().map(|(name, id)| (text(name), hexadecimal(id))),
+            shared_link: file
+                .gnu_debugaltlink()
+                .ok()
+                .flatten()
+                .map(|(name, id)| (text(name), hexadecimal(id))),
             functions,
             names: names.unwrap_or_default().to_vec(),
         })
@@ -63,7 +67,8 @@ impl Elf {
 
     /// The symbol that covers an address. In a stripped library the nearest one is often another function's.
     pub fn symbol_at(&self, address: u64) -> Option<&str> {
-        let earlier = &self.functions[..self.functions.partition_point(|function| function.address <= address)];
+        let earlier =
+            &self.functions[..self.functions.partition_point(|function| function.address <= address)];
         let start = earlier.last()?.address;
         let aliases = earlier.iter().rev().take_while(|function| function.address == start);
         aliases

@@ -34,7 +34,9 @@ impl Absence {
         let (cause, remedy) = match self {
             Self::Virtual => return None,
             Self::Unreadable => ("is gone or cannot be read here", "merge again where it can be read"),
-            Self::Rebuilt => ("has been rebuilt since the run", "put back the build that ran, and merge again"),
+            Self::Rebuilt => {
+                ("has been rebuilt since the run", "put back the build that ran, and merge again")
+            }
         };
         Some(format!("{path} {cause}, so code in it is shown without function or line: {remedy}"))
     }
