@@ -82,7 +82,7 @@ fn reduce(
     };
     let measured = mprof_timeline::measure(directories, run_id.as_deref());
     let profile =
-        how(&Request { directories: directories.to_vec(), run_id, measured, progress: Some(&progress) });
+        how(&Request { directories: directories.to_vec(), run_id, measured, progress: Some(&progress), threads: None });
     bar.finish_and_clear();
     profile
 }
