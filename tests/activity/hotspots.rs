@@ -1,0 +1,110 @@
+//! Hot functions and stacks against functions that use known CPU time.
+
+use std::path::PathBuf;
+
+use super::{assert_sampled, profile_one_rank, restricted, samplers};
+use crate::support::{Build, Fields, Mpi, Report, Scratch, line_of};
+
+const PLANTED: &str = "activity/programs/planted.c";
+const NO_FRAME_POINTERS: &str = "-fomit-frame-pointer";
+
+fn library(name: &str, flags: &[&str]) -> PathBuf {
+    Build::without_mpi(PLANTED).flags([NO_FRAME_POINTERS]).flags(flags).shared(name).build()
+}
+
+fn hot(mpi: &Mpi) -> PathBuf {
+    let planted = library("libplanted.so", &[]);
+    mpi.compile("activity/programs/hot.c").flags([planted]).flags([NO_FRAME_POINTERS, "-ldl"]).build()
+}
+
+/// 0 for a function that is not listed.
+fn seconds(report: &Report, function: &str, column: &str) -> f64 {
+    report.rows("hotspots", "function", function).iter().map(|row| row.float(column)).sum()
+}
+
+fn folded(scratch: &Scratch) -> String {
+    scratch.mprof(["report", "out", "--format", "folded"]).succeeds().stdout
+}
+
+#[test]
+fn planted_functions_show_three_to_one_with_lines_and_stacks() {
+    for &sampler in samplers() {
+        let (scratch, report) = profile_one_rank(&["--sample", sampler], hot(Mpi::open_mpi()), &["ratio"]);
+        for (name, planted_s) in [("heavy", 1.2), ("light", 0.4)] {
+            let row = report.row("hotspots", "function", name);
+            assert_sampled(row.float("self_s.total"), planted_s);
+            assert_eq!(row.int("line"), line_of(PLANTED, &format!("{name}'s line")), "{sampler}");
+            assert!(row.text("file").ends_with("planted.c") && row.text("object").ends_with("libplanted.so"));
+        }
+        assert_eq!(report.text("hotspots.0.function"), "heavy");
+        assert_sampled(seconds(&report, "descend", "total_s.total"), 0.4);
+        assert_sampled(seconds(&report, "main", "total_s.total"), 2.0);
+        let stacks = folded(&scratch);
+        assert!(stacks.contains(&format!(";main{} ", ";descend".repeat(21))), "{sampler}: {stacks}");
+    }
+}
+
+#[test]
+fn spinning_in_mpi_is_no_work_and_the_imbalance_names_the_extra_function() {
+    for mpi in Mpi::all() {
+        let scratch = Scratch::new();
+        let run = scratch.mprof(["-o", "out", "--sample", samplers()[0]]).launch(mpi, 2);
+        run.env("OMPI_MCA_mpi_yield_when_idle", "0").arg(hot(mpi)).arg("lopsided").succeeds();
+        let report = scratch.report("out");
+        assert_sampled(report.list("hotspots").iter().map(|row| row.float("self_s.total")).sum(), 1.6);
+        let heavy = report.row("hotspots", "function", "heavy");
+        assert_eq!((heavy.float("self_s.min"), heavy.int("self_s.min_rank")), (0.0, 1), "{mpi}");
+
+        let finding = report.findings("load_imbalance")[0].text("text");
+        assert!(finding.contains("heavy") && !finding.contains("light"), "{mpi}: {finding}");
+        // A library that yields when idle leaves few samples, if any.
+        if mpi.name == "openmpi" {
+            let stacks = folded(&scratch);
+            assert!(stacks.contains(";main;exchange;wrapper;"), "{stacks}");
+        }
+    }
+}
+
+#[test]
+fn libraries_loaded_later_are_told_apart_and_a_stripped_one_blames_no_neighbour() {
+    let libraries = [library("libfirst.so", &[]), library("libstripped.so", &["-s"])];
+    let [first, stripped] = libraries.each_ref().map(|path| path.to_str().unwrap());
+    for &sampler in samplers() {
+        let (_scratch, report) =
+            profile_one_rank(&["--sample", sampler], hot(Mpi::open_mpi()), &["loaded", first, stripped]);
+        let light = report.rows("hotspots", "function", "light");
+        assert_eq!(light[0].text("object"), first);
+        assert_sampled(light[0].float("self_s.total"), 0.5);
+        assert_sampled(seconds(&report, "[libstripped.so]", "self_s.total"), 0.5);
+        assert_sampled(seconds(&report, "call_nameless", "total_s.total"), 0.5);
+        assert_eq!(light.len(), 1, "{sampler}: {light:?}");
+    }
+}
+
+#[test]
+fn paused_time_leaves_no_samples() {
+    let (_scratch, report) = profile_one_rank(&["--sample", samplers()[0]], hot(Mpi::open_mpi()), &["paused"]);
+    assert_sampled(seconds(&report, "light", "self_s.total"), 0.4);
+    assert_eq!(seconds(&report, "heavy", "self_s.total"), 0.0);
+}
+
+#[test]
+fn a_killed_rank_keeps_its_samples() {
+    let scratch = Scratch::new();
+    let run = scratch.mprof(["-o", "out", "--sample", samplers()[0]]).launch(Mpi::open_mpi(), 1);
+    run.arg(hot(Mpi::open_mpi())).arg("killed").run();
+    let report = scratch.report("out");
+    assert_eq!(report.states(), ["died"]);
+    assert_sampled(seconds(&report, "heavy", "self_s.total"), 0.6);
+}
+
+#[test]
+fn the_timer_needs_no_perf_events_and_off_means_off() {
+    for (sampler, planted_s) in [("timer", 0.4), ("off", 0.0)] {
+        let scratch = Scratch::new();
+        restricted(&scratch, &["--sample", sampler], 1).arg(hot(Mpi::open_mpi())).arg("paused").succeeds();
+        let report = scratch.report("out");
+        assert_sampled(seconds(&report, "light", "self_s.total"), planted_s);
+        assert!(!report.warns_of("hot functions"), "{:?}", report.warnings());
+    }
+}
