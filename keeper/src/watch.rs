@@ -48,8 +48,8 @@ pub struct Keeper {
     /// Chosen once, so that a rank never leaves two files.
     path: Option<PathBuf>,
     counters: Counters,
-    /// Set when MPI has started.
-    sampling: Option<Sampling>,
+    sampling: Sampling,
+    has_mpi_started: bool,
     tracer: Option<Tracer>,
     /// What the last snapshot showed.
     written_stuck: Stuck,
@@ -86,7 +86,9 @@ impl Keeper {
             ),
             path: None,
             counters: Counters::start(record, &settings.counters),
-            sampling: None,
+            // Attaching can take tens of milliseconds, which the start of MPI hides.
+            sampling: Sampling::start(record, settings.sample),
+            has_mpi_started: false,
             tracer: None,
             written_stuck: Stuck::default(),
             written_final: None,
@@ -134,10 +136,10 @@ impl Keeper {
 
     fn notice_start(&mut self) -> bool {
         let header = self.record.header();
-        let is_new = self.sampling.is_none() && header.phase() != Phase::Starting;
+        let is_new = !self.has_mpi_started && header.phase() != Phase::Starting;
         if is_new {
             self.schedule = Schedule::new(header.rank.get(), header.world_size.get());
-            self.sampling = Some(Sampling::start(self.record, self.settings.sample));
+            self.has_mpi_started = true;
             self.tracer =
                 self.settings.trace.map(|trace| Tracer::start(self.record, trace, &self.identify()));
         }
@@ -154,10 +156,8 @@ impl Keeper {
             return;
         }
         self.counters.look();
-        if let Some(sampling) = &mut self.sampling {
-            sampling.look(self.counters.threads());
-        }
-        let knows_its_rank = self.sampling.is_some() || self.launch.rank_and_size().is_some();
+        self.sampling.look(self.counters.threads());
+        let knows_its_rank = self.has_mpi_started || self.launch.rank_and_size().is_some();
         let has_news = self.written_final.is_some() || Stuck::of(self.record) != self.written_stuck;
         if knows_its_rank && self.schedule.is_due(now, has_news) {
             self.write(State::Snapshot, 0);
@@ -181,9 +181,7 @@ impl Keeper {
         let mut file = RankFile { command: self.command.clone(), ..self.identify() };
         convert::fill(self.record, otherwise, &mut file);
         self.counters.fill(&mut file);
-        if let Some(sampling) = &mut self.sampling {
-            sampling.fill(self.counters.threads(), &mut file);
-        }
+        self.sampling.fill(self.counters.threads(), &mut file);
         file.process.overhead_ns += system::cpu_ns(0).unwrap_or(0);
 
         let is_final = matches!(file.process.state, State::Finalized | State::Aborted);

@@ -21,7 +21,9 @@ fn counters(report: &Report) -> &Value {
 #[track_caller]
 fn assert_planted_resources(report: &Report) {
     let counters = counters(report);
-    for (name, least, most) in [("max_rss_bytes", 198.0, 260.0), ("written_bytes", 30.0, 31.0), ("read_bytes", 60.0, 65.0)] {
+    for (name, least, most) in
+        [("max_rss_bytes", 198.0, 260.0), ("written_bytes", 30.0, 31.0), ("read_bytes", 60.0, 65.0)]
+    {
         assert!((least..most).contains(&(counters.float(name) / MIB)), "{name} in {counters}");
     }
     let cpu_s = counters.float("user_s") + counters.float("system_s");
@@ -40,7 +42,8 @@ fn memory_files_and_events_of_all_threads_are_counted() {
     let (_scratch, report) = profile_one_rank(&["--counters", "page-faults,task-clock"], resources(), &[]);
     assert_planted_resources(&report);
 
-    let memory: Vec<f64> = report.list("series").iter().map(|point| point.float("max_rss_bytes") / MIB).collect();
+    let memory: Vec<f64> =
+        report.list("series").iter().map(|point| point.float("max_rss_bytes") / MIB).collect();
     assert!(memory.iter().any(|&mib| mib > 198.0) && *memory.last().unwrap() < 60.0, "{memory:?}");
     assert!(report.list("series").last().unwrap().float("mean_cpus") < 0.5);
 

@@ -83,7 +83,8 @@ fn libraries_loaded_later_are_told_apart_and_a_stripped_one_blames_no_neighbour(
 
 #[test]
 fn paused_time_leaves_no_samples() {
-    let (_scratch, report) = profile_one_rank(&["--sample", samplers()[0]], hot(Mpi::open_mpi()), &["paused"]);
+    let (_scratch, report) =
+        profile_one_rank(&["--sample", samplers()[0]], hot(Mpi::open_mpi()), &["paused"]);
     assert_sampled(seconds(&report, "light", "self_s.total"), 0.4);
     assert_eq!(seconds(&report, "heavy", "self_s.total"), 0.0);
 }

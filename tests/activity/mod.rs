@@ -25,7 +25,13 @@ fn restricted(scratch: &Scratch, options: &[&str], ranks: u32) -> Cmd {
 
 fn profile_one_rank(options: &[&str], program: impl AsRef<OsStr>, arguments: &[&str]) -> (Scratch, Report) {
     let scratch = Scratch::new();
-    scratch.mprof(["-o", "out"]).args(options).launch(Mpi::open_mpi(), 1).arg(program).args(arguments).succeeds();
+    scratch
+        .mprof(["-o", "out"])
+        .args(options)
+        .launch(Mpi::open_mpi(), 1)
+        .arg(program)
+        .args(arguments)
+        .succeeds();
     let report = scratch.report("out");
     (scratch, report)
 }

@@ -17,12 +17,19 @@ fn thread_findings(report: &Report) -> Vec<&str> {
 
 #[test]
 fn pthreads_get_their_own_times_and_only_the_finding_that_they_deserve() {
-    for (works, expected) in
-        [(["0.8", "0.8"], None), (["0.8", "0"], Some("idle_threads")), (["0.3", "1.2"], Some("uneven_threads"))]
-    {
+    for (works, expected) in [
+        (["0.8", "0.8"], None),
+        (["0.8", "0"], Some("idle_threads")),
+        (["0.3", "1.2"], Some("uneven_threads")),
+    ] {
         let (_scratch, report) = profile_one_rank(&["--sample", samplers()[0]], team("-pthread"), &works);
         assert_eq!(thread_findings(&report), Vec::from_iter(expected), "{works:?}");
-        assert_eq!(report.list("threads").len(), 2, "MPI's own threads are no workers: {}", report["threads"]);
+        assert_eq!(
+            report.list("threads").len(),
+            2,
+            "MPI's own threads are no workers: {}",
+            report["threads"]
+        );
         for (thread, planted_s) in report.list("threads").iter().zip(works) {
             assert_sampled(thread.float("work_s"), planted_s.parse().unwrap());
         }
@@ -44,7 +51,10 @@ fn spinning_in_either_openmp_runtime_is_idle() {
         assert_sampled(report.list("hotspots").iter().map(|row| row.float("self_s.total")).sum(), 1.0);
         let spinner = report.at("threads.1");
         assert_sampled(spinner.float("work_s"), 0.0);
-        assert!(spinner.float("idle_s") > 0.1 && spinner.float("idle_s") > spinner.float("cpu_s") / 2.0, "{spinner}");
+        assert!(
+            spinner.float("idle_s") > 0.1 && spinner.float("idle_s") > spinner.float("cpu_s") / 2.0,
+            "{spinner}"
+        );
         assert_eq!(thread_findings(&report), ["idle_threads"], "{}", program.display());
     }
 }

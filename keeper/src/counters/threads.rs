@@ -37,7 +37,6 @@ struct Live {
     totals: Totals,
     /// It used a CPU between the last two looks.
     is_busy: bool,
-    is_early: bool,
     found_ns: u64,
 }
 
@@ -78,12 +77,13 @@ impl Threads {
             self.ended.extend((!self.has_dropped_rows).then_some(thread.row));
         }
         for id in ids {
-            let found = || Live { found_ns: now, is_early: is_starting && id != self.pid, ..Live::default() };
+            let row = || Thread { is_background: is_starting && id != self.pid, ..Thread::default() };
+            let found = || Live { row: row(), found_ns: now, ..Live::default() };
             let thread = self.live.entry(id).or_insert_with(found);
             // A young thread is about to be named and bound.
             let is_young = thread.row.id == 0 || (thread.is_busy && thread.row.cpu_ns < 100_000_000);
             (thread.row.id, thread.row.life_ns) = (id, now - thread.found_ns);
-            thread.look(&self.proc.thread(id), closely || is_young);
+            thread.look(&self.proc.thread(id), closely || is_young, id == self.pid);
         }
     }
 
@@ -128,7 +128,7 @@ impl Threads {
 }
 
 impl Live {
-    fn look(&mut self, proc: &Proc, closely: bool) {
+    fn look(&mut self, proc: &Proc, closely: bool, is_main: bool) {
         let schedule = proc.schedule();
         let coarse = || proc.stat().map(|stat| stat.user_ns + stat.system_ns);
         let cpu_ns = schedule.map(|(on_cpu, _)| on_cpu).or_else(coarse).unwrap_or(0).max(self.row.cpu_ns);
@@ -142,7 +142,8 @@ impl Live {
                 (self.row.cpu_binding, self.row.is_on_one_core) = (binding.into(), is_one_core(binding));
             }
             let is_io = |place: String| place.contains("poll") || place.contains("select");
-            self.row.is_background |= self.is_early || proc.text("wchan").is_some_and(is_io);
+            self.row.is_background =
+                self.row.is_background || (!is_main && proc.text("wchan").is_some_and(is_io));
             self.totals.voluntary_switches = procfs::number(&status, "voluntary_ctxt_switches");
             self.totals.involuntary_switches = procfs::number(&status, "nonvoluntary_ctxt_switches");
         }

@@ -114,6 +114,7 @@ impl Sampling {
             user_ns.unwrap_or(0).saturating_sub(self.earlier_user_ns + self.sink.periods * PERIOD_NS);
         match &self.source {
             Source::None => {}
+            _ if file.process.wall_ns == 0 => {}
             Source::Timer(_) if !Timer::is_ready(self.sink.record) => warn(file, timer::UNAVAILABLE),
             _ if unsampled_ns > (user_ns.unwrap_or(0) / 4).max(1_000_000_000) => warn(
                 file,
@@ -129,8 +130,8 @@ impl Sink {
     fn take(&mut self, sample: &Taken<'_>) {
         self.periods += sample.periods;
         let header = self.record.header();
-        let end = Some(header.wall_end.get()).filter(|&end| end != 0).unwrap_or(u64::MAX);
-        if !(header.wall_start.get()..end).contains(&sample.ticks) {
+        let or_never = |moment: u64| if moment == 0 { u64::MAX } else { moment };
+        if !(or_never(header.wall_start.get())..or_never(header.wall_end.get())).contains(&sample.ticks) {
             return;
         }
         match header.pauses.was_paused(sample.ticks) {
