@@ -33,7 +33,7 @@ fn main() -> ExitCode {
     if let Some(hook) = hook {
         return hook.run(Path::new(own_name), rest);
     }
-    commands::perform(arguments::parse(words)).unwrap_or_else(|error| {
+    arguments::parse(words).and_then(commands::perform).unwrap_or_else(|error| {
         // A reader such as `head` has had enough.
         if commands::output::is_broken_pipe(&error) {
             return ExitCode::SUCCESS;

@@ -55,6 +55,7 @@ fn commands_that_read_a_run_say_when_there_is_none() {
 fn slips_on_the_command_line_get_the_right_form() {
     let scratch = Scratch::new();
     assert_refused(&scratch.mprof(["reprot", "out"]).run(), &["did you mean `mprof report`"]);
+    assert_refused(&scratch.mprof(["-np", "2", "true"]).run(), &["`mprof mpirun -np"]);
     assert_refused(&scratch.mprof(["-q", "merge"]).run(), &["`mprof merge [OPTIONS]"]);
     assert_refused(&scratch.mprof(["--counters", "cylces", "echo", "ran"]).run(), &["cylces", "cycles"]);
     let queue = scratch.script("bin/sbatch", "echo queued");

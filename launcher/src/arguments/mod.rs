@@ -6,6 +6,7 @@ mod values;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use anyhow::{Result, bail};
 use clap::builder::FalseyValueParser;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use mprof_keeper::Window;
@@ -283,13 +284,16 @@ pub fn command_names() -> Vec<String> {
 }
 
 /// Prints help or a usage error and exits, where that is the answer.
-pub fn parse(mut words: Vec<OsString>) -> Command {
+pub fn parse(mut words: Vec<OsString>) -> Result<Command> {
     let names_a_command = |word: &OsString| {
         ["help", "-h", "--help", "-V", "--version"].iter().any(|known| word == known)
             || command_names().iter().any(|name| word == name.as_str())
     };
+    if words.get(1).is_some_and(|word| word == "-np" || word == "-n") {
+        bail!("the launcher is missing; write it before its options, as in `mprof mpirun -np 4 ./program`");
+    }
     if words.get(1).is_some_and(|word| !names_a_command(word)) {
         words.insert(1, "run".into());
     }
-    CommandLine::parse_from(words).command
+    Ok(CommandLine::parse_from(words).command)
 }

@@ -116,12 +116,14 @@ fn or_else(findings: Vec<Finding>, absence: &str) -> Vec<Finding> {
 fn preloading() -> Vec<Finding> {
     let is_writable = |path: &PathBuf| rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok();
     let place = match places::candidates(Path::new(".")).into_iter().find(is_writable) {
-        Some(place) if places::is_on_network(&place) => Ok(format!("a job started here keeps the library under {}, which nodes share", place.display())),
+        Some(place) if places::is_on_network(&place) => {
+            Ok(format!("a job started here keeps the library under {}, which nodes share", place.display()))
+        }
         Some(place) => Ok(format!(
             "a job started here keeps the library under {}; if other nodes do not see that, use `mprof exec`",
             place.display()
         )),
-        None => Err("no private directory with a plain path can hold the library, so it reaches only this node; use `mprof exec`".into()),
+        None => Err(places::NO_PLACE.into()),
     };
     let limits = [
         (Resource::Fsize, "-f", 1 << 30),

@@ -21,6 +21,9 @@ const NETWORK_FILE_SYSTEMS: [u32; 10] = [
     0x0e3a_bba1,
 ];
 
+pub const NO_PLACE: &str = "no directory that the nodes share is private, executable and plainly named enough \
+    for mprof's library, so ranks on other nodes may go unprofiled; use `LAUNCHER mprof exec -o DIR PROGRAM`";
+
 /// Whether the library may be preloaded from `path`, which must be free of symbolic links.
 pub fn is_fit(path: &Path) -> bool {
     let allows_execution = statvfs(path).is_ok_and(|mount| !mount.f_flag.contains(StatVfsMountFlags::NOEXEC));
@@ -64,7 +67,9 @@ pub fn candidates(run_directory: &Path) -> Vec<PathBuf> {
     let others = others.chain(temporary_directories()).map(|path| (path, false));
     let resolve = |(path, of_the_job): (PathBuf, bool)| Some((path.canonicalize().ok()?, of_the_job));
     let mut places: Vec<_> = of_the_job.into_iter().chain(others).filter_map(resolve).collect();
-    places.retain(|(path, _)| is_fit(path));
+    // A job in a network directory may span nodes, where a hook that only this node sees would stop its ranks.
+    let must_be_shared = places.iter().any(|(path, of_the_job)| *of_the_job && is_on_network(path));
+    places.retain(|(path, _)| is_fit(path) && (is_on_network(path) || !must_be_shared));
     places.sort_by_cached_key(|(path, of_the_job)| (!is_on_network(path), !of_the_job, is_temporary(path)));
     places.into_iter().map(|(path, _)| path).collect()
 }

@@ -8,9 +8,11 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::hooks::Hook;
+use super::places::NO_PLACE;
 use super::plan::{Plan, USERS_EPILOG, USERS_PROLOG};
 use super::{Stage, library};
 use crate::launchers::{Family, JobCommand, Layout, search};
+use crate::messages;
 
 /// The command as it is really started.
 pub struct Wiring {
@@ -44,6 +46,7 @@ impl Wiring {
         }
         let Some(stage) = Stage::build(run_directory, &plan) else {
             plan.set_library(&library::installed().map_or_else(library::in_memory, Ok)?);
+            messages::say(format!("warning: {NO_PLACE}"));
             return Ok(Self { variables: plan.variables_here(), ..wiring });
         };
         let rank_hook = stage.hook(Hook::Rank).into_os_string();
