@@ -154,3 +154,18 @@ except mprof.ProfileError as error:
     assert!(output.stdout.starts_with("200 True [0, 1] 2\ncannot open absent"), "{output}");
     python().args(["-m", "mprof", "sh", "-c", "exit 3"]).run().exited_with(3);
 }
+
+#[test]
+fn a_large_merge_shows_progress_only_on_a_terminal() {
+    let scratch = Mpi::open_mpi().profile(1, steps::build(Mpi::open_mpi()), &[]).scratch;
+    let mut file = mprof_store::rank::read(&scratch.rank_files("out")[0]).unwrap();
+    std::fs::create_dir_all(scratch.join("large/ranks")).unwrap();
+    for rank in 0..500 {
+        (file.rank, file.world_size) = (rank, 500);
+        mprof_store::rank::write(&scratch.join(format!("large/ranks/{rank}.h5")), &file).unwrap();
+    }
+    let on_terminal = scratch.python("import pty, sys; pty.spawn(sys.argv[1:])").env("TERM", "xterm");
+    let output = on_terminal.args([MPROF, "merge", "-q", "large"]).succeeds();
+    assert!(output.stdout.contains("mprof: merging ["), "{output}");
+    assert_eq!(scratch.mprof(["merge", "-q", "large"]).succeeds().stderr, "");
+}

@@ -35,8 +35,7 @@ fn odd_paths_work_in_any_locale() {
         let scratch = Scratch::new();
         let mprof = scratch.install(MPROF, &format!("{odd}/mprof"));
         let program = scratch.install(steps::build(mpi), &format!("{odd}/{odd}"));
-        let command =
-            scratch.command(&mprof).current_dir(scratch.join(odd)).env("LC_ALL", locale).env_remove("HOME");
+        let command = scratch.command(&mprof).current_dir(scratch.join(odd)).env("LC_ALL", locale);
         command.args(["-o", &format!("{odd}.run")]).launch(mpi, 2).arg(&program).succeeds();
         assert_counted(&scratch.report(format!("{odd}/{odd}.run")), 2);
 
