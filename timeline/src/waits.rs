@@ -69,7 +69,8 @@ impl Drop for Dependency {
 
 pub struct Call {
     sums: Rc<RefCell<Sums>>,
-    key: Key,
+    /// `None` for a call that never returned: it has no partner, so the estimate stands for it.
+    key: Option<Key>,
     /// The row of the overview, for the thread that stands for its rank.
     row: Option<usize>,
     start: i64,
@@ -83,7 +84,9 @@ impl Drop for Call {
         let (until, cause) = self.waited.get();
         if until > self.start {
             let mut sums = self.sums.borrow_mut();
-            sums.waits.entry(self.key).or_default()[cause as usize] += (until - self.start) as u64;
+            if let Some(key) = self.key {
+                sums.waits.entry(key).or_default()[cause as usize] += (until - self.start) as u64;
+            }
             sums.canvas.paint(self.row, Layer::Waiting, self.start..until);
         }
     }
@@ -151,7 +154,8 @@ impl Tally {
             (kind::PLAIN, Class::Receive) if name.ends_with("robe") => (end, Cause::LateSender),
             _ => (start, Cause::LateSender),
         };
-        let key = Key { thread, site: own.site, function: step.function };
+        let has_returned = own.kind != kind::UNFINISHED || class == Class::Poll;
+        let key = has_returned.then_some(Key { thread, site: own.site, function: step.function });
         Some(Rc::new(Call { sums: Rc::clone(&self.0), key, row, start, end, waited: Cell::new(waited) }))
     }
 

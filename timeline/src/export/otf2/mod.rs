@@ -158,10 +158,11 @@ impl Location<'_, '_> {
         let root = match self.timeline.traces.peer(self.rank, event.peer) {
             _ if !is_rooted => UNDEFINED,
             Some(root) if !communicator.places.contains_key(&root) => return None,
-            Some(root) if communicator.is_between_groups() && root == self.rank => ROOT_IS_SELF,
             Some(root) => communicator.places[&root].1,
-            None if communicator.is_between_groups() => ROOT_IS_IN_THIS_GROUP,
-            None => return None,
+            None if !communicator.is_between_groups() => return None,
+            // In the root's group, only the root moves data.
+            None if event.sent > 0 || event.received > 0 => ROOT_IS_SELF,
+            None => ROOT_IS_IN_THIS_GROUP,
         };
         Some(Collective {
             operation,
