@@ -55,6 +55,8 @@ pub trait Abi: Copy + 'static {
     const ERR_IN_STATUS: c_int;
     const ERR_PENDING: c_int;
     const THREAD_MULTIPLE: c_int;
+    /// Whether the status of an `MPI_Isendrecv` describes its receive. MPICH leaves a stale one.
+    const DESCRIBES_EXCHANGES: bool = false;
 
     fn predefined() -> Option<Predefined>;
 
@@ -96,6 +98,7 @@ impl Abi for OpenMpi {
     const DIST_GRAPH: c_int = 3;
     const ERR_IN_STATUS: c_int = 18;
     const ERR_PENDING: c_int = 19;
+    const DESCRIBES_EXCHANGES: bool = true;
     const THREAD_MULTIPLE: c_int = 3;
 
     fn predefined() -> Option<Predefined> {

@@ -228,6 +228,10 @@ impl Registry {
 
     fn query_members(&mut self, (kind, handle): Subject) -> Option<&'static Members> {
         let library = library::get();
+        // Some libraries report success once the program's own handler has seen an error.
+        if handle == 0 || handle == library.predefined.comm_null {
+            return None;
+        }
         let (local, remote) = match kind {
             Kind::Communicator => (library.group_of_communicator(handle)?, library.remote_group(handle)),
             Kind::Window => (library.group_of_window(handle)?, None),

@@ -28,8 +28,8 @@ pub enum Work {
     Idle,
     Send,
     Receive,
-    /// Always fills its buffer, and its status need not say so.
-    PartitionedReceive,
+    /// Counts as filling its buffer, since its status does not say what arrived.
+    FullReceive,
     Collective,
     FileRead,
     /// One-sided access, a file write, or anything else that may take time.

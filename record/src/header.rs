@@ -27,12 +27,13 @@ pub enum Loss {
     Threads,
     TracedThreads,
     UnbalancedRegions,
+    ExchangeSizes,
     HiddenByTool,
     InternalError,
 }
 
 impl Loss {
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 12] = [
         Self::Sites,
         Self::Slots,
         Self::Stretches,
@@ -42,6 +43,7 @@ impl Loss {
         Self::Threads,
         Self::TracedThreads,
         Self::UnbalancedRegions,
+        Self::ExchangeSizes,
         Self::HiddenByTool,
         Self::InternalError,
     ];
@@ -59,7 +61,12 @@ impl Loss {
             Self::Regions => "the table of regions was full: later ones count as their enclosing region",
             Self::Threads => "there was no room to record every thread: some MPI calls are not counted",
             Self::TracedThreads => "there was no room to trace every thread: the timeline lacks some",
-            Self::UnbalancedRegions => "regions were unbalanced: one was never ended, or an end matched no begin",
+            Self::UnbalancedRegions => {
+                "regions were unbalanced: one was never ended, or an end matched no begin"
+            }
+            Self::ExchangeSizes => {
+                "this MPI library does not say what MPI_Isendrecv received, so its whole buffer counts"
+            }
             Self::HiddenByTool => {
                 "another PMPI tool stands before mprof and hides the calls that it wraps: \
                  link the program without it, or preload it instead"

@@ -212,7 +212,7 @@ fn reap<A: Abi>(
             (part.tag, part.received) =
                 (status.tag, if status.source == A::PROC_NULL { 0 } else { status.bytes });
         }
-        (Work::PartitionedReceive, _) => (part.kind, part.received) = (kind::RECEIVE_DONE, pending.received),
+        (Work::FullReceive, _) => (part.kind, part.received) = (kind::RECEIVE_DONE, pending.received),
         (Work::FileRead, Some(status)) => {
             (part.kind, part.received) = (kind::FILE_DONE, status.bytes.min(pending.received))
         }

@@ -5,12 +5,13 @@ use std::ffi::c_int;
 use mprof_record::functions::Mode;
 use mprof_record::functions::Parameter::*;
 use mprof_record::trace::kind;
-use mprof_record::{NO_PEER, role};
+use mprof_record::{Loss, NO_PEER, role};
 
 use super::Rule;
 use crate::abi::Abi;
 use crate::call::{Call, Outcome, SUCCESS};
 use crate::requests::{MATCHED, Pending, Work};
+use crate::runtime;
 
 pub struct Message;
 
@@ -60,8 +61,12 @@ impl Rule for Message {
             tag: arguments.integer(SendTag).unwrap_or(0),
             ..Pending::new(Work::Send, incoming.channel)
         };
-        if receives && arguments.has(Partitions) && incoming.peer != NO_PEER {
-            incoming.work = Work::PartitionedReceive;
+        let lacks_status = mode == Mode::Nonblocking && arguments.has(Dest) && !A::DESCRIBES_EXCHANGES;
+        if receives && (arguments.has(Partitions) || lacks_status) && incoming.peer != NO_PEER {
+            if lacks_status {
+                runtime::note(Loss::ExchangeSizes);
+            }
+            incoming.work = Work::FullReceive;
             incoming.received = partitions * call.bytes(RecvCount, RecvType);
         }
         match mode {
@@ -125,12 +130,13 @@ fn begin<A: Abi>(mut call: Call<'_, A>, outgoing: Pending, incoming: Pending) {
     let serial = call.new_serial();
     call.tally.count_message(outgoing.peer, outgoing.sent);
     let (mut pending, slot) = if call.arguments.has(RecvType) {
+        let work = if incoming.work == Work::Idle { Work::Receive } else { incoming.work };
         let slot = finish_pair(
             &mut call,
             beginning(kind::SEND, outgoing, 0),
             beginning(kind::POST, incoming, serial),
         );
-        (Pending { sent: outgoing.sent, work: Work::Receive, ..incoming }, slot)
+        (Pending { sent: outgoing.sent, work, ..incoming }, slot)
     } else {
         (outgoing, call.tally.finish(beginning(kind::SEND, outgoing, serial)))
     };

@@ -48,7 +48,7 @@ impl Rule for Activate {
             let kind = match pending.work {
                 Work::Send => kind::SEND,
                 Work::Collective => kind::COLLECTIVE,
-                Work::Receive | Work::PartitionedReceive => kind::POST,
+                Work::Receive | Work::FullReceive => kind::POST,
                 _ => kind::PLAIN,
             };
             if kind == kind::SEND {
