@@ -27,7 +27,9 @@ fn programs_in_an_app_file_are_all_profiled() {
             Family::OpenMpi => ("--app", "-x LD_PRELOAD=libm.so.6"),
             _ => ("-configfile", "-env LD_PRELOAD libm.so.6"),
         };
-        scratch.write("app", format!("# two programs\n-np 1 ./steps\n-np 1 {preload} ./steps\n"));
+        // Open MPI 5 itself fails on a comment.
+        let comment = if mpi.family == Family::OpenMpi { "" } else { "# two programs\n" };
+        scratch.write("app", format!("{comment}-np 1 ./steps\n-np 1 {preload} ./steps\n"));
         scratch.mprof(["-o", "out"]).environment_of(mpi).arg(mpi.mpirun()).args([option, "app"]).succeeds();
         assert_counted(&scratch.report("out"), 2);
     }
