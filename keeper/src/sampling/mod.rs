@@ -116,7 +116,7 @@ impl Sampling {
             Source::None => {}
             _ if file.process.wall_ns == 0 => {}
             Source::Timer(_) if !Timer::is_ready(self.sink.record) => warn(file, timer::UNAVAILABLE),
-            _ if unsampled_ns > (user_ns.unwrap_or(0) / 4).max(1_000_000_000) => warn(
+            _ if unsampled_ns > (user_ns.unwrap_or(0) / 4).max(500_000_000) => warn(
                 file,
                 "over a quarter of the user time has no samples, as with threads that live under 0.1 s: \
                  hot functions are too low",

@@ -57,18 +57,14 @@ impl Threads {
         let is_sampled = !file.samples.is_empty();
         let most_cpu_ns = file.threads.iter().map(|thread| thread.cpu_ns).max().unwrap_or(0);
         let takes_part = |thread: &&rank::Thread| {
-            thread.id == file.process.pid
-                || !thread.is_background
-                || thread.idle_ns > 0
-                || (is_sampled && thread.work_ns > (most_cpu_ns / 4).max(2 * LEAST_COST_NS))
-                || (!is_sampled && thread.cpu_ns > (most_cpu_ns / 4).max(2 * LEAST_COST_NS))
+            let work_ns = if is_sampled { thread.work_ns } else { thread.cpu_ns };
+            !thread.is_background || thread.idle_ns > 0 || work_ns > (most_cpu_ns / 4).max(2 * LEAST_COST_NS)
         };
         let threads: Vec<&rank::Thread> = file.threads.iter().filter(takes_part).collect();
         if threads.len() < 2 {
             return;
         }
-        self.symptoms
-            .extend(examine(&team(file, &threads), file.process.wall_ns).map(|symptom| (row, symptom)));
+        self.symptoms.extend(examine(&team(file, &threads), file).map(|symptom| (row, symptom)));
         let sampled = |nanoseconds: u64| is_sampled.then(|| seconds(nanoseconds));
         let table_row = |thread: &&rank::Thread| profile::Thread {
             rank_row: row,
@@ -141,12 +137,23 @@ fn team<'a>(file: &RankFile, threads: &[&'a rank::Thread]) -> Vec<Member<'a>> {
     members.map(|&thread| Member { thread, work_ns: work_ns(thread) }).collect()
 }
 
-fn examine(team: &[Member<'_>], wall_ns: u64) -> Option<Symptom> {
+/// The wall time that the rank would have had with a CPU whenever it wanted one. Work is CPU time, and
+/// on a busy node any amount of it would look small beside the real wall time.
+fn unhindered_wall_ns(file: &RankFile) -> u64 {
+    let runnable = file.counters.iter().find(|counter| counter.name == "runnable_s");
+    let runnable_ns = runnable.and_then(|counter| counter.value).unwrap_or(0) as f64;
+    let cpu_ns = file.threads.iter().map(|thread| thread.cpu_ns as f64).sum::<f64>().max(1.0);
+    (file.process.wall_ns as f64 * cpu_ns / (cpu_ns + runnable_ns)) as u64
+}
+
+fn examine(team: &[Member<'_>], file: &RankFile) -> Option<Symptom> {
+    let wall_ns = file.process.wall_ns;
     let most_work_ns = team.iter().map(|member| member.work_ns).max()?;
     let is_idle = |member: &&Member<'_>| member.work_ns < most_work_ns / 10;
     let sum = |times: &mut dyn Iterator<Item = u64>| times.fold(0, u64::saturating_add);
+    let least_cost_ns = LEAST_COST_NS.max(most_work_ns / 5).max(unhindered_wall_ns(file) / 33);
     let symptom = |trouble, cost_ns: u64, affected, cpu_binding: &str| {
-        (cost_ns >= LEAST_COST_NS.max(most_work_ns / 5).max(wall_ns / 33)).then(|| Symptom {
+        (cost_ns >= least_cost_ns).then(|| Symptom {
             trouble,
             cost_ns: cost_ns.min(wall_ns),
             wall_ns,
