@@ -54,7 +54,7 @@ fn every_exported_function_is_in_the_table_or_left_out_by_name() {
 fn rows_have_as_many_parameters_as_the_headers_declare() {
     for mpi in Mpi::all() {
         let preprocess = Cmd::new(mpi.tool("mpicc")).environment_of(mpi).args(["-E", "-P", "-x", "c", "-"]);
-        let header = preprocess.stdin("#include <mpi.h>\n").succeeds().stdout;
+        let header = preprocess.stdin("#include <mpi.h>\n").succeeds().stdout.replace(" (", "(");
         let exported = c_functions(mpi);
         for (name, arity) in covered().into_iter().filter(|(name, _)| exported.contains(name)) {
             let (_, rest) =

@@ -116,7 +116,12 @@ impl Mpi {
         match self.family {
             Family::OpenMpi => variables.push(("OMPI_MCA_btl", "self,sm".into())),
             Family::Mpich => {}
-            Family::Intel => variables.push(("I_MPI_ROOT", prefix.to_string())),
+            Family::Intel => {
+                variables.extend([
+                    ("I_MPI_ROOT", prefix.to_string()),
+                    ("LD_LIBRARY_PATH", format!("{prefix}/lib")),
+                ]);
+            }
         }
         variables
     }

@@ -53,7 +53,7 @@ int main(void) {
   MPI_Comm_create_errhandler(count_error, &handler);
   handle_errors_with(handler);
   int code;
-  SUCCEEDS("MPI_Send", 0, 0, (code = MPI_Send(data, 1, MPI_DATATYPE_NULL, right, 0, world), MPI_SUCCESS));
+  SUCCEEDS("MPI_Bcast", 0, 0, (code = MPI_Bcast(data, 1, MPI_DATATYPE_NULL, 0, world), MPI_SUCCESS));
   REQUIRE(raised == 1);
   raised = 0;
   // MPICH 5 reports success once a handler has run, so no profiler could tell that its calls failed.
