@@ -145,7 +145,7 @@ fn pointers(profile: &Profile, style: &Style) -> Vec<String> {
             size.filter(|&size| size > 0.0).map(|size| format!(" of {}", bytes(size))).unwrap_or_default();
         let (time, rank) = (seconds(site.wait_s.max), site.wait_s.max_rank);
         let calls = counted(site.calls, "call");
-        format!("Most waiting: {time} on rank {rank} in {} ({calls}{size} in all)", names::site(site))
+        format!("Most waiting: {time} on rank {rank} in {} (all ranks: {calls}{size})", names::site(site))
     });
     let hotspot = profile.activity.hotspots.first().filter(|hotspot| matters(hotspot.self_s.max));
     let computing = hotspot.map(|hotspot| {
