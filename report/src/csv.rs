@@ -13,12 +13,13 @@ pub fn write(view: &View, out: impl Write) -> Result<(), Error> {
     let kind =
         tables::kind(key).ok_or_else(|| Error::Request(format!("there is no table '{}'", plain(key))))?;
     view.check_sort(std::slice::from_ref(kind))?;
-    let table = view.table(kind);
+    let limit = view.limit_or(usize::MAX);
+    let table = view.table(kind, limit);
     let columns: Vec<_> = table.exported().collect();
     let mut out = csv::WriterBuilder::new().buffer_capacity(1 << 16).from_writer(out);
     out.write_record(columns.iter().map(|column| inert(&column.key()))).map_err(cause)?;
     let mut field = String::new();
-    for &row in table.rows.iter().take(view.limit_or(usize::MAX)) {
+    for &row in table.rows.iter().take(limit) {
         for column in &columns {
             field.clear();
             let _ = match column.get(row) {

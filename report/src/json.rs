@@ -31,12 +31,13 @@ pub(crate) fn write_tables<'k>(
         serialize(&efficiency(&view.profile.efficiency), out)?;
         out.write_all(b",\n\"selected_ranks\":")?;
         serialize(&view.chosen_ranks(), out)?;
+        let limit = view.limit_or(usize::MAX);
         for kind in kinds {
             write!(out, ",\n\"{}\":", kind.key)?;
             match kind.key {
                 _ if !view.has(kind) => out.write_all(b"null")?,
                 "warnings" => serialize(&warnings(view.profile), out)?,
-                _ => rows(&view.table(kind), view.limit_or(usize::MAX), out)?,
+                _ => rows(&view.table(kind, limit), limit, out)?,
             }
         }
         out.write_all(b"\n}\n")

@@ -64,9 +64,8 @@ impl Sheet {
         self.total_rows += 1;
     }
 
-    /// The first `limit` rows, less the columns that are empty in all of them.
-    pub fn of(kind: &Kind, table: &Table, limit: usize, sorted_by: Option<&str>) -> Self {
-        let rows = &table.rows[..table.rows.len().min(limit)];
+    /// These rows, less the columns that are empty in all of them.
+    pub fn of(kind: &Kind, table: &Table, rows: &[usize], sorted_by: Option<&str>) -> Self {
         let mut shown: Vec<(&str, &str)> = shown_columns(kind).collect();
         // A table is no use without the column that it was sorted by.
         let is_figure = |key: &&str| table.column(key).is_some_and(|column| column.unit != Unit::None);
@@ -92,13 +91,12 @@ impl Sheet {
                 || rows.iter().any(|&row| column.get(row).number().is_some()),
         };
         Self {
-            title: kind.title.to_owned(),
             headings: columns.iter().map(heading).collect(),
             rows: rows
                 .iter()
                 .map(|&row| columns.iter().map(|(_, column)| cell(column, row)).collect())
                 .collect(),
-            total_rows: table.rows.len(),
+            ..Self::default()
         }
     }
 }

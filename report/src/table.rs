@@ -112,18 +112,23 @@ impl<'a> Table<'a> {
     }
 
     /// Figures go largest first, names in ascending order, and what is unknown last.
-    pub fn sort(&mut self, key: &str) {
-        let Some(column) = self.column(key) else { return };
-        let mut keyed: Vec<_> = self.rows.iter().map(|&row| (column.get(row), row)).collect();
-        keyed.sort_by(|(a, _), (b, _)| match (a.number(), b.number()) {
-            (Some(a), Some(b)) if column.unit == Unit::None => a.total_cmp(&b),
-            (Some(a), Some(b)) => b.total_cmp(&a),
-            _ => match (a, b) {
-                (Value::Text(a), Value::Text(b)) => a.cmp(b),
-                (Value::Null, Value::Null) => Ordering::Equal,
-                _ => (*a == Value::Null).cmp(&(*b == Value::Null)),
-            },
-        });
+    /// Only the first `needed` rows come out in order, which is much quicker for a few of millions.
+    pub fn sort(&mut self, key: &str, needed: usize) {
+        let Some(column) = self.columns.iter().find(|column| column.key() == key) else { return };
+        let sign = if column.unit == Unit::None { 1.0 } else { -1.0 };
+        let number = |row| column.get(row).number().map_or(f64::INFINITY, |number| sign * number);
+        let text = |row| match column.get(row) {
+            Value::Text(text) => (false, text),
+            _ => (true, Cow::default()),
+        };
+        let order = |a: &(f64, usize), b: &(f64, usize)| {
+            let by_text = || if a.0.is_finite() { Ordering::Equal } else { text(a.1).cmp(&text(b.1)) };
+            a.0.total_cmp(&b.0).then_with(by_text).then(a.1.cmp(&b.1))
+        };
+        let mut keyed: Vec<_> = self.rows.iter().map(|&row| (number(row), row)).collect();
+        let first =
+            if needed < keyed.len() { keyed.select_nth_unstable_by(needed, order).0 } else { &mut keyed };
+        first.sort_unstable_by(order);
         self.rows = keyed.into_iter().map(|(_, row)| row).collect();
     }
 }
@@ -211,5 +216,27 @@ impl<'a, T> Builder<'a, T> {
 
     pub fn build(self) -> Table<'a> {
         self.table
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(5), ..ProptestConfig::with_cases(64) })]
+
+        #[test]
+        fn the_first_rows_are_those_of_a_stable_sort(calls: Vec<Option<u8>>, needed in 0usize..50) {
+            let mut table = Table::of(&calls).figure("calls", Unit::Count, |calls| calls.map(u32::from)).build();
+            table.sort("calls", needed);
+            let mut expected: Vec<_> = (0..calls.len()).collect();
+            expected.sort_by_key(|&row| std::cmp::Reverse(calls[row]));
+            let needed = needed.min(calls.len());
+            prop_assert_eq!(&table.rows[..needed], &expected[..needed]);
+        }
     }
 }

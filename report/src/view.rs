@@ -132,11 +132,11 @@ impl<'a> View<'a> {
         kind.by_rank || self.chosen.is_none()
     }
 
-    /// Sorted as asked, but not yet cut to the limit.
-    pub(crate) fn table(&self, kind: &Kind) -> Table<'_> {
+    /// Its first `limit` rows are sorted as asked; the rest are there only to be counted.
+    pub(crate) fn table(&self, kind: &Kind, limit: usize) -> Table<'_> {
         let mut table = (kind.build)(self);
         if let Some(key) = self.sort_key(kind, &table) {
-            table.sort(&key);
+            table.sort(&key, limit);
         }
         table
     }

@@ -82,3 +82,16 @@ fn status_folds_like_ranks_into_ranges() {
     let others = "ranks 0-4,6-63 died in MPI_Send from exchange0 (halo.c:1) for 2.00 s, waiting for rank 5";
     assert_eq!(row_of(&text, "ranks"), others);
 }
+
+#[test]
+fn a_finding_that_costs_nothing_is_not_the_verdict() {
+    let mut profile = made_up::profile(2, 0, str::to_owned);
+    profile.findings.iter_mut().for_each(|finding| finding.cost_s = 0.0);
+    let summary = text::summary(&profile, &UNICODE, Path::new("out"));
+    let verdict = "No bottleneck stands out: ranks computed for 40% of the time, and were in MPI for 60%.";
+    assert_eq!(summary.lines().nth(2), Some(verdict));
+    assert!(
+        summary.contains(&profile.findings[0].headline) && !summary.contains("Most waiting"),
+        "{summary}"
+    );
+}

@@ -55,6 +55,7 @@ fn tables_can_be_sorted_cut_and_narrowed_to_ranks() {
         ("--table nothing", "choose one of: findings, functions, sites"),
         ("--table regions --rank 0", "drop --rank"),
         ("--format html --rank 0", "drop --rank"),
+        ("--format html --table sites", "choose another --format"),
         ("--sort nothing", "try time, wait, calls"),
         ("--format csv --sort host", "the columns of functions are: name, calls"),
     ] {
@@ -141,4 +142,14 @@ fn the_manuals_python_loads_a_profile() {
     assert_eq!(row_of(&tables, "2 "), "2 3000 0 0");
     let callers = job.scratch.python(examples[1]).succeeds().stdout;
     assert!(row_of(&callers, "pass_on").starts_with("pass_on 12 "), "{callers}");
+}
+
+#[test]
+fn a_long_text_table_loses_no_row() {
+    let scratch = Scratch::new();
+    made_up::save(&scratch, "p.h5", &made_up::profile(1000, 11, str::to_owned));
+    let text = printed(&scratch, "report p.h5 --table traffic --limit 10500");
+    assert_eq!(text.lines().filter(|line| line.ends_with("1000 B")).count(), 10_500);
+    assert_eq!(text.lines().filter(|line| line.starts_with("and ")).count(), 1);
+    assert!(row_of(&text, "and ").starts_with("and 500 more rows"));
 }

@@ -102,6 +102,11 @@ pub(super) fn compare<'a>(runs: &[Run<'a>]) -> Comparison<'a> {
         hotspots.clear();
         warnings.push("hot functions are not compared, since not every run has samples".to_owned());
     }
+    if runs.iter().any(|run| run.profile.job.waits_measured != runs[0].profile.job.waits_measured) {
+        warnings.push(
+            "waiting was measured from a trace in some of these runs, and estimated in others".to_owned(),
+        );
+    }
     Comparison {
         format_version: json::FORMAT_VERSION,
         runs: runs.iter().map(|run| scaled(run, runs[0].profile)).collect(),

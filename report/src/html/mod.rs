@@ -18,8 +18,8 @@ const LISTED_GROUPS: usize = 20;
 
 /// The page sorts and folds its own tables, and shows the whole job.
 pub fn write(view: &View, out: impl Write) -> Result<(), Error> {
-    if view.selection.ranks.is_some() {
-        let message = "the page shows the whole job; drop --rank, or choose --format text, json or csv";
+    if view.selection.ranks.is_some() || view.selection.table.is_some() {
+        let message = "the page shows the whole job; drop --rank and --table, or choose another --format";
         return Err(Error::Request(message.to_owned()));
     }
     let profile = view.profile;
@@ -77,8 +77,9 @@ fn chart(page: &mut Page, name: &str, data: Option<impl Serialize>) -> String {
 }
 
 fn table(view: &View, key: &str) -> String {
-    let sheet = tables::kind(key).map(|kind| text::sheet(view, kind, TABLE_ROWS));
-    let Some(sheet) = sheet.filter(|sheet| !sheet.rows.is_empty()) else { return String::new() };
+    let limit = view.limit_or(TABLE_ROWS).min(TABLE_ROWS);
+    let sheet = tables::kind(key).and_then(|kind| text::sheets(view, kind, limit).next());
+    let Some(sheet) = sheet else { return String::new() };
     let table = page::table(&sheet, &format!("mprof report --format csv --table {key}"));
     format!("<div id=\"{key}-table\"><h3>{}</h3>{table}</div>", escape(&sheet.title))
 }
@@ -120,17 +121,17 @@ fn conclusions(profile: &Profile) -> String {
         }
         html += "</article>";
     }
-    for (index, each) in profile.findings.iter().take(LISTED_FINDINGS).enumerate() {
-        html += &finding(each, index == 0);
+    if let Some(verdict) = text::healthy_verdict(profile) {
+        html += &format!("<article class=\"finding healthy\"><h3>{}</h3></article>", escape(&verdict));
+    }
+    for each in profile.findings.iter().take(LISTED_FINDINGS) {
+        html += &finding(each, html.is_empty());
     }
     if profile.findings.len() > LISTED_FINDINGS {
         html += &page::note(&format!(
             "mprof report lists {} more findings.",
             profile.findings.len() - LISTED_FINDINGS
         ));
-    }
-    if let Some(verdict) = text::healthy_verdict(profile).filter(|_| profile.findings.is_empty()) {
-        html += &format!("<article class=\"finding healthy\"><h3>{}</h3></article>", escape(&verdict));
     }
     html + &page::warnings(profile.warnings.iter().map(|warning| warning.text.as_str()))
 }

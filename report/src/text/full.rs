@@ -12,36 +12,43 @@ use crate::view::{View, kinds_for};
 use crate::{Error, buffered, names, status};
 
 const DEFAULT_ROWS: usize = 20;
+/// A longer table is aligned and headed in parts, so that it need not all be in memory as text.
+const SHEET_ROWS: usize = 10_000;
 /// Said in sentences, or long and of little use to the eye; `--table` still shows them.
 const ON_REQUEST: [&str; 5] = ["findings", "warnings", "sizes", "series", "stacks"];
 
 pub fn full(view: &View, style: &Style, out: impl Write) -> Result<(), Error> {
     let profile = view.profile;
-    let one_table = view.selection.table.is_some();
-    let mut lines = vec![title(profile, style)];
-    if !one_table {
-        lines.extend(conclusions(profile, style));
-    }
-    lines.push(String::new());
-    lines.push(style.paint(Ink::Faint, &scope(view)));
-    for kind in kinds_for(&view.selection) {
-        if one_table || (view.has(kind) && !ON_REQUEST.contains(&kind.key)) {
-            let sheet = sheet(view, kind, view.limit_or(DEFAULT_ROWS));
-            if one_table || !sheet.rows.is_empty() {
-                lines.extend(titled(&sheet, &format!("--table {} --limit 0 shows all", kind.key), style));
+    let one_table = view.selection.table.as_deref();
+    buffered(out, |out| {
+        let mut print = |lines: Vec<String>| lines.iter().try_for_each(|line| writeln!(out, "{line}"));
+        print(vec![title(profile, style)])?;
+        if one_table.is_none() {
+            print(conclusions(profile, style))?;
+        }
+        print(vec![String::new(), style.paint(Ink::Faint, &scope(view))])?;
+        let is_shown =
+            |kind: &&Kind| one_table.is_some() || (view.has(kind) && !ON_REQUEST.contains(&kind.key));
+        for kind in kinds_for(&view.selection).iter().filter(is_shown) {
+            let mut sheets = sheets(view, kind, view.limit_or(DEFAULT_ROWS)).peekable();
+            if one_table.is_some() && sheets.peek().is_none() {
+                print(vec![String::new(), format!("{}: none in this run", kind.title)])?;
+            }
+            for sheet in sheets {
+                print(titled(&sheet, &format!("--table {} --limit 0 shows all", kind.key), style))?;
             }
         }
-    }
-    if !profile.warnings.is_empty() && view.selection.table.as_deref() != Some("warnings") {
-        lines.push(String::new());
-        lines.extend(profile.warnings.iter().map(|line| warning(&line.text, style)));
-    }
-    buffered(out, |out| lines.iter().try_for_each(|line| writeln!(out, "{line}")))
+        if !profile.warnings.is_empty() && one_table != Some("warnings") {
+            print(vec![String::new()])?;
+            print(profile.warnings.iter().map(|line| warning(&line.text, style)).collect())?;
+        }
+        Ok(())
+    })
 }
 
-/// A table that is cut short keeps the rows that matter most.
-pub(crate) fn sheet(view: &View, kind: &Kind, limit: usize) -> Sheet {
-    let mut table = view.table(kind);
+/// The first `limit` rows of a table, a sheet at a time. A table that is cut short keeps what matters most.
+pub(crate) fn sheets<'a>(view: &'a View, kind: &'a Kind, limit: usize) -> impl Iterator<Item = Sheet> + 'a {
+    let mut table = view.table(kind, limit);
     let asked = view.sort_key(kind, &table);
     let instead = match kind.key {
         _ if asked.is_some() || table.rows.len() <= limit => None,
@@ -52,18 +59,21 @@ pub(crate) fn sheet(view: &View, kind: &Kind, limit: usize) -> Sheet {
         "threads" => Some(("cpu_s", "most CPU time first")),
         _ => None,
     };
-    if let Some((key, _)) = instead {
-        table.sort(key);
-    }
-    let mut sheet = Sheet::of(kind, &table, limit, asked.as_deref());
-    if let Some((_, order)) = instead {
-        sheet.title += &format!(", {order}");
+    let mut title = kind.title.to_owned();
+    if let Some((key, order)) = instead {
+        table.sort(key, limit);
+        title += &format!(", {order}");
     }
     let block = view.profile.job.traffic_block;
     if kind.key.ends_with("traffic") && block > 1 {
-        sheet.title += &format!(", between blocks of {block} ranks");
+        title += &format!(", between blocks of {block} ranks");
     }
-    sheet
+    let shown = table.rows.len().min(limit);
+    (0..shown).step_by(SHEET_ROWS).map(move |first| {
+        let rows = &table.rows[first..shown.min(first + SHEET_ROWS)];
+        let total_rows = if first + rows.len() == shown { table.rows.len() - first } else { rows.len() };
+        Sheet { title: title.clone(), total_rows, ..Sheet::of(kind, &table, rows, asked.as_deref()) }
+    })
 }
 
 fn conclusions(profile: &Profile, style: &Style) -> Vec<String> {
@@ -83,12 +93,13 @@ fn conclusions(profile: &Profile, style: &Style) -> Vec<String> {
         lines.extend([String::new(), style.paint(Ink::Strong, &sentence(&status::ending(profile), style))]);
         lines.extend(groups(&status::groups(profile, DEFAULT_ROWS), DEFAULT_ROWS, style));
     }
+
+    if let Some(verdict) = healthy_verdict(profile) {
+        lines.extend([String::new(), style.paint(Ink::Strong, &verdict)]);
+    }
     for each in &profile.findings {
         lines.push(String::new());
         lines.extend(finding(each, style));
-    }
-    if let Some(verdict) = healthy_verdict(profile).filter(|_| profile.findings.is_empty()) {
-        lines.extend([String::new(), style.paint(Ink::Strong, &verdict)]);
     }
     lines
 }

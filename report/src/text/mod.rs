@@ -7,7 +7,7 @@ use mprof_store::profile::{Finding, Profile};
 use unicode_width::UnicodeWidthStr;
 
 pub use full::full;
-pub(crate) use full::{scope, sheet};
+pub(crate) use full::{scope, sheets};
 pub use summary::summary;
 pub(crate) use summary::{healthy_verdict, overhead};
 
@@ -104,10 +104,7 @@ pub(crate) fn columns(sheet: &Sheet, style: &Style) -> Vec<String> {
 /// With its title, and a count of the rows that it leaves out.
 pub(crate) fn titled(sheet: &Sheet, how_to_see_all: &str, style: &Style) -> Vec<String> {
     let mut lines = vec![String::new(), style.paint(Ink::Strong, &sheet.title)];
-    if sheet.rows.is_empty() {
-        lines.push("none in this run".to_owned());
-        return lines;
-    }
+
     lines.extend(columns(sheet, style));
     if sheet.total_rows > sheet.rows.len() {
         let more = counted((sheet.total_rows - sheet.rows.len()) as u64, "more row");

@@ -53,10 +53,10 @@ fn ending(profile: &Profile, style: &Style) -> Vec<String> {
 fn verdict(profile: &Profile, style: &Style) -> Vec<String> {
     let mut findings: Vec<_> = profile.findings.iter().collect();
     findings.sort_by_key(|finding| !status::is_about_a_hang(finding));
-    let Some((first, rest)) = findings.split_first() else {
-        return healthy_verdict(profile).iter().map(|text| style.paint(Ink::Strong, text)).collect();
-    };
-    let mut lines = finding(first, style);
+    let mut lines: Vec<_> =
+        healthy_verdict(profile).iter().map(|text| style.paint(Ink::Strong, text)).collect();
+    let Some((first, rest)) = findings.split_first() else { return lines };
+    lines.extend(finding(first, style));
     lines.extend(rest.iter().take(2).map(|finding| format!("Also: {}", sentence(&finding.headline, style))));
     if let (Some(last), true) = (lines.last_mut(), rest.len() > 2) {
         *last += &format!(" ({} in the report.)", counted(rest.len() as u64 - 2, "more finding"));
@@ -64,19 +64,24 @@ fn verdict(profile: &Profile, style: &Style) -> Vec<String> {
     lines
 }
 
-/// What to say of a whole job with no findings.
+/// Some findings, such as leaked handles, are worth a word but cost next to nothing.
+fn has_bottleneck(profile: &Profile) -> bool {
+    profile.findings.iter().any(|finding| finding.cost_s > 0.01 * profile.job.wall_s.max)
+}
+
+/// What to say of a whole job in which no finding costs much.
 pub(crate) fn healthy_verdict(profile: &Profile) -> Option<String> {
     let job = &profile.job;
     let share = |time_s| ratio(time_s, job.wall_s.total).map(percent);
     let verdict = match (share(job.compute_s.total), share(job.mpi_s.total)) {
         (Some(compute), Some(mpi)) => {
             format!(
-                "No problem stands out: ranks computed for {compute} of the time, and were in MPI for {mpi}."
+                "No bottleneck stands out: ranks computed for {compute} of the time, and were in MPI for {mpi}."
             )
         }
         _ => "No time was recorded between MPI_Init and MPI_Finalize.".to_owned(),
     };
-    job.complete.then_some(verdict)
+    (job.complete && !has_bottleneck(profile)).then_some(verdict)
 }
 
 /// Every rank of a small job; the extremes and the mean of a large one.
@@ -139,7 +144,7 @@ fn functions(profile: &Profile, style: &Style) -> Vec<String> {
 fn pointers(profile: &Profile, style: &Style) -> Vec<String> {
     let matters = |time_s: f64| time_s > 0.0 && time_s >= 0.02 * profile.job.wall_s.max;
     let site = profile.sites.iter().max_by(|a, b| a.wait_s.total.total_cmp(&b.wait_s.total));
-    let waiting = site.filter(|site| matters(site.wait_s.max) && !profile.findings.is_empty()).map(|site| {
+    let waiting = site.filter(|site| matters(site.wait_s.max) && has_bottleneck(profile)).map(|site| {
         let size = ratio(site.bytes_sent.max(site.bytes_received) as f64, site.calls as f64);
         let size =
             size.filter(|&size| size > 0.0).map(|size| format!(" of {}", bytes(size))).unwrap_or_default();
