@@ -29,8 +29,9 @@ fn symbols_of(index: usize, function: &Function) -> Vec<Symbol> {
     if function.has_large_form {
         add(format!("{name}_c"), "C", true);
         add(format!("P{name}_c"), "Profiling", true);
-        add(format!("{lower}_f08_large_"), "Fortran", true);
-        add(format!("{lower}_f08ts_large_"), "Fortran", true);
+        for ending in ["_f08_large_", "_f08ts_large_", "_c_f08_", "_c_f08ts_"] {
+            add(format!("{lower}{ending}"), "Fortran", true);
+        }
     }
     // The form of `use mpi` that returns the window's memory as a C pointer.
     if function.has(Parameter::NewWin) && function.position(Parameter::Comm) == Some(3) {

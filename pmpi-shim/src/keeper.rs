@@ -64,16 +64,17 @@ fn spawn(settings: &Settings, record: &OwnedFd) -> io::Result<()> {
         let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let child = libc::clone(
-            middle,
-            stacks.end.cast(),
-            libc::CLONE_VM | libc::CLONE_VFORK,
-            (&raw mut launch).cast(),
-        );
+        let mut start = |exit_signal| {
+            let flags = libc::CLONE_VM | libc::CLONE_VFORK | exit_signal;
+            libc::clone(middle, stacks.end.cast(), flags, (&raw mut launch).cast())
+        };
+        // Emulators refuse a process with no exit signal.
+        let child = Some(start(0)).filter(|&child| child >= 0 || errno() != libc::EINVAL);
+        let child = child.unwrap_or_else(|| start(libc::SIGCHLD));
         if child < 0 {
             launch.error = errno();
         } else {
-            libc::waitpid(child, std::ptr::null_mut(), libc::__WCLONE);
+            libc::waitpid(child, std::ptr::null_mut(), libc::__WALL);
         }
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
     }
