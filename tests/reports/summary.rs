@@ -95,3 +95,14 @@ fn a_finding_that_costs_nothing_is_not_the_verdict() {
         "{summary}"
     );
 }
+
+#[test]
+fn long_evidence_breaks_between_sentences_and_stays_whole() {
+    let mut profile = made_up::profile(2, 0, str::to_owned);
+    let sentences =
+        ["One", "Two", "Three", "Four", "Five"].map(|word| format!("{word}{}.", " word".repeat(15)));
+    profile.findings[0].evidence = sentences.join(" ");
+    let summary = text::summary(&profile, &UNICODE, Path::new("out"));
+    assert!(summary.contains(&format!("{} {}\n", sentences[..4].join("\n"), sentences[4])), "{summary}");
+    assert!(summary.lines().count() <= 27, "{summary}");
+}

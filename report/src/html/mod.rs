@@ -42,7 +42,11 @@ pub fn write(view: &View, out: impl Write) -> Result<(), Error> {
     let calls = tables(&["functions", "sites", "communicators", "windows", "files"]);
     page.section("calls", "MPI calls", &text::scope(view), &calls);
 
-    let matrices = chart(&mut page, "matrix", filled(charts::matrices(profile)));
+    let mut matrices = chart(&mut page, "matrix", filled(charts::matrices(profile)));
+    let pairs = tables(&["traffic", "one_sided_traffic"]);
+    if !pairs.is_empty() {
+        matrices = format!("<div class=\"beside\">{matrices}<div>{pairs}</div></div>");
+    }
     let note = "Who sent how much to whom. Collectives are no part of it.";
     page.section("traffic", "Traffic", note, &matrices);
 

@@ -36,7 +36,7 @@ kinds! {
          time=time_s.mean,max=time_s.max,on rank=time_s.max_rank,waiting=wait_s.mean";
     ranks::ranks, "Ranks", by_rank: true,
         "rank=label,host=host,state=state,wall=wall_s,compute=compute_s,in MPI=mpi_s,waiting=wait_s,\
-         at most=wait_upper_s,user=counters.user_s,system=counters.system_s,peak memory=counters.max_rss_bytes";
+         waiting at most=wait_upper_s,user=counters.user_s,system=counters.system_s,peak memory=counters.max_rss_bytes";
     ranks::nodes, "Nodes", by_rank: false,
         "host=host,ranks=ranks,compute=compute_s.mean,max=compute_s.max,on rank=compute_s.max_rank,\
          in MPI=mpi_s.mean,waiting=wait_s.mean";
@@ -44,7 +44,7 @@ kinds! {
         "function=code,at=at,self=self_s.mean,min=self_s.min,max=self_s.max,on rank=self_s.max_rank,\
          with callees=total_s.mean";
     code::stretches, "Compute between calls", by_rank: false,
-        "after=after_call,before=before_call,times=count,time=time_s.mean,min=time_s.min,max=time_s.max,\
+        "after=after_call,before=before_call,count=count,time=time_s.mean,min=time_s.min,max=time_s.max,\
          on rank=time_s.max_rank";
     code::regions, "Regions", by_rank: false,
         "region=path,calls=calls,time=time_s.mean,max=time_s.max,on rank=time_s.max_rank,in MPI=mpi_s.mean,\

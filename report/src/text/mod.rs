@@ -19,6 +19,7 @@ use crate::units::{counted, percent};
 
 const COMMAND_COLUMNS: usize = 72;
 const NAME_COLUMNS: usize = 56;
+const PARAGRAPH_COLUMNS: usize = 100;
 /// Sentences quote the program's names, and a C++ template's can run to pages.
 const SENTENCE_COLUMNS: usize = 600;
 
@@ -40,10 +41,24 @@ pub(crate) fn sentence(text: &str, style: &Style) -> String {
 }
 
 pub(crate) fn finding(finding: &Finding, style: &Style) -> Vec<String> {
-    let rest =
-        [&finding.saving, &finding.evidence, &finding.advice].into_iter().filter(|text| !text.is_empty());
-    let headline = style.paint(Ink::Strong, &sentence(&finding.headline, style));
-    [headline].into_iter().chain(rest.map(|text| sentence(text, style))).collect()
+    let mut lines = vec![style.paint(Ink::Strong, &sentence(&finding.headline, style))];
+    for (text, most_lines) in [(&finding.saving, 1), (&finding.evidence, 4), (&finding.advice, 1)] {
+        lines.extend(paragraph(text, most_lines).iter().map(|line| sentence(line.trim_end(), style)));
+    }
+    lines
+}
+
+/// Breaks only between sentences, so that a search of a job's log finds each one whole.
+fn paragraph(text: &str, most_lines: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for sentence in text.split_inclusive(". ") {
+        let is_full = lines.len() == most_lines;
+        match lines.last_mut() {
+            Some(line) if is_full || line.len() + sentence.len() <= PARAGRAPH_COLUMNS => *line += sentence,
+            _ => lines.push(sentence.to_owned()),
+        }
+    }
+    lines
 }
 
 pub(crate) fn warning(text: &str, style: &Style) -> String {

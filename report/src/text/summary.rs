@@ -155,7 +155,7 @@ fn pointers(profile: &Profile, style: &Style) -> Vec<String> {
     let hotspot = profile.activity.hotspots.first().filter(|hotspot| matters(hotspot.self_s.max));
     let computing = hotspot.map(|hotspot| {
         let (time, rank) = (seconds(hotspot.self_s.max), hotspot.self_s.max_rank);
-        format!("Most compute: {time} on rank {rank} in {}", names::place(&hotspot.location))
+        format!("Most compute: {time} of CPU time on rank {rank} in {}", names::place(&hotspot.location))
     });
     waiting.into_iter().chain(computing).map(|text| style.fit(&text, 200)).collect()
 }

@@ -14,6 +14,7 @@ charts.flame = ({ total, frames }, chart) => {
     const style = `top: ${depth * 20}px; left: ${left * 100}%; width: ${share * 100}%`;
     const click = () => chart.update({ zoom: node.index });
     const frame = html("button", { class: node.kind, style, click }, node.name);
+    frame.classList.toggle("narrow", share * chart.width < 32);
     graph.append(explain(frame, () => [node.name, `${seconds(node.time)} (${percent(node.time / total)} of all)`]));
     deepest = Math.max(deepest, depth);
   };

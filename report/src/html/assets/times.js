@@ -40,14 +40,14 @@ charts.times = (sets, chart) => {
       plot.append(svg("rect", { ...box(index, from, (from += time), gap), ...paint }));
     });
     if (bar.busiest) {
-      const mark = box(index, bar.busiest[1], bar.busiest[1], gap);
-      plot.append(svg("rect", { ...mark, y: mark.y - 1, height: 2, fill: "var(--ink)" }));
+      const { x, y, width, height } = box(index, bar.times[0], bar.busiest[1], gap);
+      plot.append(svg("path", { d: `M${x},${y} h${width} h${-width / 2} v${height}`, stroke: "var(--ink)", "stroke-width": 1.5, fill: "none" }));
     }
     const whole = box(index, 0, longest, 0);
     if (inRows) plot.append(label(left - 8, whole.y + whole.height / 2, "end", bar.label));
     else if (index % labelEvery === 0) plot.append(label(whole.x + whole.width / 2, height + 20, "middle", bar.label.split(" to ")[0]));
     plot.append(explain(svg("rect", { ...whole, class: "target" }), () => describe(bar)));
   });
-  const binned = bars.some((bar) => bar.busiest) ? swatch("ink", `most compute among a bar's ${name}s`) : "";
+  const binned = bars.some((bar) => bar.busiest) ? `A whisker reaches up to the most compute among a bar's ${name}s.` : "";
   return [controls(chooser, ...PARTS.map((part) => swatch(part)), binned), plot];
 };
