@@ -7,6 +7,8 @@
 pub mod activity;
 mod conclusion;
 mod findings;
+#[cfg(test)]
+mod made_up;
 pub mod reduction;
 pub mod spread;
 pub mod symbols;

@@ -1,1 +1,199 @@
-//! End-to-end tests: analysis.
+//! Planted delays: the right rank, the right site and the right amount of waiting, and no false alarm.
+
+use serde_json::Value;
+
+use crate::support::{Fields, Mpi, Report, Scratch, in_tests, line_of};
+
+const SOURCE: &str = "analysis/programs/planted.c";
+const STEPS: f64 = 4.0;
+const DELAY_S: f64 = 0.4;
+const PLANTED_S: f64 = STEPS * DELAY_S;
+const LARGE: &str = "4000000";
+
+fn run(mpi: &Mpi, ranks: u32, args: &[&str]) -> Report {
+    mpi.profile(ranks, mpi.build(SOURCE), args).report
+}
+
+#[track_caller]
+fn assert_near(measured: f64, planted: f64, report: &Report) {
+    assert!((measured - planted).abs() <= 0.1 * planted, "{measured} s for {planted} s: {}", report["ranks"]);
+}
+
+/// Each rank's waiting is within 10% of its share of what was planted.
+#[track_caller]
+fn assert_waits(report: &Report, shares: &[f64]) {
+    for (rank, share) in report.list("ranks").iter().zip(shares) {
+        let (low, upper) = (rank.float("wait_s"), rank.float("wait_upper_s"));
+        assert!((low - share * PLANTED_S).abs() <= 0.1 * PLANTED_S, "for a share of {share}: {rank}");
+        assert!(low <= upper && upper <= rank.float("mpi_s"), "{rank}");
+    }
+}
+
+#[track_caller]
+fn assert_most_waiting_at(report: &Report, marker: &str) {
+    let waited = |site: &&Value| site.float("wait_s.total");
+    let site =
+        report.list("sites").iter().max_by(|one, other| waited(one).total_cmp(&waited(other))).unwrap();
+    assert_eq!(site.int("line"), line_of(SOURCE, marker), "{site}");
+}
+
+fn blames(report: &Report) -> Vec<&Value> {
+    [report.findings("load_imbalance"), report.findings("late_sender")].concat()
+}
+
+/// The costliest finding about waiting is of this kind, and names these ranks.
+#[track_caller]
+fn verdict<'a>(report: &'a Report, kind: &str, ranks: &[u64]) -> &'a Value {
+    let finding = blames(report).into_iter().max_by(|a, b| a.float("cost_s").total_cmp(&b.float("cost_s")));
+    let finding =
+        finding.unwrap_or_else(|| panic!("no blame in {} for {}", report["findings"], report["ranks"]));
+    assert_eq!((finding.text("kind"), &finding["ranks"]), (kind, &Value::from(ranks)), "{finding}");
+    finding
+}
+
+#[track_caller]
+fn assert_names_line(finding: &Value, marker: &str) {
+    let place = format!("planted.c:{}", line_of(SOURCE, marker));
+    assert!(finding.text("text").contains(&place), "no {place} in {finding}");
+}
+
+#[test]
+fn rank_late_for_a_collective_is_named_with_its_stretch_and_the_efficiencies_follow() {
+    for mpi in Mpi::all() {
+        let report = run(mpi, 3, &["collective"]);
+        assert_waits(&report, &[1.0, 1.0, 0.0]);
+        assert_most_waiting_at(&report, "// the reduction");
+        let finding = verdict(&report, "load_imbalance", &[2]);
+        assert_near(finding.float("cost_s"), PLANTED_S * 2.0 / 3.0, &report);
+        assert_names_line(finding, "// before the delay");
+        assert_near(report.float("efficiency.load_balance"), 1.0 / 3.0, &report);
+        let product = report.float("efficiency.load_balance") * report.float("efficiency.communication");
+        assert!((report.float("efficiency.parallel") - product).abs() < 1e-6);
+    }
+}
+
+#[test]
+fn late_sender_is_told_from_a_large_message() {
+    for mpi in Mpi::all() {
+        for (pattern, bytes, late, marker) in [
+            ("blocking", "8", 0, "// the receive"),
+            ("blocking", LARGE, 0, "// the receive"),
+            ("nonblocking", LARGE, 1, "// the completion"),
+            ("broadcast", LARGE, 1, "// the broadcast"),
+        ] {
+            let report = run(mpi, 2, &[pattern, bytes]);
+            assert_waits(&report, &[late as f64, 1.0 - late as f64]);
+            assert_most_waiting_at(&report, marker);
+            verdict(&report, "load_imbalance", &[late]);
+        }
+    }
+}
+
+#[test]
+fn ranks_late_in_turn_are_found_although_their_totals_are_even() {
+    for mpi in Mpi::all() {
+        let report = run(mpi, 2, &["in_turn"]);
+        assert!(report.float("efficiency.load_balance") > 0.9);
+        assert_waits(&report, &[0.5, 0.5]);
+        let finding = verdict(&report, "load_imbalance", &[0, 1]);
+        assert!((finding.float("cost_s") - PLANTED_S / 2.0).abs() <= 0.1 * PLANTED_S, "{finding}");
+        assert_names_line(finding, "// before the delay");
+    }
+}
+
+#[test]
+fn ranks_slow_in_different_phases_are_both_named() {
+    for mpi in Mpi::all() {
+        let report = run(mpi, 4, &["in_phases"]);
+        assert_near(verdict(&report, "load_imbalance", &[1, 3]).float("cost_s"), PLANTED_S * 0.75, &report);
+    }
+}
+
+#[test]
+fn delay_down_a_chain_is_traced_to_its_start() {
+    for mpi in Mpi::all() {
+        let report = run(mpi, 4, &["chain"]);
+        assert_waits(&report, &[0.0, 1.0, 1.0, 1.0]);
+        assert_most_waiting_at(&report, "// the link");
+        let finding = verdict(&report, "load_imbalance", &[0]);
+        assert!(finding.text("text").contains("3 steps from rank 0 to rank 3"), "{finding}");
+    }
+}
+
+#[test]
+fn equal_work_done_one_after_another_is_a_late_sender() {
+    for mpi in Mpi::all() {
+        let report = run(mpi, 2, &["one_after_another"]);
+        assert_waits(&report, &[1.0, 1.0]);
+        let finding = verdict(&report, "late_sender", &[0]);
+        assert_near(finding.float("cost_s"), PLANTED_S, &report);
+        assert_names_line(finding, "// the late send");
+        assert_names_line(finding, "// the hand-over");
+    }
+}
+
+#[test]
+fn spinning_on_a_test_is_waiting() {
+    for mpi in Mpi::all() {
+        let report = run(mpi, 2, &["polling"]);
+        assert_waits(&report, &[0.0, 1.0]);
+        verdict(&report, "load_imbalance", &[0]);
+        assert_eq!(report.row("findings", "kind", "polling")["ranks"], Value::from([1]));
+        assert_most_waiting_at(&report, "// the poll");
+    }
+}
+
+#[test]
+fn healthy_exchange_of_large_messages_is_blamed_for_no_waiting() {
+    for mpi in Mpi::all() {
+        let report = run(mpi, 2, &["healthy", LARGE]);
+        assert_waits(&report, &[0.0, 0.0]);
+        assert_eq!(blames(&report), [] as [&Value; 0]);
+        assert_eq!(report.findings("leaked_handles"), [] as [&Value; 0]);
+    }
+}
+
+#[test]
+fn funnel_small_messages_and_leaks_are_found() {
+    let mpi = Mpi::open_mpi();
+    assert_eq!(run(mpi, 4, &["funnel"]).row("findings", "kind", "funnel")["ranks"], Value::from([0]));
+    assert_names_line(run(mpi, 1, &["small_messages"]).row("findings", "kind", "small_messages"), "// tiny");
+    let report = run(mpi, 2, &["leaks"]);
+    let finding = report.row("findings", "kind", "leaked_handles");
+    assert_eq!(finding["ranks"], Value::from([1]));
+    assert!(finding.text("text").contains("4 communicators, 4 datatypes and 4 requests"), "{finding}");
+}
+
+#[test]
+fn lopsided_lammps_blames_the_rank_with_the_atoms() {
+    let scratch = Scratch::new();
+    let input = std::fs::read_to_string(in_tests("inputs/in.lopsided")).unwrap();
+    let input = scratch.write("in.short", input.replace("run             500", "run 150"));
+    let lammps = ["lmp", "-log", "none", "-in"];
+    scratch.mprof(["-o", "out"]).launch(Mpi::open_mpi(), 2).args(lammps).arg(input).succeeds();
+    let report = scratch.report("out");
+    // One of two ranks has all the work, so even work would halve the time.
+    let share = verdict(&report, "load_imbalance", &[0]).float("cost_s") / report.float("job.wall_s");
+    assert!((0.4..=0.5).contains(&share), "{share}");
+}
+
+#[test]
+fn names_outlive_a_rebuild_once_a_profile_has_them() {
+    let (mpi, scratch) = (Mpi::open_mpi(), Scratch::new());
+    let program = scratch.install(mpi.build(SOURCE), "solver");
+    scratch.mprof(["-o", "out"]).launch(mpi, 1).arg(&program).arg("small_messages").succeeds();
+    let before = scratch.report("out");
+    assert_eq!(before.sites("MPI_Sendrecv")[0].int("line"), line_of(SOURCE, "// tiny"));
+
+    scratch.install(mpi.build("hangs/programs/hang.c"), "solver");
+    for _ in 0..2 {
+        scratch.mprof(["merge", "out"]).succeeds();
+        assert_eq!(scratch.report("out"), before);
+    }
+
+    std::fs::remove_file(scratch.join("out/profile.h5")).unwrap();
+    std::fs::remove_file(program).unwrap();
+    let after = scratch.report("out");
+    assert!(after.warns_of("solver is gone"), "{:?}", after.warnings());
+    assert_eq!(after.sites("MPI_Sendrecv")[0]["line"], Value::Null);
+}

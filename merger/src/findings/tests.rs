@@ -1,1 +1,197 @@
+//! Findings on made-up runs, for what a real job on a small, busy machine cannot show reliably.
 
+use mprof_store::profile::{Finding, Profile};
+use mprof_store::rank::{Awaited, Counter, Doing, Position, RankFile, Thread};
+use mprof_store::terms::{ANY_PEER, Class, State};
+
+use crate::made_up::*;
+
+const SECOND: u64 = 1000 * MS;
+
+fn kinds(profile: &Profile) -> Vec<(&str, &str)> {
+    profile.findings.iter().map(|finding| (finding.kind.as_str(), finding.ranks.as_str())).collect()
+}
+
+#[track_caller]
+fn assert_cost(finding: &Finding, cost_s: f64) {
+    assert!((finding.cost_s - cost_s).abs() < 0.02 * cost_s, "{finding:?}");
+}
+
+fn count(file: &mut RankFile, name: &str, value: u64) {
+    file.counters.push(Counter {
+        name: name.into(),
+        value: Some(value),
+        measured_share: 1.0,
+        ..Counter::default()
+    });
+}
+
+/// Steps of work that each end in `call`, which takes `transfer_ns` once the last rank has arrived.
+fn steps(
+    size: u32,
+    (call, bytes, transfer_ns): (Call, u64, u64),
+    work_ns: impl Fn(u32, u32) -> u64,
+) -> Vec<RankFile> {
+    let longest = |step| (0..size).map(|rank| work_ns(rank, step)).max().unwrap();
+    ranks(size, |file| {
+        let work: Vec<u64> = (0..16).map(|step| work_ns(file.rank, step)).collect();
+        let calls: Vec<u64> = (0..).zip(&work).map(|(step, own)| longest(step) - own + transfer_ns).collect();
+        file.computes(call, &work);
+        file.calls(call, bytes, &calls);
+    })
+}
+
+#[test]
+fn slow_ranks_on_one_node_point_at_the_node() {
+    let mut files = steps(6, (ALLREDUCE, 8, 1000), |rank, _| if rank / 2 == 1 { 400 * MS } else { 100 * MS });
+    files.iter_mut().for_each(|file| file.process.host = format!("node{}", file.rank / 2));
+    let profile = merged(&files);
+    assert_eq!(kinds(&profile), [("load_imbalance", "2-3")]);
+    assert_cost(&profile.findings[0], 16.0 * 0.2);
+    assert!(profile.findings[0].evidence.contains("share node node1"), "{:?}", profile.findings);
+}
+
+#[test]
+fn ranks_late_in_turn_are_found_behind_large_messages_too() {
+    for bytes in [8, 4 << 20] {
+        let profile = merged(&steps(4, (ALLREDUCE, bytes, MS / 4), |rank, step| {
+            u64::from(rank == step % 4) * 100 * MS
+        }));
+        assert_eq!(kinds(&profile), [("load_imbalance", "0-3")]);
+        assert_cost(&profile.findings[0], 1.2);
+    }
+}
+
+#[test]
+fn steps_of_varying_length_are_healthy_when_all_ranks_vary_alike() {
+    let profile = merged(&steps(4, (SENDRECV, 4 << 20, 20 * MS), |_, step| u64::from(step % 4) * 50 * MS));
+    assert_eq!((kinds(&profile), profile.job.wait_s.max), (vec![], 0.0));
+}
+
+#[test]
+fn transfers_that_differ_as_much_as_sizes_in_a_class_do_are_no_waiting() {
+    let profile = merged(&ranks(2, |file| {
+        let megabytes = u64::from(2 + file.rank);
+        file.calls(SENDRECV, megabytes << 20, &[megabytes * MS; 500]);
+        file.computes(SENDRECV, &[(4 - megabytes) * MS / 100; 500]);
+    }));
+    assert_eq!(profile.job.wait_s.max, 0.0);
+}
+
+#[test]
+fn rank_that_lost_its_core_is_not_said_to_have_more_work() {
+    let mut files = steps(2, (ALLREDUCE, 8, 1000), |rank, _| u64::from(1 + rank) * 100 * MS);
+    for (file, [user_ns, runnable_ns]) in files.iter_mut().zip([[3200 * MS, 0], [1600 * MS; 2]]) {
+        count(file, "user_s", user_ns);
+        count(file, "system_s", 0);
+        count(file, "runnable_s", runnable_ns);
+    }
+    assert_eq!(kinds(&merged(&files)), [("busy_node", "1")]);
+}
+
+#[test]
+fn more_ranks_or_busy_threads_than_cpus_are_oversubscribed() {
+    let bound = |bindings: [&str; 3], threads: u32| {
+        let mut files = steps(3, (ALLREDUCE, 8, 1000), |_, _| 100 * MS);
+        for (file, binding) in files.iter_mut().zip(bindings) {
+            file.process.cpu_binding = binding.into();
+            file.threads =
+                (0..threads).map(|id| Thread { id, cpu_ns: SECOND, ..Thread::default() }).collect();
+        }
+        merged(&files)
+            .findings
+            .into_iter()
+            .find(|finding| finding.kind == "oversubscribed")
+            .map(|found| found.ranks)
+    };
+    assert_eq!(bound(["0-2"; 3], 1), None);
+    assert_eq!(bound(["0-1"; 3], 1).unwrap(), "0-2");
+    assert_eq!(bound(["0-3"; 3], 2).unwrap(), "0-2");
+    assert_eq!(bound(["0", "0", "1-7"], 1).unwrap(), "0-1");
+}
+
+#[test]
+fn barriers_cost_what_removing_them_could_save() {
+    let profile = merged(&steps(2, (BARRIER, 0, 10 * MS), |_, _| 10 * MS));
+    assert_eq!(kinds(&profile), [("barriers", "0-1")]);
+    assert_cost(&profile.findings[0], 0.16);
+    let uneven = merged(&steps(2, (BARRIER, 0, 1000), |rank, _| u64::from(rank) * 100 * MS));
+    assert_eq!(kinds(&uneven), [("load_imbalance", "1")]);
+}
+
+#[test]
+fn io_by_one_rank_is_serial_through_mpi_or_not() {
+    let through_mpi = merged(&ranks(4, |file| match file.rank {
+        0 => _ = file.calls(("MPI_File_write", Class::File), 1 << 30, &[4 * SECOND]),
+        _ => _ = file.calls(BARRIER, 0, &[4 * SECOND]),
+    }));
+    assert_eq!(kinds(&through_mpi), [("serial_io", "0")]);
+    assert_cost(&through_mpi.findings[0], 3.0);
+
+    for (written, is_serial) in [(1 << 30, true), (1 << 20, false)] {
+        let mut files = steps(4, (ALLREDUCE, 8, 1000), |rank, _| u64::from(rank == 0) * 100 * MS);
+        count(&mut files[0], "written_bytes", written);
+        count(&mut files[0], "user_s", 100 * MS);
+        assert_eq!(kinds(&merged(&files)).contains(&("serial_io", "0")), is_serial);
+    }
+}
+
+#[test]
+fn slow_start_names_the_rank_that_came_last() {
+    let profile = merged(&ranks(4, |file| {
+        file.calls(("MPI_Init", Class::Start), 0, &[if file.rank == 2 { SECOND } else { 9 * SECOND }]);
+        file.computes(BARRIER, &[10 * SECOND]);
+    }));
+    assert_eq!(kinds(&profile), [("start_up", "2")]);
+    assert_cost(&profile.findings[0], 7.0);
+}
+
+/// Each rank was killed 5 s into a call with these peers, or while it computed.
+fn hung(calls: &[Option<(Call, &[i32])>]) -> Vec<RankFile> {
+    ranks(calls.len() as u32, |file| {
+        let (call, peers) = calls[file.rank as usize].unwrap_or((BARRIER, &[]));
+        let doing = calls[file.rank as usize].map_or(Doing::Computing, |_| Doing::Calling);
+        let site = file.site(call);
+        file.positions =
+            vec![Position { doing, for_ns: 5 * SECOND, function: site, site, ..Position::default() }];
+        file.awaited = peers.iter().map(|&peer| Awaited { thread: 0, peer }).collect();
+        (file.process.state, file.process.observed_unix_ns) = (State::Died, 100 * SECOND);
+    })
+}
+
+#[test]
+fn only_waits_that_nothing_can_end_are_a_deadlock() {
+    let waitall = ("MPI_Waitall", Class::Wait);
+    let cases: [(&[Option<(Call, &[i32])>], &[(&str, &str)]); 9] = [
+        (&[Some((SEND, &[1])), Some((SEND, &[0])), None], &[("deadlock", "0-1")]),
+        (&[Some((SEND, &[1])), Some((RECV, &[0]))], &[]),
+        (&[Some((RECV, &[0])), None], &[("deadlock", "0")]),
+        (&[Some((BARRIER, &[])), Some((ALLREDUCE, &[]))], &[("deadlock", "0-1")]),
+        (&[Some((BARRIER, &[])), Some((BARRIER, &[]))], &[]),
+        (&[Some((BARRIER, &[])), Some((RECV, &[0])), None], &[("deadlock", "0-1")]),
+        (&[Some((RECV, &[ANY_PEER])), Some((RECV, &[0]))], &[("deadlock", "0-1")]),
+        (&[Some((RECV, &[ANY_PEER])), Some((RECV, &[0])), None], &[("stalled", "2")]),
+        (&[Some((waitall, &[1, 2])), Some((RECV, &[0])), None], &[("stalled", "2")]),
+    ];
+    for (calls, expected) in cases {
+        assert_eq!(kinds(&merged(&hung(calls))), expected, "{calls:?}");
+    }
+}
+
+#[test]
+fn waits_seen_at_different_times_are_no_proof_of_a_deadlock() {
+    let mut files = hung(&[Some((RECV, &[1])), Some((RECV, &[0]))]);
+    files[1].process.observed_unix_ns += 60 * SECOND;
+    assert_eq!(kinds(&merged(&files)), [("stalled", "0-1")]);
+}
+
+#[test]
+fn collective_waits_for_absent_and_missing_members_but_not_for_those_past_it() {
+    let reduce = ("MPI_Reduce", Class::AllToOne);
+    let mut files = hung(&[Some((reduce, &[])), None, None, None]);
+    files[1].calls(reduce, 8, &[MS]);
+    files.pop();
+    let profile = merged(&files);
+    assert_eq!(profile.positions[0].waits_for, "2-3");
+    assert!(kinds(&profile).contains(&("stalled", "2-3")), "{:?}", profile.findings);
+}

@@ -4,7 +4,7 @@ use std::hash::Hash;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
-use mprof_store::profile::{self, Site, Symbol};
+use mprof_store::profile::{Reader, Site, Symbol};
 use mprof_store::run::Manifest;
 use mprof_store::terms::Class;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -68,7 +68,7 @@ impl Plan {
         let Census { entries, skipped, catalogue } = census;
         let roll = Roll::call(entries, skipped, request.run_id.as_deref(), &inputs::names(request))?;
         let manifest = inputs.manifests.into_iter().find(|manifest| manifest.run_id == roll.run_id);
-        let earlier = profile::read(&request.profile_path()?).ok();
+        let earlier = Reader::open(&request.profile_path()?).and_then(|reader| reader.names()).ok();
         let earlier = earlier.filter(|profile| profile.job.run_id == roll.run_id).unwrap_or_default();
 
         let mut warnings = roll.warnings.clone();
