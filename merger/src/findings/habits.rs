@@ -12,7 +12,7 @@ use crate::spread::seconds;
 use crate::wording::{self, capitalised, count, duration, percent};
 
 const MANY_MESSAGES: u64 = 5000;
-const MANY_POLLS: u64 = 100;
+const MANY_POLLS: u64 = 10;
 const MANY_BARRIERS: u64 = 10;
 /// Fewer ranks than this talk to one in the middle in any line of neighbours.
 const LEAST_SPOKES: usize = 3;

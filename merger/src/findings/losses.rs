@@ -3,7 +3,7 @@
 
 use mprof_store::terms::{Class, State};
 
-use super::Job;
+use super::{Job, NOTABLE_SHARE};
 use crate::reduction::{Standing, StretchSums};
 use crate::spread::seconds;
 use crate::waits::is_point_to_point;
@@ -43,7 +43,12 @@ impl Losses {
         let gap_s = compute_s(busiest) - job.mean(compute_s);
         let uneven_s = job.mean(|rank| losses.waited_for_busiest_s(rank, busiest));
         let chance_s = seconds(busiest.stretched_ns) * others / (others + 1.0);
-        if job.is_notable(uneven_s.min(gap_s - chance_s)) {
+        // A busy node stretches all ranks, so their work as it would be on a quiet one must differ widely too.
+        let work_s = |rank: &Standing| compute_s(rank) - seconds(rank.stretched_ns);
+        let sure_share = NOTABLE_SHARE + 0.2 * seconds(busiest.stretched_ns) / compute_s(busiest);
+        let is_wide = uneven_s >= sure_share * job.wall_s
+            && work_s(busiest) - job.mean(work_s) >= sure_share * work_s(busiest);
+        if job.is_notable(uneven_s) && (is_wide || job.is_notable(gap_s - chance_s)) {
             losses.uneven_s = uneven_s;
         }
 
@@ -54,13 +59,18 @@ impl Losses {
         let variation_s =
             job.evidence.stretches.iter().map(|stretch| unevenness_s(stretch)).sum::<f64>() - gap_s;
         let turns_s = variation_s.clamp(0.0, shared_s);
-        if is_notable(turns_s.min(variation_s - chance_s)) {
+        let stretched_share = job.mean(|rank| seconds(rank.stretched_ns)) / job.mean(compute_s);
+        let is_wide = |cost_s: f64| cost_s >= (2.0 * NOTABLE_SHARE + 0.25 * stretched_share) * job.wall_s;
+        let has_long_delays = top_stretch(job, |(_, stretch)| unevenness_s(stretch))
+            .is_some_and(|(_, stretch)| unevenness_s(stretch) >= LONG_PASS_S * stretch.most_passes as f64);
+        if is_notable(turns_s) && (is_notable(variation_s - chance_s) || is_wide(turns_s) && has_long_delays)
+        {
             losses.turns_s = turns_s;
         }
 
         let others_compute_s = job.mean(compute_s) * (others + 1.0) - compute_s(busiest);
         let order_s = (shared_s - turns_s).min(others_compute_s);
-        if is_notable(order_s - chance_s) {
+        if is_notable(order_s) && (is_notable(order_s - chance_s) || is_wide(order_s)) {
             losses.blame_order(job, order_s, is_contended);
         }
         let unexplained_s = if is_contended { shared_s - losses.turns_s - losses.order_s } else { 0.0 };

@@ -49,7 +49,11 @@ pub fn oversubscribed(job: &Job) -> Option<Finding> {
     } else {
         who
     };
-    let cost_s = job.losses.contention_s;
+    // Ranks can take from each other no more than the CPU time that they used.
+    let used_ns: Option<f64> = worst.ranks.iter().map(|rank| Some(rank.cpu_ns? as f64)).sum();
+    let taken_s =
+        used_ns.map_or(job.wall_s, |used_ns| used_ns / 1e9 / worst.cpus as f64) * (1.0 - 1.0 / worst.load());
+    let cost_s = job.losses.contention_s.min(taken_s);
     Some(Finding {
         headline: format!(
             "Oversubscribed: {who} shared {} on {}.",

@@ -195,3 +195,14 @@ fn collective_waits_for_absent_and_missing_members_but_not_for_those_past_it() {
     assert_eq!(profile.positions[0].waits_for, "2-3");
     assert!(kinds(&profile).contains(&("stalled", "2-3")), "{:?}", profile.findings);
 }
+
+#[test]
+fn imbalance_shows_through_a_node_that_slows_all_ranks_alike() {
+    let mut files = steps(2, (ALLREDUCE, 8, 1000), |rank, _| [900 * MS, 200 * MS][rank as usize]);
+    for file in &mut files {
+        count(file, "user_s", 1300 * MS);
+        count(file, "system_s", 0);
+        count(file, "runnable_s", 13_100 * MS);
+    }
+    assert_eq!(kinds(&merged(&files)), [("load_imbalance", "0")]);
+}

@@ -155,7 +155,8 @@ fn hot_functions(job: &Job, slow: &[&Standing]) -> String {
     let extras = job.evidence.activity.extra_time(&rows);
     // A rank that sleeps or blocks leaves few samples, and those say nothing of its extra time.
     let sampled_s: f64 = extras.iter().map(|extra| extra.extra_s).sum();
-    if sampled_s < (job.losses.uneven_s + job.losses.turns_s) / 4.0 {
+    let on_cpu_share = 1.0 - mean(slow, |rank| seconds(rank.stretched_ns)) / mean(slow, compute_s);
+    if extras.is_empty() || sampled_s < (job.losses.uneven_s + job.losses.turns_s) * on_cpu_share / 4.0 {
         return String::new();
     }
     let functions =

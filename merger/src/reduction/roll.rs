@@ -28,7 +28,7 @@ pub(crate) struct World {
 #[derive(Default)]
 pub(super) struct Roll {
     pub run_id: String,
-    /// The job's first world, then spawned ones by name.
+    /// The job's first world, then spawned ones by name and start.
     pub worlds: Vec<World>,
     /// With their rows, ascending.
     pub chosen: Vec<(u32, Entry)>,
@@ -56,7 +56,9 @@ impl Roll {
             roll.worlds.push(World { name: String::new(), size: 0, first_row: 0 });
         }
         for (name, entries) in worlds {
-            roll.add_world(name, entries, believed, &mut skipped);
+            for entries in if name.is_empty() { vec![entries] } else { separate_spawns(entries) } {
+                roll.add_world(name.clone(), entries, believed, &mut skipped);
+            }
         }
         skipped.sort_unstable();
         if roll.chosen.is_empty() {
@@ -189,4 +191,22 @@ impl Roll {
             ));
         }
     }
+}
+
+/// Some launchers give every spawned world the same name. Among worlds of one size, the n-th process
+/// to take a rank is then that of the n-th world.
+fn separate_spawns(mut entries: Vec<Entry>) -> Vec<Vec<Entry>> {
+    entries.sort_unstable_by_key(|entry| {
+        (entry.world_size, entry.rank, entry.started_unix_ns, entry.pid, entry.key)
+    });
+    let mut worlds = BTreeMap::<(u32, usize), Vec<Entry>>::new();
+    for files in entries.chunk_by(|one, other| (one.world_size, one.rank) == (other.world_size, other.rank)) {
+        let processes = files.chunk_by(|one, other| (&one.host, one.pid) == (&other.host, other.pid));
+        for (turn, files) in processes.enumerate() {
+            worlds.entry((files[0].world_size, turn)).or_default().extend_from_slice(files);
+        }
+    }
+    let mut worlds: Vec<_> = worlds.into_values().collect();
+    worlds.sort_by_cached_key(|world| world.iter().map(|entry| entry.started_unix_ns).min());
+    worlds
 }

@@ -45,6 +45,7 @@ pub(crate) struct Standing {
     pub partner: Option<u32>,
     /// Of the whole process, where the kernel tells.
     pub user_ns: Option<u64>,
+    pub cpu_ns: Option<u64>,
     pub io_bytes: u64,
     pub busy_threads: u32,
     /// The time within its wall time for which a busy thread could run but had no core.
@@ -133,7 +134,8 @@ impl Standing {
         if let Some((cpu_ns, runnable_ns)) = cpu_ns.zip(counter("runnable_s")) {
             standing.add_delay(cpu_ns as f64, runnable_ns as f64);
         }
-        standing.place = standing.place(plan, file, keys, cpu_ns).map(Box::new);
+        standing.cpu_ns = cpu_ns;
+        standing.place = standing.place(plan, file, keys).map(Box::new);
         standing
     }
 
@@ -182,7 +184,7 @@ impl Standing {
         }
     }
 
-    fn place(&self, plan: &Plan, file: &RankFile, keys: &Keys, cpu_ns: Option<u64>) -> Option<Place> {
+    fn place(&self, plan: &Plan, file: &RankFile, keys: &Keys) -> Option<Place> {
         let longest_in_call = |position: &&Position| match position.doing {
             Doing::Computing => (false, u64::MAX - position.for_ns),
             _ => (true, position.for_ns),
@@ -196,7 +198,7 @@ impl Standing {
         let half_ns = position.for_ns / 2;
         let works_between_polls = position.doing == Doing::Polling
             && self.failed_polls.time_ns < half_ns
-            && cpu_ns.is_none_or(|cpu_ns| cpu_ns > half_ns);
+            && self.cpu_ns.is_none_or(|cpu_ns| cpu_ns > half_ns);
         Some(Place {
             doing: position.doing,
             for_ns: position.for_ns,

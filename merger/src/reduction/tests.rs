@@ -255,3 +255,17 @@ fn largest_figures_overflow_nothing() {
     }));
     assert_eq!(profile.functions[0].calls, u64::MAX);
 }
+
+#[test]
+fn spawned_worlds_of_one_name_are_told_apart_by_size_and_start() {
+    let mut files = barriers(1);
+    for (turn, size) in [(1, 2), (2, 2), (3, 1)] {
+        files.extend(ranks(size, |file| {
+            (file.process.world, file.process.started_unix_ns) = ("child".into(), turn.into());
+            file.process.pid += 10 * turn;
+        }));
+    }
+    let profile = merged(&files);
+    assert_eq!(profile.ranks.iter().map(|rank| rank.world).collect::<Vec<_>>(), [0, 1, 1, 2, 2, 3]);
+    assert!(profile.job.complete && profile.warnings.is_empty());
+}
