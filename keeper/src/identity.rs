@@ -92,7 +92,8 @@ impl Launch {
     }
 
     pub fn spawned_world(&self) -> String {
-        let hydra = self.proxy_option("--pgid").map(|group| format!("hydra-{group}"));
+        let group = self.proxy_option("--pgid").or_else(|| self.first(&["HYDRA_BSTRAP_PGID"]));
+        let hydra = group.map(|group| format!("hydra-{group}"));
         hydra.unwrap_or_else(|| self.first(&["PMIX_NAMESPACE", "PMI_KVSNAME"]).unwrap_or("spawned").into())
     }
 
@@ -148,6 +149,8 @@ mod tests {
             ["PMIX_NAMESPACE=65537", "PMIX_NAMESPACE=65538 SLURM_STEP_ID=0", "PMIX_NAMESPACE=131073"]
                 .map(open_mpi),
             ["PMIX_NAMESPACE=a-5@1", "PMIX_NAMESPACE=a-5@2", "PMIX_NAMESPACE=a-6@1"].map(open_mpi),
+            ["UUID=a HYDRA_BSTRAP_PGID=0", "UUID=a HYDRA_BSTRAP_PGID=1", "UUID=b HYDRA_BSTRAP_PGID=0"]
+                .map(|more| launch(&format!("I_MPI_HYDRA_{more}"), "")),
             [hydra(5, 0), hydra(5, 1), hydra(6, 0)],
         ] {
             assert_eq!(first.run_id(), spawned.run_id());

@@ -66,9 +66,9 @@ mod tests {
     #[test]
     fn a_large_job_keeps_to_its_budget_even_when_every_rank_has_news() {
         for has_news in [false, true] {
-            let mut per_second = [0; 50];
+            let mut per_second = [0; 65];
             for rank in 0..6000 {
-                let tenths = writes(rank, 6000, 500, has_news);
+                let tenths = writes(rank, 6000, 650, has_news);
                 assert!(tenths.len() >= 2);
                 tenths.iter().for_each(|tenth| per_second[*tenth as usize / 10] += 1);
             }
