@@ -4,7 +4,7 @@
 mod steps;
 mod team;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail};
@@ -119,7 +119,8 @@ fn present(profile: &Profile, run: &RunDirectory, quiet: bool) -> Result<()> {
         eprintln!("mprof-merge-mpi: warning: {error:#}; `mprof report --format html` prints the page");
     }
     if !quiet {
-        let style = Style::detect(io::stdout().is_terminal());
+        // Open MPI gives its ranks a terminal even when the output goes to a file.
+        let style = Style::detect(false);
         io::stdout().write_all(text::summary(profile, &style, run.path()).as_bytes())?;
     }
     Ok(())
