@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::known::{assert_functions, libraries_with, library_file};
 use crate::support::{
-    Cmd, Family, Fields, Mpi, PYTHON, Profiled, Report, Scratch, in_tests, line_of, venv_python,
+    Family, Fields, Mpi, PYTHON, Profiled, Report, Scratch, in_tests, line_of, venv_python,
 };
 
 /// Calls, bytes sent and bytes received of `programs/languages/same.*` on 2 ranks.
@@ -227,26 +227,14 @@ fn python_with_debians_mpi4py() {
 
 #[test]
 fn rust() {
-    for mpi in Mpi::all() {
-        // One directory for all libraries, so that only the bindings are built again for each.
-        let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rsmpi");
-        let cargo = |command: &str| {
-            let cargo = Cmd::new(env!("CARGO")).current_dir(in_tests("programs/rust")).environment_of(mpi);
-            cargo.args([command, "--locked", "--target-dir"]).arg(&target).env("MPICC", mpi.tool("mpicc"))
-        };
+    // rsmpi does not compile against the standard ABI's header.
+    for mpi in Mpi::all().filter(|mpi| mpi.name != "mpich5-abi") {
         let scratch = Scratch::new();
-        let program = target.join(format!("same-{mpi}"));
-        let changed = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
-        if changed(&program) < changed(&in_tests("programs/rust/src/main.rs")) {
-            cargo("clean").args(["--package", "mpi-sys"]).succeeds();
-            cargo("build").time_limit(1200).succeeds();
-            std::fs::rename(target.join("debug/same"), &program).unwrap();
-        }
         let mut command = scratch.mprof(["-o", "out"]);
         if let Some(prefix) = mpi.prefix() {
             command = command.env("LD_LIBRARY_PATH", prefix.join("lib"));
         }
-        command.launch(mpi, 2).arg(program).succeeds();
+        command.launch(mpi, 2).arg(mpi.build_package("tests/programs/rust", "same")).succeeds();
         assert_same_figures(mpi.name, &scratch.report("out"));
     }
 }

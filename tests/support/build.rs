@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
-use super::{Cmd, Mpi, in_tests};
+use super::{Cmd, Mpi, in_repository, in_tests};
 
 pub struct Build<'a> {
     mpi: Option<&'a Mpi>,
@@ -105,5 +105,29 @@ impl<'a> Build<'a> {
             fs::read(file).ok().hash(&mut hasher);
         }
         hasher.finish()
+    }
+}
+
+impl Mpi {
+    /// Builds a Cargo package that uses rsmpi, given relative to the repository, and gives its `program`.
+    #[track_caller]
+    pub fn build_package(&self, package: &str, program: &str) -> PathBuf {
+        // One directory for all, so that only the bindings are built again for each library.
+        let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rsmpi");
+        fs::create_dir_all(&target).unwrap();
+        let lock = File::create(target.join("tests.lock")).unwrap();
+        lock.lock().unwrap();
+
+        // Cargo does not notice a change of MPICC. A setting of their own keeps each library's bindings apart.
+        let units: u32 = self.name.bytes().map(u32::from).sum();
+        let apart = format!("profile.dev.package.mpi-sys.codegen-units={units}");
+        let cargo = Cmd::new(env!("CARGO")).current_dir(in_repository(package)).environment_of(self);
+        let cargo = cargo.args(["build", "--config", &apart, "--target-dir"]).arg(&target);
+        cargo.env("MPICC", self.tool("mpicc")).time_limit(1800).succeeds();
+
+        // Cargo links its result into place anew on every build, so it can be moved away.
+        let (built, result) = (target.join("debug").join(program), target.join(format!("{program}-{self}")));
+        fs::rename(built, &result).unwrap();
+        result
     }
 }
