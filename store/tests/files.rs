@@ -34,7 +34,8 @@ fn a_rank_of_200_sites_reads_back_from_a_small_file() {
 #[test]
 fn references_to_rows_that_do_not_exist_are_refused() {
     let region = |parent| rank::Region { parent, ..Default::default() };
-    let changes: [(&str, &dyn Fn(&mut RankFile)); 10] = [
+    type Change<'a> = &'a dyn Fn(&mut RankFile);
+    let changes: [(&str, Change); 10] = [
         ("slots.site", &|file| file.slots[3].site = 200),
         ("slots.function", &|file| file.slots[3].function = 8),
         ("slots.region", &|file| file.slots[3].region = 0),

@@ -50,7 +50,8 @@ fn a_bad_file_is_named_with_its_fault_and_the_rest_merges() {
     let scratch = Scratch::new();
     let huge_table =
         "t = f['slots'].dtype; del f['slots']; f.create_dataset('slots', (10**13,), t, chunks=(99,))";
-    let faults: [(&str, &dyn Fn(&Path)); 14] = [
+    type Damage<'a> = &'a dyn Fn(&Path);
+    let faults: [(&str, Damage); 14] = [
         ("truncated", &|file| change_bytes(file, |bytes| bytes.truncate(bytes.len() / 2))),
         ("truncated", &|file| change_bytes(file, Vec::clear)),
         ("not an mprof rank file", &|file| change_bytes(file, |bytes| bytes.fill(0))),
