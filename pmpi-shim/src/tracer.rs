@@ -1,7 +1,9 @@
 //! Puts one thread's events into its ring, folding runs of failed polls.
 
+use std::ops::Range;
+
 use mprof_record::trace::{Event, Ring, kind};
-use mprof_record::{Loss, Record, Thread};
+use mprof_record::{Loss, Phase, Record, Thread};
 
 use crate::runtime;
 
@@ -15,6 +17,7 @@ pub struct Tracer {
     ring: Ring,
     /// An event for each site of the present run of polls; `end - start` is the site's time so far.
     polls: Vec<Event>,
+    run: Range<u64>,
 }
 
 impl Tracer {
@@ -25,8 +28,16 @@ impl Tracer {
             runtime::note(Loss::TracedThreads);
             return None;
         };
+        // Before MPI starts, the ring's page faults cost no wall time.
+        if record.header().phase() == Phase::Starting {
+            record.populate(block);
+        }
         thread.ring.publish(block.0);
-        Some(Self { ring: Ring::open(record, block)?, polls: Vec::with_capacity(MOST_POLLING_SITES) })
+        Some(Self {
+            ring: Ring::open(record, block)?,
+            polls: Vec::with_capacity(MOST_POLLING_SITES),
+            run: 0..0,
+        })
     }
 
     #[inline(never)]
@@ -40,32 +51,34 @@ impl Tracer {
         self.ring.push(*event);
     }
 
+    #[inline(always)]
     fn fold(&mut self, poll: &Event) {
-        let run_end = self
-            .polls
-            .first()
-            .map(|first| first.start + self.polls.iter().map(|e| e.end - e.start).sum::<u64>());
         // Interrupts leave gaps in a tight loop. One that is small beside the run does not split it.
-        let gap = run_end.map_or(0, |end| poll.start.saturating_sub(end));
-        let span = run_end.zip(self.polls.first()).map_or(0, |(end, first)| end - first.start);
-        if gap > span / 8
-            || self.polls.len() == MOST_POLLING_SITES
-            || self.polls.iter().any(|e| e.count == u32::MAX)
-        {
-            self.flush_polls();
-            return self.polls.push(*poll);
+        let gap = poll.start.saturating_sub(self.run.end);
+        if self.polls.is_empty() || gap > (self.run.end - self.run.start) / 8 {
+            return self.begin_run(poll);
         }
+        let has_room = self.polls.len() < MOST_POLLING_SITES;
         match self.polls.iter_mut().find(|event| (event.site, event.channel) == (poll.site, poll.channel)) {
-            Some(event) => {
+            Some(event) if event.count < u32::MAX => {
                 event.count += 1;
                 event.end += gap + (poll.end - poll.start);
             }
-            None => self.polls.push(Event { start: poll.start - gap, ..*poll }),
+            None if has_room => self.polls.push(Event { start: poll.start - gap, ..*poll }),
+            _ => return self.begin_run(poll),
         }
+        self.run.end += gap + (poll.end - poll.start);
+    }
+
+    #[inline(never)]
+    fn begin_run(&mut self, poll: &Event) {
+        self.flush_polls();
+        self.run = poll.start..poll.end;
+        self.polls.push(*poll);
     }
 
     pub fn flush_polls(&mut self) {
-        let mut start = self.polls.first().map_or(0, |first| first.start);
+        let mut start = self.run.start;
         for event in self.polls.drain(..) {
             let end = start + (event.end - event.start);
             self.ring.push(Event { start, end, ..event });

@@ -157,6 +157,14 @@ impl Record {
             .then(|| NonNull::slice_from_raw_parts(self.page(first), count * PAGE_BYTES))
     }
 
+    /// Gives a block its memory now, where the kernel can (Linux 5.14 and later).
+    pub fn populate(self, block: Block) {
+        if let Some(memory) = self.block(block) {
+            // SAFETY: the range is within the mapping, and the advice changes no content.
+            unsafe { libc::madvise(memory.cast().as_ptr(), memory.len(), libc::MADV_POPULATE_WRITE) };
+        }
+    }
+
     pub fn text(self, text: &Text) -> &'static [u8] {
         let (offset, length) = text.offset_and_length();
         if offset + length > self.pages * PAGE_BYTES {
