@@ -55,11 +55,8 @@ fn spinning_in_mpi_is_no_work_and_the_imbalance_names_the_extra_function() {
         let heavy = report.row("hotspots", "function", "heavy");
         assert_eq!((heavy.float("self_s.min"), heavy.int("self_s.min_rank")), (0.0, 1), "{mpi}");
 
-        // Where other work takes the CPUs, the report rightly blames that instead.
-        if report.findings("busy_node").is_empty() {
-            let finding = report.row("findings", "kind", "load_imbalance").text("text");
-            assert!(finding.contains("heavy") && !finding.contains("light"), "{mpi}: {finding}");
-        }
+        let finding = report.row("findings", "kind", "load_imbalance").text("text");
+        assert!(finding.contains("heavy") && !finding.contains("light"), "{mpi}: {finding}");
         // A library that yields when idle leaves few samples, if any.
         if mpi.name == "openmpi" {
             let stacks = folded(&scratch);
