@@ -146,8 +146,11 @@ fn slow_start_names_the_rank_that_came_last() {
     assert_cost(&profile.findings[0], 7.0);
 }
 
-/// Each rank was killed 5 s into a call with these peers, or while it computed.
-fn hung(calls: &[Option<(Call, &[i32])>]) -> Vec<RankFile> {
+/// A call and its peers, or `None` while computing.
+type Stuck = Option<(Call, &'static [i32])>;
+
+/// Each rank was killed after 5 s in its place.
+fn hung(calls: &[Stuck]) -> Vec<RankFile> {
     ranks(calls.len() as u32, |file| {
         let (call, peers) = calls[file.rank as usize].unwrap_or((BARRIER, &[]));
         let doing = calls[file.rank as usize].map_or(Doing::Computing, |_| Doing::Calling);
@@ -162,7 +165,7 @@ fn hung(calls: &[Option<(Call, &[i32])>]) -> Vec<RankFile> {
 #[test]
 fn only_waits_that_nothing_can_end_are_a_deadlock() {
     let waitall = ("MPI_Waitall", Class::Wait);
-    let cases: [(&[Option<(Call, &[i32])>], &[(&str, &str)]); 9] = [
+    let cases: [(&[Stuck], &[(&str, &str)]); 9] = [
         (&[Some((SEND, &[1])), Some((SEND, &[0])), None], &[("deadlock", "0-1")]),
         (&[Some((SEND, &[1])), Some((RECV, &[0]))], &[]),
         (&[Some((RECV, &[0])), None], &[("deadlock", "0")]),

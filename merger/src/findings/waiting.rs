@@ -161,7 +161,7 @@ fn hot_functions(job: &Job, slow: &[&Standing]) -> String {
     }
     let functions =
         extras.iter().map(|extra| format!("{} ({})", extra.location.function, duration(extra.extra_s)));
-    format!(" The extra time is spent in {}.", wording::list(functions))
+    format!(" The extra CPU time goes to {}.", wording::list(functions))
 }
 
 fn describe_stretch(job: &Job, stretch: u32) -> String {
