@@ -22,7 +22,7 @@ use crate::sampling::Sampling;
 use crate::schedule::Schedule;
 use crate::settings::Settings;
 use crate::system::{self, Life, Termination};
-use crate::trace::{self, Tracer};
+use crate::trace::Tracer;
 use crate::writer::{Order, Writer};
 
 /// Looks come quickly while a job is young and starts its threads, and then just often enough to
@@ -101,7 +101,7 @@ impl Keeper {
         let mut next_look = Duration::ZERO;
         loop {
             let socket = self.socket_is_open.then(|| self.socket.as_fd());
-            let longest_sleep = if self.tracer.is_some() { trace::DRAIN_INTERVAL } else { Duration::MAX };
+            let longest_sleep = self.tracer.as_ref().map_or(Duration::MAX, Tracer::interval);
             let sleep = next_look.saturating_sub(self.began.elapsed()).min(longest_sleep);
             let [has_ended, has_message, has_signal] =
                 system::wait([self.life.descriptor(), socket, self.termination.descriptor()], sleep);

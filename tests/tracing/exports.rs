@@ -167,6 +167,8 @@ fn bad_requests_get_a_cause_and_a_remedy_and_leave_nothing() {
     archive().succeeds();
     assert!(archive().run().exited_with(2).stderr.contains("exists already"));
     assert!(scratch.join("archive/traces.otf2").exists());
+    scratch.mprof(["timeline", "out", "--format", "otf2", "-o", "out.otf2"]).succeeds();
+    assert!(scratch.join("out.otf2/traces.otf2").exists());
 
     std::fs::remove_dir_all(scratch.join("out/traces")).unwrap();
     refused(&["--format", "perfetto", "-o", "view"], "--trace");

@@ -19,7 +19,7 @@ __all__ = ["region"]
 def _hook(symbol: str) -> Callable[[bytes, int], None]:
     try:
         # Unlike CDLL, this keeps the interpreter's lock, which would cost more to give up than the call.
-        hook = ctypes.PyDLL(None)[symbol]  # type: ignore[arg-type]
+        hook = ctypes.PyDLL(None)[symbol]
     except (AttributeError, OSError, TypeError):
         return lambda name, length: None
     hook.argtypes = (ctypes.c_char_p, ctypes.c_size_t)

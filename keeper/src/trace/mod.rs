@@ -4,7 +4,7 @@ mod store;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::time::Duration;
 
 use mprof_record::clock::Clock;
@@ -20,14 +20,20 @@ use store::{Store, Stream};
 use crate::settings::TraceSettings;
 use crate::system;
 
-/// At ten million events a second, a ring lasts several of these.
-pub const DRAIN_INTERVAL: Duration = Duration::from_millis(2);
+/// At twenty million events a second, a rank's first ring lasts 13 ms.
+const BUSY_INTERVAL: Duration = Duration::from_millis(2);
+const CALM_INTERVAL: Duration = Duration::from_millis(8);
+/// A drain of this many events makes the next one come soon.
+const BUSY_EVENTS: u64 = 1000;
 /// With this much in memory, it is time for a snapshot.
 const PENDING_BYTES: usize = 8 << 20;
 
 pub struct Tracer {
     record: Record,
     lanes: BTreeMap<u32, Lane>,
+    /// The record's spare bytes when every thread was last found to have a lane. A new ring changes them.
+    searched_at: Option<usize>,
+    last_drained: u64,
     store: Store,
     /// What the trace has defined so far.
     defined: Defined,
@@ -69,24 +75,42 @@ impl Tracer {
         let from = if window.from_s > 0.0 { ticks(window.from_s) } else { 0 };
         let store = Store::new(&identity, from, window.to_s.map_or(u64::MAX, ticks), settings.limit_bytes);
         let defined = Defined { functions: vec![false; FUNCTIONS.len()], ..Defined::default() };
-        Self { record, lanes: BTreeMap::new(), store, defined }
+        Self { record, lanes: BTreeMap::new(), searched_at: None, last_drained: 0, store, defined }
+    }
+
+    /// How long the keeper may sleep before the next drain.
+    pub fn interval(&self) -> Duration {
+        if self.last_drained >= BUSY_EVENTS { BUSY_INTERVAL } else { CALM_INTERVAL }
     }
 
     pub fn drain(&mut self) {
         self.find_threads();
+        self.empty_rings();
+    }
+
+    fn empty_rings(&mut self) {
+        self.last_drained = 0;
         for Lane { ring, stream, .. } in self.lanes.values_mut() {
             // A full ring drops what comes after all that it holds, so a gap follows what is drained.
-            ring.drain(|event| self.store.take(stream, &event));
-            stream.open_gap += ring.dropped() - std::mem::replace(&mut stream.overflowed, ring.dropped());
+            ring.drain(|event| {
+                self.last_drained += 1;
+                self.store.take(stream, &event);
+            });
+            let dropped = ring.dropped();
+            stream.open_gap += dropped.saturating_sub(std::mem::replace(&mut stream.overflowed, dropped));
         }
     }
 
     fn find_threads(&mut self) {
+        let spare_bytes = self.record.spare_bytes();
+        if self.searched_at.replace(spare_bytes) == Some(spare_bytes) && spare_bytes > 0 {
+            return;
+        }
         for (number, thread) in self.record.rows::<Thread>() {
-            if !self.lanes.contains_key(&number)
-                && let Some(ring) = Ring::open(self.record, Block(thread.ring.acquire()))
-            {
-                self.lanes.insert(number, Lane { thread, ring, stream: Stream::new(number) });
+            let Entry::Vacant(place) = self.lanes.entry(number) else { continue };
+            match Ring::open(self.record, Block(thread.ring.acquire())) {
+                Some(ring) => _ = place.insert(Lane { thread, ring, stream: Stream::new(number) }),
+                None => self.searched_at = None,
             }
         }
     }
@@ -100,7 +124,7 @@ impl Tracer {
         // Positions come first: a call that ends meanwhile is then among the events.
         self.find_threads();
         let open_calls: Vec<_> = self.lanes.values().map(Lane::open_call).collect();
-        self.drain();
+        self.empty_rings();
         let header = self.record.header();
         let reading = read(header.clock());
         let wall_end = Some(header.wall_end.get()).filter(|&end| end != 0).unwrap_or(reading.ticks);

@@ -2,6 +2,7 @@
 //!
 //! A viewer pairs what it is given in order, so half a message would spoil the arrows of all later ones.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
 use std::ops::RangeInclusive;
@@ -17,6 +18,8 @@ use crate::traces::Traces;
 const MARK_BYTES: usize = size_of::<u64>();
 const PAGE_BYTES: usize = 4096;
 const PAGE_MARKS: u64 = (PAGE_BYTES / MARK_BYTES) as u64;
+/// In memory, over all threads.
+const KEPT_PAGES: usize = 4096;
 const NO_ROOM: &str =
     "cannot use a scratch file; make room beside the output, or choose another place with -o";
 
@@ -26,6 +29,8 @@ pub struct Marks {
     pub span: RangeInclusive<i64>,
     /// `None` for a thread outside the selection.
     threads: Vec<Option<Pages>>,
+    /// For each thread.
+    kept_pages: usize,
     scratch: Scratch,
     pub messages: u64,
 }
@@ -34,8 +39,8 @@ pub struct Marks {
 struct Pages {
     /// Where each page that has marks lies in the file.
     offsets: Vec<Option<u64>>,
-    /// The last page, which takes nearly all writes.
-    last: Vec<u8>,
+    /// The pages after those, which take nearly all writes. One without marks is empty.
+    recent: VecDeque<Vec<u8>>,
 }
 
 struct Scratch {
@@ -59,25 +64,26 @@ impl Scratch {
 }
 
 impl Pages {
-    fn store_last(&mut self, scratch: &mut Scratch) {
-        if let Some(offset) = self.offsets.last_mut() {
-            *offset = Some(scratch.append(&self.last));
+    fn store_down_to(&mut self, kept: usize, scratch: &mut Scratch) {
+        while self.recent.len() > kept {
+            let page = self.recent.pop_front();
+            self.offsets.push(page.filter(|page| !page.is_empty()).map(|page| scratch.append(&page)));
         }
     }
 
-    fn set(&mut self, index: u64, mark: u64, scratch: &mut Scratch) {
+    fn set(&mut self, index: u64, mark: u64, kept: usize, scratch: &mut Scratch) {
         let (page, at) = page_and_byte(index);
-        if page >= self.offsets.len() {
-            self.store_last(scratch);
-            self.offsets.resize(page + 1, None);
-            self.last = vec![0; PAGE_BYTES];
+        if let Some(offset) = self.offsets.get_mut(page) {
+            let offset = *offset.get_or_insert_with(|| scratch.append(&[0; PAGE_BYTES]));
+            return scratch.write(&mark.to_le_bytes(), offset + at as u64);
         }
-        if page + 1 == self.offsets.len() {
-            self.last[at..at + MARK_BYTES].copy_from_slice(&mark.to_le_bytes());
-        } else {
-            let offset = *self.offsets[page].get_or_insert_with(|| scratch.append(&[0; PAGE_BYTES]));
-            scratch.write(&mark.to_le_bytes(), offset + at as u64);
+        while page >= self.offsets.len() + self.recent.len() {
+            self.recent.push_back(Vec::new());
+            self.store_down_to(kept, scratch);
         }
+        let bytes = &mut self.recent[page - self.offsets.len()];
+        bytes.resize(PAGE_BYTES, 0);
+        bytes[at..at + MARK_BYTES].copy_from_slice(&mark.to_le_bytes());
     }
 }
 
@@ -92,7 +98,7 @@ impl Marks {
         let nearby = if is_device { None } else { tempfile::tempfile_in(beside).ok() };
         let file = nearby.map_or_else(tempfile::tempfile, Ok).context(NO_ROOM)?;
         let scratch = Scratch { file, bytes: 0, failure: None };
-        Ok(Self { selection, span: 0..=0, threads: Vec::new(), scratch, messages: 0 })
+        Ok(Self { selection, span: 0..=0, threads: Vec::new(), kept_pages: 1, scratch, messages: 0 })
     }
 
     /// Forgets all marks, and places the selection by the clocks as they now stand.
@@ -102,6 +108,7 @@ impl Marks {
         let is_wanted = |rank: u32| self.selection.ranks.as_ref().is_none_or(|ranks| ranks.contains(rank));
         let ranks = traces.threads.iter().map(|thread| traces.ranks[thread.rank].file.identity.rank);
         self.threads = ranks.map(|rank| is_wanted(rank).then(Pages::default)).collect();
+        self.kept_pages = KEPT_PAGES.div_ceil(self.threads.len());
         (self.scratch.bytes, self.messages) = (0, 0);
     }
 
@@ -117,7 +124,7 @@ impl Marks {
 
     fn set(&mut self, place: &Place, mark: u64) {
         if let Some(pages) = &mut self.threads[place.thread] {
-            pages.set(place.index, mark, &mut self.scratch);
+            pages.set(place.index, mark, self.kept_pages, &mut self.scratch);
         }
     }
 
@@ -138,7 +145,7 @@ impl Marks {
 
     /// Comes between the last mark and the first [`Self::reader`].
     pub fn finish(&mut self) -> Result<()> {
-        self.threads.iter_mut().flatten().for_each(|pages| pages.store_last(&mut self.scratch));
+        self.threads.iter_mut().flatten().for_each(|pages| pages.store_down_to(0, &mut self.scratch));
         self.scratch.failure.take().map_or(Ok(()), Err).context(NO_ROOM)
     }
 
@@ -153,6 +160,29 @@ impl Marks {
                 self.scratch.file.read_exact_at(&mut bytes, offset).context(NO_ROOM)?;
             }
             Ok(u64::from_le_bytes(bytes[at..at + MARK_BYTES].try_into()?))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn marks_come_back_whatever_the_order_of_their_setting() {
+        let mut marks = Marks::new(Selection::default(), &std::env::temp_dir()).unwrap();
+        (marks.threads, marks.kept_pages) = (vec![Some(Pages::default())], 2);
+        let is_marked = |index: u64| index % 3 == 0 && index / PAGE_MARKS != 4;
+        for index in (0..5003).map(|turn| turn * 1237 % 5003).filter(|&index| is_marked(index)) {
+            marks.set(
+                &Place { thread: 0, index, start: Default::default(), end: Default::default() },
+                index + 1,
+            );
+        }
+        marks.finish().unwrap();
+        let mut mark = marks.reader(0);
+        for index in 0..9000 {
+            assert_eq!(mark(index).unwrap(), if index < 5003 && is_marked(index) { index + 1 } else { 0 });
         }
     }
 }

@@ -7,6 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use mprof_store::run::RunDirectory;
 use mprof_store::trace::{Event, kind};
 use rustc_hash::FxHashMap;
 use tempfile::TempDir;
@@ -50,10 +51,13 @@ pub struct Target {
 impl Target {
     pub fn create(output: &Path) -> Result<Self> {
         let library = Library::load()?;
-        let names_anchor = output.extension().is_some_and(|end| end == "otf2") && !output.is_dir();
+        // The events of `out.otf2` would go into `out`, which is often the run itself.
+        let is_named_after_a_run = RunDirectory::new(output.with_extension("")).holds_run();
+        let names_anchor =
+            output.extension().is_some_and(|end| end == "otf2") && !output.is_dir() && !is_named_after_a_run;
         let anchor = if names_anchor { output.to_owned() } else { output.join("traces.otf2") };
         if let Some(taken) = parts(&anchor).iter().find(|path| path.symlink_metadata().is_ok()) {
-            bail!("{} exists already; remove it, or choose another name with -o", taken.display());
+            bail!("{} exists already; choose another name with -o", taken.display());
         }
         let folder = folder_of(&anchor);
         let workshop = fs::create_dir_all(folder).and_then(|()| TempDir::with_prefix_in(".mprof-", folder));
