@@ -140,10 +140,12 @@ fn description(profile: &Profile, ranks: &[&Rank], positions: &[&Position]) -> S
     if let Some(position) = positions.first() {
         let site = names::site_at(profile, position.site).unwrap_or_else(|| "an unknown call".to_owned());
         let time = span(positions.iter().map(|position| position.for_s)).unwrap_or_default();
-        text += &match position.in_call {
-            true if state == State::Aborted => format!("in {site}"),
-            true => format!("in {site} for {time}"),
-            false => format!("outside MPI for {time}, after {site}"),
+        text += &match (position.in_call, state) {
+            (true, State::Aborted) => format!("in {site}"),
+            (true, State::Snapshot) => format!("in {site} for {time}"),
+            (true, _) => format!("in {site} after {time} there"),
+            (false, State::Snapshot) => format!("outside MPI for {time}, after {site}"),
+            (false, _) => format!("outside MPI, {time} after {site}"),
         };
         let awaited = awaited(positions);
         if !awaited.is_empty() {

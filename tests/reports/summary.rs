@@ -79,7 +79,8 @@ fn status_folds_like_ranks_into_ranges() {
     made_up::abort(&mut profile, 1);
     let text = status::text(&profile, &UNICODE);
     assert_eq!(row_of(&text, "rank 5"), "rank 5 aborted");
-    let others = "ranks 0-4,6-63 died in MPI_Send from exchange0 (halo.c:1) for 2.00 s, waiting for rank 5";
+    let others =
+        "ranks 0-4,6-63 died in MPI_Send from exchange0 (halo.c:1) after 2.00 s there, waiting for rank 5";
     assert_eq!(row_of(&text, "ranks"), others);
 }
 

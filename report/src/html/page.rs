@@ -145,8 +145,8 @@ pub(crate) fn table(sheet: &Sheet, all_rows: &str) -> String {
     html += "</tbody></table></div>";
     if shown < sheet.total_rows {
         let (shown, total) = (count(shown as u64), count(sheet.total_rows as u64));
-        html +=
-            &note(&format!("This page holds the first {shown} of {total} rows; {all_rows} gives them all."));
+        html += &format!("<p class=\"note\">This page holds the first {shown} of {total} rows; ");
+        html += &format!("<code>{}</code> gives them all.</p>", escape(all_rows));
     }
     html
 }

@@ -13,30 +13,26 @@ use crate::{names, status};
 
 const MOST_LINES: usize = 27;
 const LISTED_RANKS: usize = 4;
+const LISTED_FUNCTIONS: usize = 3;
 const LISTED_GROUPS: usize = 4;
 const LISTED_WARNINGS: usize = 5;
 const BAR_COLUMNS: f64 = 30.0;
 
 /// `results` is the run directory.
 pub fn summary(profile: &Profile, style: &Style, results: &Path) -> String {
-    let mut parts = [
-        vec![title(profile, style)],
-        ending(profile, style),
-        verdict(profile, style),
-        ranks(profile, style),
-        functions(profile, style),
-        pointers(profile, style),
-        footer(profile, style, results),
-    ];
-    // A broken job needs its lines for the ending and the warnings; these then give way, in this order.
-    for optional in [4, 5, 3] {
-        let lines: usize = parts.iter().filter(|part| !part.is_empty()).map(|part| part.len() + 1).sum();
-        if lines - 1 > MOST_LINES {
-            parts[optional].clear();
-        }
-    }
-    let parts: Vec<_> = parts.iter().filter(|part| !part.is_empty()).map(|part| part.join("\n")).collect();
-    parts.join("\n\n") + "\n"
+    let (ending, verdict, footer) =
+        (ending(profile, style), verdict(profile, style), footer(profile, style, results));
+    let (ranks, pointers) = (ranks(profile, style), pointers(profile, style));
+    let assemble = |ranks: &[String], listed_functions, pointers: &[String]| {
+        let costs = [&functions(profile, listed_functions, style), pointers].concat();
+        let parts = [&[title(profile, style)][..], &ending, &verdict, ranks, &costs, &footer]
+            .map(|part| part.join("\n"));
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
+    };
+    // The ending, the verdict and the warnings are never cut; the rest gives way to them.
+    let shorter = (0..=LISTED_FUNCTIONS).rev().map(|listed| assemble(&ranks, listed, &pointers));
+    let fitting = shorter.chain([assemble(&ranks, 0, &[])]).find(|text| text.lines().count() <= MOST_LINES);
+    fitting.unwrap_or_else(|| assemble(&[], 0, &[]))
 }
 
 /// Who ended first, and where the others were.
@@ -125,9 +121,11 @@ fn ranks(profile: &Profile, style: &Style) -> Vec<String> {
     lines.chain(efficiency(profile, style)).collect()
 }
 
-fn functions(profile: &Profile, style: &Style) -> Vec<String> {
+fn functions(profile: &Profile, listed: usize, style: &Style) -> Vec<String> {
     let mut sheet = Sheet::new("", 1, ["function", "calls", "sent", "received", "mean time", "share"]);
-    for function in profile.functions.iter().filter(|function| function.class.is_within_wall_time()).take(3) {
+    for function in
+        profile.functions.iter().filter(|function| function.class.is_within_wall_time()).take(listed)
+    {
         sheet.push(vec![
             Cell::text(&function.name),
             Cell::figure(Unit::Count, function.calls as f64),
@@ -149,8 +147,8 @@ fn pointers(profile: &Profile, style: &Style) -> Vec<String> {
         let size =
             size.filter(|&size| size > 0.0).map(|size| format!(" of {}", bytes(size))).unwrap_or_default();
         let (time, rank) = (seconds(site.wait_s.max), site.wait_s.max_rank);
-        let calls = counted(site.calls, "call");
-        format!("Most waiting: {time} on rank {rank} in {} (all ranks: {calls}{size})", names::site(site))
+        let calls = (site.calls > 0).then(|| format!(" (all ranks: {}{size})", counted(site.calls, "call")));
+        format!("Most waiting: {time} on rank {rank} in {}{}", names::site(site), calls.unwrap_or_default())
     });
     let hotspot = profile.activity.hotspots.first().filter(|hotspot| matters(hotspot.self_s.max));
     let computing = hotspot.map(|hotspot| {
