@@ -1,70 +1,43 @@
 //! Planted delays: the right rank, the right site and the right amount of waiting, and no false alarm.
 
-use std::ops::Deref;
-
 use serde_json::Value;
 
 use crate::support::{Fields, Mpi, Report, Scratch, in_tests, line_of};
 
 const SOURCE: &str = "analysis/programs/planted.c";
 const STEPS: f64 = 4.0;
-const DELAY_S: f64 = 0.4;
+const DELAY_S: f64 = 0.6;
 const PLANTED_S: f64 = STEPS * DELAY_S;
 const LARGE: &str = "4000000";
-/// Of a large message, at 100 MB/s.
-const SLOW_TRANSFER_S: f64 = 0.04;
 
-/// A report, with the time that each rank spent awake by its own clock: all of it in MPI calls.
-struct Planted {
-    report: Report,
-    awake_s: Vec<f64>,
+fn run(mpi: &Mpi, ranks: u32, args: &[&str]) -> Report {
+    mpi.profile(ranks, mpi.build(SOURCE), args).report
 }
 
-impl Deref for Planted {
-    type Target = Report;
-
-    fn deref(&self) -> &Report {
-        &self.report
-    }
-}
-
-fn run(mpi: &Mpi, ranks: u32, args: &[&str]) -> Planted {
-    let job = mpi.profile(ranks, mpi.build(SOURCE), args);
-    let mut awake_s = vec![f64::NAN; ranks as usize];
-    for (rank, seconds) in job.output.stdout.lines().filter_map(|line| line.split_once(' ')) {
-        awake_s[rank.parse::<usize>().unwrap()] = seconds.parse().unwrap();
-    }
-    Planted { report: job.report, awake_s }
-}
-
-/// Within 10% of what was planted or, where a busy machine changed the wait, of what the rank itself saw.
+/// Within 10% of that share of all that was planted.
 #[track_caller]
-fn assert_near(measured_s: f64, planted_s: f64, seen_s: f64) {
-    let allowed = 0.9 * planted_s.min(seen_s)..=1.1 * planted_s.max(seen_s);
-    assert!(allowed.contains(&measured_s), "{measured_s} s for {planted_s} s planted and {seen_s} s seen");
+fn assert_near(measured_s: f64, share: f64) {
+    let planted_s = share * PLANTED_S;
+    assert!((measured_s - planted_s).abs() <= 0.1 * planted_s, "{measured_s} s for {planted_s} s planted");
 }
 
-/// Each rank waited for its share of all that was planted.
 #[track_caller]
-fn assert_waits(run: &Planted, shares: &[f64]) {
-    for ((rank, &share), &awake_s) in run.list("ranks").iter().zip(shares).zip(&run.awake_s) {
+fn assert_waits(report: &Report, shares: &[f64]) {
+    for (rank, &share) in report.list("ranks").iter().zip(shares) {
         let (low, upper) = (rank.float("wait_s"), rank.float("wait_upper_s"));
         assert!(low <= upper && upper <= rank.float("mpi_s"), "{rank}");
         if share == 0.0 {
-            // On a busy machine even the late rank waits, for a partner that has no CPU.
-            let held_up_s = awake_s - STEPS * SLOW_TRANSFER_S;
-            assert!(low <= (0.1 * PLANTED_S).max(held_up_s), "{rank}");
+            assert!(low <= 0.1 * PLANTED_S, "{rank}");
         } else {
-            assert_near(low, share * PLANTED_S, awake_s);
+            assert_near(low, share);
         }
     }
 }
 
 /// A cure would save the mean of the ranks' waiting.
 #[track_caller]
-fn assert_cost(run: &Planted, finding: &Value, share: f64) {
-    let seen_s = run.awake_s.iter().sum::<f64>() / run.awake_s.len() as f64;
-    assert_near(finding.float("cost_s"), share * PLANTED_S, seen_s);
+fn assert_cost(finding: &Value, share: f64) {
+    assert_near(finding.float("cost_s"), share);
 }
 
 #[track_caller]
@@ -102,7 +75,7 @@ fn rank_late_for_a_collective_is_named_with_its_stretch_and_the_efficiencies_fol
         assert_waits(&report, &[1.0, 1.0, 0.0]);
         assert_most_waiting_at(&report, "// the reduction");
         let finding = verdict(&report, "load_imbalance", &[2]);
-        assert_cost(&report, finding, 2.0 / 3.0);
+        assert_cost(finding, 2.0 / 3.0);
         assert_names_line(finding, "// before the delay");
         assert!((0.3..0.367).contains(&report.float("efficiency.load_balance")));
         let product = report.float("efficiency.load_balance") * report.float("efficiency.communication");
@@ -134,7 +107,7 @@ fn ranks_late_in_turn_are_found_although_their_totals_are_even() {
         assert!(report.float("efficiency.load_balance") > 0.9);
         assert_waits(&report, &[0.5, 0.5]);
         let finding = verdict(&report, "load_imbalance", &[0, 1]);
-        assert_cost(&report, finding, 0.5);
+        assert_cost(finding, 0.5);
         assert_names_line(finding, "// before the delay");
     }
 }
@@ -143,7 +116,7 @@ fn ranks_late_in_turn_are_found_although_their_totals_are_even() {
 fn ranks_slow_in_different_phases_are_both_named() {
     for mpi in Mpi::all() {
         let report = run(mpi, 4, &["in_phases"]);
-        assert_cost(&report, verdict(&report, "load_imbalance", &[1, 3]), 0.75);
+        assert_cost(verdict(&report, "load_imbalance", &[1, 3]), 0.75);
     }
 }
 
@@ -164,7 +137,7 @@ fn equal_work_done_one_after_another_is_a_late_sender() {
         let report = run(mpi, 2, &["one_after_another"]);
         assert_waits(&report, &[1.0, 1.0]);
         let finding = verdict(&report, "late_sender", &[0]);
-        assert_cost(&report, finding, 1.0);
+        assert_cost(finding, 1.0);
         assert_names_line(finding, "// the late send");
         assert_names_line(finding, "// the hand-over");
     }

@@ -1,23 +1,18 @@
 // Plants long sleeps in one pattern of communication: planted PATTERN [BYTES].
 // Every pattern has STEPS steps, and a rank that is late in a step is so by DELAY_MS.
-// Each rank prints its rank and how long it was awake, which on a busy machine exceeds the planted waiting.
 #include <mpi.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-enum { STEPS = 4, DELAY_MS = 400 };
+enum { STEPS = 4, DELAY_MS = 600 };
 static int rank, size, left, right, bytes = 8;
 static char *out, *in;
-static double slept;
 #define WORLD MPI_COMM_WORLD
 
 static void delay_if(int late) {
   struct timespec time = {0, DELAY_MS * 1000000L};
-  slept -= MPI_Wtime();
   while (late && nanosleep(&time, &time)) {}
-  slept += MPI_Wtime();
 }
 
 static void reduce_late(int late) {
@@ -136,8 +131,6 @@ int main(int argc, char **argv) {
   MPI_Comm_size(WORLD, &size);
   left = (rank + size - 1) % size;
   right = (rank + 1) % size;
-  double start = MPI_Wtime();
   for (int step = 0; step < STEPS; step++) patterns[chosen].step(step);
-  printf("%d %f\n", rank, MPI_Wtime() - start - slept);
   MPI_Finalize();
 }
