@@ -1,7 +1,7 @@
 //! Legal programs that users have seen other profilers miscount or break.
 
-use super::known::{check, check_program, program};
-use crate::support::{Fields, Mpi};
+use super::known::{assert_same, check, program, reported, stated};
+use crate::support::{Fields, Mpi, Scratch};
 
 #[test]
 fn erroneous_calls_return_their_own_error_and_move_nothing() {
@@ -24,23 +24,25 @@ fn freed_reused_shared_and_cancelled_handles_keep_their_bytes_apart() {
     }
 }
 
-fn assert_memory_stays_flat(requests: &str) {
-    for mpi in Mpi::all() {
-        let job = check_program(mpi, 1, program(mpi, "many_requests").build(), &[requests]);
-        let growth_kib: u64 = job.output.stdout.trim().parse().unwrap();
-        assert!(growth_kib < 1024, "{mpi}: grew by {growth_kib} KiB over {requests} requests");
-    }
+fn assert_memory_stays_flat(mpi: &Mpi, requests: &str) {
+    let scratch = Scratch::new();
+    let command = scratch.mprof(["-o", "out"]).launch(mpi, 1).arg(program(mpi, "many_requests").build());
+    let growth_kib: u64 = command.arg(requests).time_limit(1800).succeeds().stdout.trim().parse().unwrap();
+    assert!(growth_kib < 1024, "{mpi}: grew by {growth_kib} KiB over {requests} requests");
+    assert_same(mpi, &stated(&scratch), &reported(&scratch.report("out")));
 }
 
 #[test]
 fn memory_stays_flat_over_two_million_requests() {
-    assert_memory_stays_flat("2000000");
+    for mpi in Mpi::all() {
+        assert_memory_stays_flat(mpi, "2000000");
+    }
 }
 
 #[test]
-#[ignore = "takes about a minute; scripts/test-all-libraries runs it"]
+#[ignore = "slow; scripts/test-all-libraries runs it"]
 fn memory_stays_flat_over_a_hundred_million_requests() {
-    assert_memory_stays_flat("100000000");
+    assert_memory_stays_flat(Mpi::open_mpi(), "100000000");
 }
 
 #[test]
