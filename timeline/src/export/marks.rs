@@ -172,7 +172,7 @@ mod tests {
     fn marks_come_back_whatever_the_order_of_their_setting() {
         let mut marks = Marks::new(Selection::default(), &std::env::temp_dir()).unwrap();
         (marks.threads, marks.kept_pages) = (vec![Some(Pages::default())], 2);
-        let is_marked = |index: u64| index % 3 == 0 && index / PAGE_MARKS != 4;
+        let is_marked = |index: u64| index.is_multiple_of(3) && index / PAGE_MARKS != 4;
         for index in (0..5003).map(|turn| turn * 1237 % 5003).filter(|&index| is_marked(index)) {
             marks.set(
                 &Place { thread: 0, index, start: Default::default(), end: Default::default() },
