@@ -42,6 +42,7 @@ extern "C" fn at_load() {
         // The program may change its environment before MPI starts, and its first call may be a recent one.
         if runtime::settings().is_some() {
             redirect::at_load();
+            regions::reach_old_kokkos();
         }
     });
 }

@@ -10,7 +10,7 @@ use mprof_record::{Appender, Header, Loss, NO_PEER, NONE, Phase, Priority, Recor
 use crate::index::{Index, Keyed, digest_bytes, mix};
 use crate::recorder::Recorder;
 use crate::runtime::{self, lock};
-use crate::{gate, keeper};
+use crate::{gate, keeper, loader};
 
 const MOST_REGIONS: u32 = 4096;
 const MOST_DEPTH: usize = 128;
@@ -212,6 +212,19 @@ unsafe extern "C" fn mprof_region_begin(name: *const c_char, length: usize) {
 unsafe extern "C" fn mprof_region_end(name: *const c_char, length: usize) {
     // SAFETY: the region API's contract.
     with_recorder(|recorder| recorder.end_region(Some(unsafe { bytes(name, length) })));
+}
+
+/// Before 3.7, Kokkos reads only a variable that later versions complain about. Runs as the process loads.
+pub fn reach_old_kokkos() {
+    const OLD_INITIALIZE: &CStr = c"_ZN6Kokkos10initializeENS_13InitArgumentsE";
+    if loader::find_global(OLD_INITIALIZE).is_some()
+        && std::env::var_os("KOKKOS_PROFILE_LIBRARY").is_none()
+        && let Some(library) = std::env::var_os("KOKKOS_TOOLS_LIBS")
+        && library.to_string_lossy().contains("mprof")
+    {
+        // SAFETY: the program has not started, so none of its threads reads the environment.
+        unsafe { std::env::set_var("KOKKOS_PROFILE_LIBRARY", library) };
+    }
 }
 
 #[unsafe(no_mangle)]

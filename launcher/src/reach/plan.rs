@@ -12,6 +12,7 @@ const LIBRARY: &str = "library";
 pub const USERS_PROLOG: &str = "task-prolog";
 pub const USERS_EPILOG: &str = "task-epilog";
 
+/// Kokkos 4 prints a warning about the second, so the shim sets that one, and only for an older Kokkos.
 const KOKKOS_VARIABLES: [&str; 2] = ["KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"];
 /// Without this, a program built with AddressSanitizer refuses to start behind any preloaded library.
 const ASAN_OPTION: &str = "verify_asan_link_order=0";
@@ -41,7 +42,7 @@ impl Plan {
         variables
             .push(("LD_PRELOAD".into(), preload_list(library, &current("LD_PRELOAD").unwrap_or_default())));
         if KOKKOS_VARIABLES.iter().all(|name| current(name).is_none()) {
-            variables.extend(KOKKOS_VARIABLES.map(|name| (name.into(), library.into())));
+            variables.push((KOKKOS_VARIABLES[0].into(), library.into()));
         }
         let mut sanitizer = current("ASAN_OPTIONS").unwrap_or_default();
         if !sanitizer.to_string_lossy().contains(ASAN_OPTION) {

@@ -81,8 +81,13 @@ fn reduce(
         }
     };
     let measured = mprof_timeline::measure(directories, run_id.as_deref());
-    let profile =
-        how(&Request { directories: directories.to_vec(), run_id, measured, progress: Some(&progress), threads: None });
+    let profile = how(&Request {
+        directories: directories.to_vec(),
+        run_id,
+        measured,
+        progress: Some(&progress),
+        threads: None,
+    });
     bar.finish_and_clear();
     profile
 }
