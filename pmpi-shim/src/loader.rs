@@ -96,6 +96,9 @@ fn real_dlclose(handle: *mut c_void) -> c_int {
 /// Another library may come to lie where this one was, so its addresses must be looked up afresh.
 #[unsafe(no_mangle)]
 extern "C" fn dlclose(handle: *mut c_void) -> c_int {
+    if let Some(header) = runtime::header() {
+        header.last_unload.publish(header.clock().now());
+    }
     let result = real_dlclose(handle);
     UNLOADS.fetch_add(1, Ordering::Relaxed);
     runtime::outdate_places();

@@ -119,6 +119,8 @@ pub struct Header {
     /// The start of the present pause; 0 while recording.
     pub paused_since: Counter,
     pub pauses: crate::samples::PauseLog,
+    /// When a library was last closed. The maps of the process may be wrong for anything earlier.
+    pub last_unload: Counter,
     pub usage: Usage,
     /// The [`crate::Block`] that holds the samples of `--sample timer`; 0 without them.
     pub timer_samples: Counter,

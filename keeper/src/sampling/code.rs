@@ -98,6 +98,8 @@ pub struct Code {
     /// The executable ones, by their start.
     mappings: BTreeMap<u64, Mapping>,
     may_read_maps: bool,
+    /// The addresses are from before a library was closed, so the present maps must not be read for them.
+    pub is_past: bool,
     objects: Vec<Opened>,
     numbers: BTreeMap<Vec<u8>, u32>,
     unwinder: UnwinderNative<Bytes, MayAllocateDuringUnwind>,
@@ -110,6 +112,7 @@ impl Code {
             proc: Proc::of(pid),
             mappings: BTreeMap::new(),
             may_read_maps: true,
+            is_past: false,
             objects: Vec::new(),
             numbers: BTreeMap::new(),
             unwinder: UnwinderNative::new(),
@@ -157,7 +160,9 @@ impl Code {
     /// `None` if no code lies there.
     pub fn place(&mut self, address: u64) -> Option<Place> {
         // Before a file is opened, the maps must show that it is still the one that was loaded.
-        if self.may_read_maps && self.mapping_at(address).is_none_or(|(_, mapping)| mapping.opened.is_none())
+        if self.may_read_maps
+            && !self.is_past
+            && self.mapping_at(address).is_none_or(|(_, mapping)| mapping.opened.is_none())
         {
             self.read_maps();
         }

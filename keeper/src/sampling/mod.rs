@@ -134,6 +134,7 @@ impl Sink {
         if !(or_never(header.wall_start.get())..or_never(header.wall_end.get())).contains(&sample.ticks) {
             return;
         }
+        self.code.is_past = sample.ticks < header.last_unload.acquire();
         match header.pauses.was_paused(sample.ticks) {
             Some(false) => self.tree.add(sample.thread, &stack::read(&mut self.code, sample), sample.periods),
             Some(true) => {}

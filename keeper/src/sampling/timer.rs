@@ -30,10 +30,11 @@ impl Timer {
 
     pub fn look(&mut self, threads: &Threads, sink: &mut Sink) {
         let Some(samples) = TimerSamples::of(sink.record) else { return };
-        let mut knows_maps = false;
+        let mut known_unload = None;
         samples.drain(|sample| {
             // Nothing tells us when one library takes the place of another.
-            if !std::mem::replace(&mut knows_maps, true) {
+            let last_unload = sink.record.header().last_unload.acquire();
+            if sample.ticks >= last_unload && known_unload.replace(last_unload) != Some(last_unload) {
                 sink.code.read_maps();
             }
             sink.take(&Taken {
