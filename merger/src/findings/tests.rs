@@ -165,7 +165,8 @@ fn hung(calls: &[Stuck]) -> Vec<RankFile> {
 #[test]
 fn only_waits_that_nothing_can_end_are_a_deadlock() {
     let waitall = ("MPI_Waitall", Class::Wait);
-    let cases: [(&[Stuck], &[(&str, &str)]); 9] = [
+    type Case<'a> = (&'a [Stuck], &'a [(&'a str, &'a str)]);
+    let cases: [Case; 9] = [
         (&[Some((SEND, &[1])), Some((SEND, &[0])), None], &[("deadlock", "0-1")]),
         (&[Some((SEND, &[1])), Some((RECV, &[0]))], &[]),
         (&[Some((RECV, &[0])), None], &[("deadlock", "0")]),
