@@ -38,11 +38,24 @@ impl Launch {
             let mut ancestors = std::iter::successors(parent(&pid), parent).take(16);
             let proxy = ancestors.find_map(|pid| {
                 let arguments = Proc::of(pid).arguments();
-                arguments.first()?.contains("hydra_pmi_proxy").then_some(arguments)
+                arguments.first()?.contains("hydra_pmi_proxy").then_some((pid, arguments))
             });
-            launch.proxy_arguments = proxy.unwrap_or_default();
+            if let Some((proxy, arguments)) = proxy {
+                launch.proxy_arguments = arguments;
+                Proc::of(proxy).bytes("environ").inspect(|environment| launch.take_node_from(environment));
+            }
         }
         launch
+    }
+
+    /// Hydra gives its ranks the variables of the batch script's node. Its proxy has those of this one.
+    fn take_node_from(&mut self, environment: &[u8]) {
+        let environment = String::from_utf8_lossy(environment);
+        for name in ["SLURMD_NODENAME", "SLURM_STEP_ID", "SLURM_TASK_PID"] {
+            let value = environment.split('\0').find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='));
+            self.variables.remove(name);
+            self.variables.extend(value.map(|value| (name.into(), value.into())));
+        }
     }
 
     fn first(&self, names: &[&str]) -> Option<&str> {

@@ -8,7 +8,7 @@ use std::ffi::OsStr;
 
 use crate::support::{Build, Cmd, MPROF, Mpi, Report, Scratch};
 
-fn has_perf_events() -> bool {
+pub fn has_perf_events() -> bool {
     mprof_keeper::counter_rights().sampling.is_ok()
 }
 

@@ -186,6 +186,11 @@ fn lopsided_lammps_blames_the_rank_with_the_atoms() {
     // One of two ranks has all the work, so even work would halve the time.
     let share = verdict(&report, "load_imbalance", &[0]).float("cost_s") / report.float("job.wall_s");
     assert!((0.4..=0.5).contains(&share), "{share}");
+    if crate::activity::has_perf_events() {
+        let text = verdict(&report, "load_imbalance", &[0]).text("text");
+        assert!(text.contains("PairLJCut::compute"), "{text}");
+        assert_eq!(report.text("hotspots.0.function"), "LAMMPS_NS::PairLJCut::compute");
+    }
 }
 
 #[test]

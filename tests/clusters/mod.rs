@@ -62,6 +62,21 @@ fn srun_reaches_every_rank_on_both_nodes() {
 }
 
 #[test]
+fn mpirun_in_a_batch_job_tells_the_nodes_apart() {
+    if skipped_without_root() {
+        return;
+    }
+    for (mpi, launcher) in [(Mpi::open_mpi(), "mpirun.openmpi"), (Mpi::mpich(), "mpirun.mpich")] {
+        let scratch = prepared(mpi);
+        scratch.script("job", &format!("UCX_TLS=sm,self mprof -o out {launcher} ./steps"));
+        let output =
+            on_cluster(&scratch, &format!("sbatch -Q -N2 -n2 job\n{AWAIT_JOBS}\ncat slurm-*")).succeeds();
+        let report = scratch.report("out");
+        assert_eq!([report.text("ranks.0.host"), report.text("ranks.1.host")], ["n1", "n2"], "{output}");
+    }
+}
+
+#[test]
 fn steps_and_array_tasks_get_directories_named_after_the_job() {
     if skipped_without_root() {
         return;

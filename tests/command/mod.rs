@@ -59,6 +59,24 @@ fn variables_stand_for_options_and_a_report_merges_when_needed() {
 }
 
 #[test]
+fn a_profile_whose_ranks_were_discarded_is_neither_replaced_nor_shown_for_a_later_run() {
+    let (scratch, mpi) = (Scratch::new(), Mpi::open_mpi());
+    let run = || {
+        let launcher = scratch.command("env").launch(mpi, 2);
+        launcher.args([MPROF, "exec", "-o", "out"]).arg(steps::build(mpi)).succeeds()
+    };
+    run();
+    scratch.command(MPROF).env("MPROF_DISCARD_RANKS", "1").args(["merge", "out"]).succeeds();
+    let first = std::fs::read(scratch.join("out/profile.h5")).unwrap();
+    run();
+    for command in ["merge", "report"] {
+        let output = scratch.mprof([command, "out"]).run();
+        assert!(output.stderr.contains("move it away"), "{output}");
+    }
+    assert!(std::fs::read(scratch.join("out/profile.h5")).unwrap() == first);
+}
+
+#[test]
 fn a_plain_program_runs_as_one_rank_under_a_binary_copied_alone() {
     for mpi in Mpi::all() {
         let scratch = Scratch::new();

@@ -107,6 +107,7 @@ impl Sampling {
     pub fn fill(&mut self, threads: &Threads, file: &mut RankFile) {
         self.look(threads);
         self.sink.tree.fill(&self.sink.code, file);
+        file.process.is_unsampled = matches!(self.source, Source::None) && file.samples.is_empty();
         self.sink.warnings.iter().for_each(|warning| warn(file, warning));
         let user_ns =
             file.counters.iter().find(|counter| counter.name == "user_s").and_then(|user| user.value);

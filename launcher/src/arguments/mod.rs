@@ -96,7 +96,7 @@ pub struct Recording {
 pub enum Sample {
     /// With perf events where the kernel allows them
     Auto,
-    /// With perf events, and warn if the kernel forbids them
+    /// With perf events, whatever `auto` may choose in future
     Perf,
     /// With a timer signal, which can interrupt the program's system calls
     Timer,

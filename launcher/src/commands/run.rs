@@ -1,11 +1,11 @@
 //! `mprof run`: starts the user's command with the shim in every rank, then merges and sums up.
 
 use std::process::{ExitCode, ExitStatus};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, bail};
 use mprof_keeper::Settings;
-use mprof_record::handover::SETTINGS_VARIABLE;
+use mprof_record::handover::{FLUSH_LIMIT_MS, SETTINGS_VARIABLE};
 use mprof_store::run::{Manifest, RunDirectory};
 
 use super::recording;
@@ -109,7 +109,8 @@ impl Session {
         let Self { arguments, job, claim, mut manifest, plan, wiring } = self;
         (manifest.exit_status, manifest.ended_unix_ns) =
             (Some(relay::status_number(status)), Some(now_unix_ns()));
-        keepers::wait_for(&[(SETTINGS_VARIABLE, plan.get(SETTINGS_VARIABLE).unwrap_or_default())]);
+        let deadline = Instant::now() + Duration::from_millis(2 * FLUSH_LIMIT_MS);
+        keepers::wait_for(&[(SETTINGS_VARIABLE, plan.get(SETTINGS_VARIABLE).unwrap_or_default())], deadline);
         drop(wiring);
 
         let run = &claim.run;
@@ -153,7 +154,7 @@ impl Session {
 fn await_remote_keepers(run: &RunDirectory) {
     let mut changed = run.ranks_changed();
     for _ in 0..20 {
-        std::thread::sleep(std::time::Duration::from_millis(250));
+        std::thread::sleep(Duration::from_millis(250));
         if std::mem::replace(&mut changed, run.ranks_changed()) == changed {
             return;
         }

@@ -6,16 +6,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use mprof_record::handover::{FLUSH_LIMIT_MS, KEEPER_COMMAND};
+use mprof_record::handover::KEEPER_COMMAND;
 
-/// Waits, within a limit, for the keepers whose environment has all these variables. They are detached, so
+/// Waits, until the deadline, for the keepers whose environment has all these variables. They are detached, so
 /// only `/proc` knows them.
-pub fn wait_for(variables: &[(&str, &OsStr)]) {
+pub fn wait_for(variables: &[(&str, &OsStr)], deadline: Instant) {
     let entry = |(name, value): &(&str, &OsStr)| [name.as_bytes(), b"=", value.as_bytes()].concat();
     let entries: Vec<_> = variables.iter().map(entry).collect();
     let processes = fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.path());
     let mut keepers: Vec<PathBuf> = processes.filter(|path| is_keeper(path) && has(path, &entries)).collect();
-    let deadline = Instant::now() + Duration::from_millis(2 * FLUSH_LIMIT_MS);
     while !keepers.is_empty() && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(2));
         keepers.retain(|process| is_keeper(process));

@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::process::{Command, ExitCode, Stdio};
+use std::time::{Duration, Instant};
 
 use mprof_record::handover::SETTINGS_VARIABLE;
 
@@ -29,9 +30,11 @@ pub fn task_prolog(plan: &Plan) -> ExitCode {
 
 /// Holds the step open until this task's keeper has written: Slurm then kills all that is left of it.
 pub fn task_epilog(plan: &Plan) -> ExitCode {
+    // Slurm kills an epilog after five seconds.
+    let deadline = Instant::now() + Duration::from_secs(4);
     let (_, status) = run_users_script(plan.get(USERS_EPILOG));
     if let (Some(settings), Some(task)) = (plan.get(SETTINGS_VARIABLE), std::env::var_os("SLURM_PROCID")) {
-        keepers::wait_for(&[(SETTINGS_VARIABLE, settings), ("SLURM_PROCID", &task)]);
+        keepers::wait_for(&[(SETTINGS_VARIABLE, settings), ("SLURM_PROCID", &task)], deadline);
     }
     status
 }

@@ -112,8 +112,16 @@ fn is_outdated(run: &RunDirectory, profile: &Profile) -> bool {
     if run.ranks_changed() < merged_at {
         return false;
     }
-    let (files, recorded) = (run.rank_files().files.len(), profile.job.ranks_recorded as usize);
-    files > recorded || files == recorded && tidying::has_running_ranks(profile)
+    let (files, recorded) = (run.rank_files().files, profile.job.ranks_recorded as usize);
+    let mut runs = files
+        .iter()
+        .filter_map(|path| mprof_store::rank::read(path).ok())
+        .map(|file| file.process.run_id)
+        .peekable();
+    let is_of_another_run = runs.peek().is_some() && runs.all(|run_id| run_id != profile.job.run_id);
+    files.len() > recorded
+        || files.len() == recorded && tidying::has_running_ranks(profile)
+        || is_of_another_run
 }
 
 /// Discards the ranks if asked to, and prints the summary or, for a quiet run, just the warnings.

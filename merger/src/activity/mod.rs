@@ -50,7 +50,9 @@ impl Accumulator {
         self.series.add(&file.series);
         self.threads.add(file, row);
         let frames = self.names.of_frames(file, symbols);
-        self.hotspots.add(file, &frames, row);
+        if !file.process.is_unsampled {
+            self.hotspots.add(file, &frames, row);
+        }
         self.stacks.add(file, &frames);
     }
 

@@ -3,7 +3,7 @@
 use std::hash::Hash;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use mprof_store::profile::{Reader, Site, Symbol};
 use mprof_store::run::Manifest;
 use mprof_store::terms::Class;
@@ -69,6 +69,16 @@ impl Plan {
         let roll = Roll::call(entries, skipped, request.run_id.as_deref(), &inputs::names(request))?;
         let manifest = inputs.manifests.into_iter().find(|manifest| manifest.run_id == roll.run_id);
         let earlier = Reader::open(&request.profile_path()?).and_then(|reader| reader.names()).ok();
+        if let Some(other) = earlier.as_ref().map(|profile| &profile.job.run_id)
+            && *other != roll.run_id
+            && request.run_id.is_none()
+        {
+            bail!(
+                "{} is all that remains of run {other}, and the rank files are of run {}; move it away first",
+                request.profile_path()?.display(),
+                roll.run_id
+            );
+        }
         let earlier = earlier.filter(|profile| profile.job.run_id == roll.run_id).unwrap_or_default();
 
         let mut warnings = roll.warnings.clone();

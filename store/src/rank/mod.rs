@@ -68,4 +68,6 @@ pub struct Process {
     pub busiest_thread: u32,
     /// An estimate of the time that mprof took from the rank.
     pub overhead_ns: u64,
+    /// Sampling was off or forbidden, so the lack of samples says nothing.
+    pub is_unsampled: bool,
 }
