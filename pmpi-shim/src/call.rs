@@ -141,7 +141,9 @@ impl<'a, A: Abi> Call<'a, A> {
     #[inline(always)]
     pub fn bytes_of(&mut self, count: u64, datatype: Option<usize>) -> u64 {
         match datatype {
-            Some(datatype) if count > 0 => count.wrapping_mul(self.tally.recorder.type_size::<A>(datatype)),
+            Some(datatype) if count > 0 => {
+                count.wrapping_mul(self.tally.recorder.sizes.of::<A>(datatype, self.tally.start))
+            }
             _ => 0,
         }
     }

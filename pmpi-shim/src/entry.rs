@@ -1,6 +1,6 @@
 //! The symbols that the shim stands in for, and the binding of each to the real one at its first call.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, CString, c_int};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicUsize, Ordering};
 
 use mprof_record::functions::{FUNCTIONS, Function};
@@ -59,8 +59,9 @@ pub static ENTRIES: [Entry; SYMBOL_COUNT] = [const {
 
 /// A Fortran binding adds `ierror`, and the lengths of up to two strings.
 const FORTRAN_EXTRA_ARGUMENTS: u8 = 3;
+const MOST_ARGUMENTS: usize = 16;
 /// Not `MPI_SUCCESS`, and a valid error class in every library.
-const NO_SUCH_FUNCTION: c_int = 16;
+const NO_SUCH_FUNCTION: usize = 16;
 
 impl Entry {
     #[inline(always)]
@@ -98,13 +99,17 @@ impl Entry {
     }
 }
 
-extern "C-unwind" fn first_call(frame: Frame, entry: &'static Entry) -> c_int {
+extern "C-unwind" fn first_call(frame: Frame, entry: &'static Entry) -> usize {
     let symbol = entry.symbol();
     let Some(real) = loader::find(symbol.name) else {
         runtime::warn(format_args!("the program calls {:?}, which no loaded library has", symbol.name));
         return NO_SUCH_FUNCTION;
     };
     entry.real.store(real, Ordering::Relaxed);
+    if is_namesake(symbol, real) {
+        entry.handler.store(pass_to_namesake as *mut (), Ordering::Release);
+        return pass_to_namesake(frame, entry);
+    }
     entry.function.store(symbol.function, Ordering::Relaxed);
     entry.is_profiling.store(symbol.binding == Binding::Profiling, Ordering::Relaxed);
     entry.is_large.store(symbol.is_large, Ordering::Relaxed);
@@ -119,7 +124,21 @@ extern "C-unwind" fn first_call(frame: Frame, entry: &'static Entry) -> c_int {
         Some(Family::Standard) => handler_for::<Standard>(symbol),
     };
     entry.handler.store(handler as *mut (), Ordering::Release);
-    handler(frame, entry)
+    handler(frame, entry) as usize
+}
+
+/// C libraries such as Rmpi have an `mpi_bcast` of their own. A Fortran binding has a profiling twin beside it.
+fn is_namesake(symbol: &Symbol, real: usize) -> bool {
+    let name = symbol.name.to_bytes();
+    if symbol.binding != Binding::Fortran || name.ends_with(b"_") {
+        return false;
+    }
+    let twin = CString::new([if name[0] == b'M' { b"P" } else { b"p" }, name].concat());
+    twin.ok().and_then(|twin| loader::find_nearby(&twin)).and_then(loader::base_of) != loader::base_of(real)
+}
+
+extern "C-unwind" fn pass_to_namesake(frame: Frame, entry: &'static Entry) -> usize {
+    frame.forward_for_word(entry.real(), MOST_ARGUMENTS)
 }
 
 /// Serves C too, which ignores the surplus arguments.

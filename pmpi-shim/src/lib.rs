@@ -9,6 +9,7 @@ mod abi;
 mod arguments;
 mod call;
 mod channels;
+mod datatypes;
 mod entry;
 mod gate;
 mod index;

@@ -22,7 +22,7 @@ queries! {
     Initialized, Query_thread, Error_class, Type_size_x, Get_elements_x, Test_cancelled, Comm_get_parent,
     Comm_group, Comm_remote_group, Comm_test_inter, Win_get_group, File_get_group, Group_from_session_pset,
     Group_rank, Group_size, Group_translate_ranks, Group_free, Topo_test, Cartdim_get, Cart_shift,
-    Graph_neighbors_count, Dist_graph_neighbors_count
+    Graph_neighbors_count, Dist_graph_neighbors_count, Dist_graph_neighbors
 }
 
 pub struct Library {
@@ -62,11 +62,19 @@ pub fn get() -> &'static Library {
 }
 
 fn call(address: usize, words: &[usize]) -> Option<()> {
-    type Target = unsafe extern "C" fn(usize, usize, usize, usize, usize) -> c_int;
+    type Target = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, usize) -> c_int;
     let word = |position: usize| words.get(position).copied().unwrap_or(0);
     // SAFETY: each caller in this module passes the words that the MPI standard gives for its function.
     let succeeds = || unsafe {
-        std::mem::transmute::<usize, Target>(address)(word(0), word(1), word(2), word(3), word(4)) == 0
+        std::mem::transmute::<usize, Target>(address)(
+            word(0),
+            word(1),
+            word(2),
+            word(3),
+            word(4),
+            word(5),
+            word(6),
+        ) == 0
     };
     (address != 0 && succeeds()).then_some(())
 }
@@ -222,6 +230,17 @@ impl Library {
         } else if topology == A::DIST_GRAPH {
             let words = [communicator, out(&mut first), out(&mut second), out(&mut 0)];
             self.ask(Query::Dist_graph_neighbors_count, &words)?;
+            // Open MPI accepts `MPI_PROC_NULL` among these.
+            let counts = [first as usize, second as usize];
+            let mut lists = [0, 0, 1, 1].map(|side| vec![0 as c_int; counts[side] + 1]);
+            let [sources, in_weights, destinations, out_weights] =
+                lists.each_mut().map(|list| list.as_mut_ptr() as usize);
+            let words = [communicator, counts[0], sources, in_weights, counts[1], destinations, out_weights];
+            self.ask(Query::Dist_graph_neighbors, &words)?;
+            let real = |side: usize| {
+                lists[2 * side][..counts[side]].iter().map(|&rank| rank != A::PROC_NULL).collect()
+            };
+            return Some(Neighbours { sources: real(0), destinations: real(1) });
         }
         Some(Neighbours { sources: vec![true; first as usize], destinations: vec![true; second as usize] })
     }

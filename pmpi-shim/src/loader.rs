@@ -53,7 +53,7 @@ pub fn find(name: &CStr) -> Option<usize> {
     })
 }
 
-fn base_of(address: usize) -> Option<usize> {
+pub fn base_of(address: usize) -> Option<usize> {
     let mut info = std::mem::MaybeUninit::<libc::Dl_info>::uninit();
     // SAFETY: `dladdr` takes any address, and fills `info` when it succeeds.
     unsafe {

@@ -6,8 +6,8 @@ use std::sync::{Mutex, OnceLock};
 use mprof_record::clock::Clock;
 use mprof_record::{Appender, Loss, NONE, Priority, Record, Thread, Word};
 
-use crate::abi::{Abi, Predefined};
-use crate::index::mix;
+use crate::abi::Predefined;
+use crate::datatypes::Sizes;
 use crate::places::Places;
 use crate::polling::Polling;
 use crate::regions::Regions;
@@ -19,14 +19,6 @@ use crate::{gate, library};
 
 /// A request's id has 16 bits for the thread.
 const MOST_THREADS: u32 = 1 << 16;
-const CACHED_TYPES: usize = 64;
-
-#[derive(Clone, Copy, Default)]
-struct CachedType {
-    handle: usize,
-    generation: u64,
-    size: u64,
-}
 
 pub struct Recorder {
     pub record: Record,
@@ -47,7 +39,7 @@ pub struct Recorder {
     pub regions: Regions,
     pub tracer: Option<Box<Tracer>>,
     pub scratch: Scratch,
-    types: [CachedType; CACHED_TYPES],
+    pub sizes: Sizes,
 }
 
 struct Pool {
@@ -118,7 +110,7 @@ impl Recorder {
             regions: Regions::new(record, number),
             tracer: runtime::settings()?.traces.then(|| Tracer::new(record, row)).flatten().map(Box::new),
             scratch: Scratch::default(),
-            types: [CachedType::default(); CACHED_TYPES],
+            sizes: Sizes::new(),
         })
     }
 
@@ -140,26 +132,5 @@ impl Recorder {
     #[inline(always)]
     pub fn began(&self, serial: u64) -> bool {
         serial as u16 == self.last_serial as u16
-    }
-
-    /// Only for a datatype that a successful call has just used.
-    #[inline(always)]
-    pub fn type_size<A: Abi>(&mut self, handle: usize) -> u64 {
-        if let Some(size) = A::evident_size(handle) {
-            return size;
-        }
-        let cached = &mut self.types[(mix(handle as u64) >> 58) as usize % CACHED_TYPES];
-        if cached.handle != handle || cached.generation != runtime::type_generation() {
-            cached.fill(handle);
-        }
-        cached.size
-    }
-}
-
-impl CachedType {
-    #[cold]
-    fn fill(&mut self, handle: usize) {
-        *self =
-            Self { handle, generation: runtime::type_generation(), size: library::get().type_size(handle) };
     }
 }

@@ -10,6 +10,7 @@ use crate::entry::{SYMBOLS, Symbol};
 use crate::loader::{self, Object, Pin};
 use crate::runtime::lock;
 
+/// For a variable, for a table entry that holds an address, and for one that calls go through.
 #[cfg(target_arch = "x86_64")]
 const ADDRESS_RELOCATIONS: [u32; 3] = [1, 6, 7];
 #[cfg(target_arch = "aarch64")]
@@ -29,6 +30,12 @@ struct Relocation {
     kind: u32,
     symbol: u32,
     addend: isize,
+}
+
+struct Place {
+    address: usize,
+    /// A function pointer of the program's, which may have been given another value since.
+    is_variable: bool,
 }
 
 /// The biases of the objects that are done, and the count of unloads for which that holds.
@@ -71,7 +78,7 @@ fn redirect(must_pin: bool) {
             };
             // A definition that comes before ours keeps its calls, as it would if we exported the name.
             if loader::find_global(symbol.name).is_none_or(|first| first == real) {
-                overwrite(&object, place, thunk as usize);
+                overwrite(&object, place, real, thunk as usize);
             }
         }
     }
@@ -83,7 +90,7 @@ fn hidden_symbol(name: &CStr) -> Option<&'static Symbol> {
 }
 
 /// The places in a loaded object that hold the address of a symbol that we do not export.
-fn references(object: &Object) -> Option<Vec<(usize, &'static Symbol)>> {
+fn references(object: &Object) -> Option<Vec<(Place, &'static Symbol)>> {
     let dynamic = object.segments(libc::PT_DYNAMIC).next()?;
     // SAFETY: the dynamic segment is an array of tags and values.
     let entries =
@@ -114,12 +121,15 @@ fn references(object: &Object) -> Option<Vec<(usize, &'static Symbol)>> {
             is_candidate.then(|| CStr::from_ptr(name))?
         };
         let place = object.bias.wrapping_add(relocation.offset);
-        hidden_symbol(name).filter(|_| object.holds_as_data(place)).map(|symbol| (place, symbol))
+        hidden_symbol(name).filter(|_| object.holds_as_data(place)).map(|symbol| {
+            (Place { address: place, is_variable: relocation.kind == ADDRESS_RELOCATIONS[0] }, symbol)
+        })
     });
     Some(found.collect())
 }
 
-fn overwrite(object: &Object, place: usize, value: usize) {
+fn overwrite(object: &Object, place: Place, real: usize, value: usize) {
+    let Place { address: place, is_variable } = place;
     // Two threads must not open and close one page at the same time.
     static PROTECTION: Mutex<()> = Mutex::new(());
     let _alone = lock(&PROTECTION);
@@ -132,7 +142,8 @@ fn overwrite(object: &Object, place: usize, value: usize) {
     // SAFETY: the place is a word of a loaded object's data, and its page gets its protection back.
     unsafe {
         let protect = |access| !is_protected || libc::mprotect(page_of(place) as _, page_bytes, access) == 0;
-        if protect(libc::PROT_READ | libc::PROT_WRITE) {
+        let is_reassigned = is_variable && (place as *const usize).read_unaligned() != real;
+        if !is_reassigned && protect(libc::PROT_READ | libc::PROT_WRITE) {
             (place as *mut usize).write_unaligned(value);
             protect(libc::PROT_READ);
         }

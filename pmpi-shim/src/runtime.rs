@@ -4,7 +4,7 @@ use std::ffi::{CString, c_int};
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use mprof_record::clock::Clock;
@@ -34,7 +34,6 @@ static STOPPED: AtomicBool = AtomicBool::new(false);
 /// Notes made before there was a record.
 static EARLY_LOSSES: Mutex<Vec<Loss>> = Mutex::new(Vec::new());
 static PLACE_GENERATION: AtomicU32 = AtomicU32::new(1);
-static TYPE_GENERATION: AtomicU64 = AtomicU64::new(1);
 
 /// `None` in a process that mprof did not start.
 pub fn settings() -> Option<&'static Settings> {
@@ -153,16 +152,6 @@ pub fn place_generation() -> u32 {
 
 pub fn outdate_places() {
     PLACE_GENERATION.fetch_add(2, Ordering::Release);
-}
-
-/// The same for the sizes of datatypes.
-#[inline(always)]
-pub fn type_generation() -> u64 {
-    TYPE_GENERATION.load(Ordering::Relaxed)
-}
-
-pub fn outdate_types() {
-    TYPE_GENERATION.fetch_add(1, Ordering::Relaxed);
 }
 
 /// Recording stops after a panic, so a poisoned lock guards nothing that is still trusted.

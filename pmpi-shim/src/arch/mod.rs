@@ -43,7 +43,7 @@ macro_rules! call_with {
         // SAFETY: MPI's parameters are all integers or pointers, and a callee ignores surplus ones.
         // Error handlers may throw, so the call may unwind.
         unsafe {
-            let target: unsafe extern "C-unwind" fn($(call_with!(@word $position)),*) -> c_int =
+            let target: unsafe extern "C-unwind" fn($(call_with!(@word $position)),*) -> usize =
                 std::mem::transmute($target);
             target($($word($position)),*)
         }
@@ -80,6 +80,12 @@ impl Frame {
     /// Calls the function at `target` with the first `arity` arguments.
     #[inline(always)]
     pub fn forward(self, target: usize, arity: usize) -> c_int {
+        self.forward_for_word(target, arity) as c_int
+    }
+
+    /// Keeps the whole of the register that holds the result.
+    #[inline(always)]
+    pub fn forward_for_word(self, target: usize, arity: usize) -> usize {
         let word = |position: usize| if position < arity { self.get(position) } else { 0 };
         match arity {
             0..=6 => call_with!(target, word; 0 1 2 3 4 5),

@@ -13,10 +13,10 @@ use crate::abi::Abi;
 use crate::arguments::Arguments;
 use crate::call::{Call, Outcome, SUCCESS, subject};
 use crate::channels::{self, Birth, Kind};
-use crate::gate;
 use crate::recorder::Recorder;
 use crate::requests::{Pending, Work};
 use crate::runtime::{self, lock};
+use crate::{datatypes, gate};
 
 pub struct Make;
 
@@ -127,7 +127,7 @@ impl Rule for FreeType {
         if runtime::contained(|| lock(&COMMITTED).remove(&datatype)) == Some(true) {
             gate::count_freed(handle_kind::DATATYPE);
         }
-        runtime::outdate_types();
+        runtime::contained(|| datatypes::forget(datatype));
         arguments.forward()
     }
 }
