@@ -54,8 +54,9 @@ impl Stage {
         plan.set_library(&installed.map_or_else(|| library::write_into(path), Ok)?);
         plan.set(KEEPER_VARIABLE, path.join(BINARY));
         fs::write(path.join(PLAN_FILE), plan.encode())?;
-        let plan_file = File::options().write(true).open(path.join(PLAN_FILE))?;
-        let _ = plan_file.try_lock();
+        // A file that is open for writing would keep its file system from being remounted.
+        let plan_file = File::open(path.join(PLAN_FILE))?;
+        let _ = plan_file.try_lock_shared();
         let _ = symlink(path, &link);
         Ok(Self { _plan_file: plan_file, directory, link, plan })
     }
