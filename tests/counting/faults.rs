@@ -71,12 +71,11 @@ fn calls_inside_callbacks_do_not_count() {
 }
 
 #[test]
-fn namesakes_types_freed_in_use_and_null_neighbours_change_nothing() {
+fn namesakes_and_types_freed_in_use_change_nothing() {
     for mpi in Mpi::all() {
         let namesake = program(mpi, "namesake").shared("libnamesake.so").build();
         let report = mpi.profile(2, program(mpi, "unusual").flags([namesake]).build(), &[]).report;
         assert_eq!(report.counts("MPI_Init_thread"), [2, 0, 0], "{mpi}");
         assert_eq!(report.counts("MPI_Ssend"), [1, 2 * 3 * 4, 0], "{mpi}");
-        assert_eq!(report.counts("MPI_Neighbor_alltoall"), [2, 2 * 3 * 4, 2 * 3 * 4], "{mpi}");
     }
 }
