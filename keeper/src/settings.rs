@@ -18,6 +18,8 @@ pub struct Settings {
     /// Perf events to count besides the default ones.
     pub counters: Vec<String>,
     pub trace: Option<TraceSettings>,
+    /// The name of the level from which keepers log, such as `debug`. Without one, it is `warn`.
+    pub log: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,6 +82,7 @@ mod tests {
             sample: Sample::Timer,
             counters: vec!["r01c2".into()],
             trace: Some(TraceSettings { limit_bytes: 9, window: Some(Window { from_s: 0.5, to_s: None }) }),
+            log: Some("debug".into()),
         };
         let encoded = settings.encode();
         assert!(encoded.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '.'));
