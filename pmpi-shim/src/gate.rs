@@ -178,6 +178,7 @@ pub extern "C-unwind" fn intercept<A: Abi, R: Rule, const FUNCTION: usize>(
 #[cold]
 fn bypass<A: Abi, R: Rule>(frame: Frame, entry: &'static Entry, gate: u32) -> c_int {
     look_for_tool(entry, gate);
+    frame.mark_passed(entry.function(), gate != OPEN);
     let _guard = Guard::new(local(), BUSY, gate);
     let arguments = Arguments::<A>::of(frame, entry);
     if runtime::is_recording() { R::watch(arguments) } else { arguments.forward() }
@@ -198,6 +199,7 @@ fn look_for_tool(entry: &Entry, gate: u32) {
 pub extern "C-unwind" fn from_fortran(frame: Frame, entry: &'static Entry) -> c_int {
     let local = local();
     if unlikely(local.gate.get() != OPEN) {
+        frame.mark_passed(entry.function(), true);
         return entry.forward_fortran(frame);
     }
     let expected = expecting(entry.function());

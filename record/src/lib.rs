@@ -8,6 +8,7 @@ pub mod clock;
 pub mod functions;
 pub mod handover;
 mod header;
+mod marker;
 mod memory;
 mod rows;
 pub mod samples;
@@ -15,6 +16,7 @@ pub mod trace;
 
 pub use cell::{Counter, Text, Word};
 pub use header::{Header, Loss, Phase, Usage};
+pub use marker::Marker;
 pub use memory::{Appender, Block, PAGE_BYTES, Priority, Record, Row, SHARED, Table};
 pub use rows::*;
 

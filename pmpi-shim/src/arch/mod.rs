@@ -79,6 +79,15 @@ impl Frame {
         unsafe { self.0.add(RETURN_ADDRESS_WORD).read() }
     }
 
+    /// Tells samples that this call goes uncounted.
+    #[cold]
+    pub fn mark_passed(self, function: u16, is_nested: bool) {
+        let place = self.0.wrapping_add(REGISTER_ARGUMENTS);
+        let word = mprof_record::Marker::Passed { function, is_nested }.word_at(place.addr() as u64);
+        // SAFETY: the marker follows the registers in every frame.
+        unsafe { place.write_volatile(word as usize) }
+    }
+
     /// Calls the function at `target` with the first `arity` arguments.
     #[inline(always)]
     pub fn forward(self, target: usize, arity: usize) -> c_int {
