@@ -78,3 +78,12 @@ pub struct Samples {
     pub count: u64,
     pub total_ns: u64,
 }
+
+/// The samples within calls that `frame` made to one MPI function, and that were not counted.
+/// They are among the `samples` too.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
+pub struct Missed {
+    pub frame: u32,
+    pub function: String,
+    pub total_ns: u64,
+}

@@ -76,7 +76,7 @@ fn check(file: &RankFile) -> Checked {
         stretches.after -> sites, stretches.before -> sites,
         positions.function -> functions, positions.site -> sites, positions.channel -> channels,
         frames.object -> objects,
-        samples.frame -> frames,
+        samples.frame -> frames, missed.frame -> frames,
     }
     strictly_within("slots.size_class", file.slots.iter().map(|slot| slot.size_class.into()), 65)?;
     forest("regions.parent", file.regions.iter().map(|region| region.parent))?;

@@ -40,6 +40,7 @@ pub struct RankFile {
     pub threads: Vec<Thread>,
     pub frames: Vec<Frame>,
     pub samples: Vec<Samples>,
+    pub missed: Vec<Missed>,
 }
 
 /// Who the rank is, and how it stood when the file was written.
