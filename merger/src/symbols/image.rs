@@ -93,10 +93,27 @@ impl Image {
 
 /// The file at the object's path, if it is still the one that ran.
 fn own_file(object: &Object) -> Result<Elf, Absence> {
-    let path = Path::new(&object.path);
     if !object.path.contains('/') {
         return Err(Absence::Virtual);
     }
+    let files = spelled_like(&object.path).into_iter().map(|path| same_build(&path, object));
+    files.reduce(Result::or).unwrap_or(Err(Absence::Unreadable))
+}
+
+/// Rank files hold paths as text, in which U+FFFD stands for any bytes that are not UTF-8.
+fn spelled_like(text: &str) -> Vec<PathBuf> {
+    Path::new(text).iter().fold(vec![PathBuf::new()], |parents, name| {
+        let name = name.to_string_lossy();
+        if !name.contains(char::REPLACEMENT_CHARACTER) {
+            return parents.iter().map(|parent| parent.join(&*name)).collect();
+        }
+        let entries = parents.iter().flat_map(std::fs::read_dir).flatten().flatten();
+        let alike = entries.filter(|entry| entry.file_name().to_string_lossy() == name);
+        alike.map(|entry| entry.path()).collect()
+    })
+}
+
+fn same_build(path: &Path, object: &Object) -> Result<Elf, Absence> {
     let (file, metadata) = Elf::read(path).zip(path.metadata().ok()).ok_or(Absence::Unreadable)?;
     let modified_unix_ns = i128::from(metadata.mtime()) * 1_000_000_000 + i128::from(metadata.mtime_nsec());
     let is_same = if object.build_id.is_empty() {
