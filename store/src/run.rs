@@ -73,6 +73,11 @@ impl RunDirectory {
         self.path.join("run.json")
     }
 
+    /// Keepers write here, if they have something to say.
+    pub fn logs(&self) -> PathBuf {
+        self.path.join("logs")
+    }
+
     /// Where a rank writes. The name depends on `run_id`, `world`, `host` and `pid`, so that neither a
     /// second run nor a second process that believes it has this rank replaces the file.
     pub fn rank_file(&self, rank: u32, process: &Process) -> PathBuf {

@@ -17,12 +17,17 @@ static FORMAT: Format<RankFile> =
 
 /// Replaces the file in one step. Makes the directories above it, up to and including `ranks/`.
 pub fn write(path: &Path, rank: &RankFile) -> Result<()> {
+    write_promptly(path, rank)?.confirm()
+}
+
+/// The first half of [`write`], after which readers see the file.
+pub fn write_promptly(path: &Path, rank: &RankFile) -> Result<replace::Provisional> {
     let unwritable = |error| Problem::Unwritable(error).at(path);
     let bytes = FORMAT.to_bytes(rank).map_err(unwritable)?;
-    match replace::write(path, &bytes) {
+    match replace::write_provisionally(path, &bytes) {
         Err(error) if error.is_not_found() => {
             make_directories(path).map_err(unwritable)?;
-            replace::write(path, &bytes)
+            replace::write_provisionally(path, &bytes)
         }
         written => written,
     }

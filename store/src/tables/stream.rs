@@ -95,7 +95,8 @@ impl<Row: Serialize + DeserializeOwned> StreamWriter<Row> {
                 &mut pack::Values::new(&checksums),
             )?;
             let attributes = format.write_tables(&mut container, document)?;
-            drop(container.finish(&attributes)?);
+            // An error is told only once, and this is the file's first descriptor to close.
+            crate::replace::close(container.finish(&attributes)?.into_inner()?)?;
             replacement.commit()
         };
         finish().map_err(|error| Problem::Unwritable(error).at(&path))

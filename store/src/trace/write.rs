@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::{Definitions, Encoder, Identity, Progress, SIGNATURE, Skipped, VERSION, checksum, frame};
-use crate::{Problem, Result};
+use crate::{Problem, Result, replace};
 
 #[derive(Debug)]
 pub struct Frames {
@@ -109,12 +109,12 @@ impl Appender {
                 unopened.insert(File::create(path)?)
             }
         };
-        if let Err(error) = file.write_all_at(&self.pending, self.bytes) {
+        // A network file system shows other nodes only what was written before some close.
+        if let Err(error) = file.write_all_at(&self.pending, self.bytes).and_then(|()| replace::flush(&*file))
+        {
             file.set_len(self.bytes).ok();
             return Err(error);
         }
-        // A network file system shows other nodes only what was written before some close.
-        drop(file.try_clone());
         self.bytes += std::mem::take(&mut self.pending).len() as u64;
         Ok(())
     }
