@@ -1,5 +1,8 @@
 //! Jobs on a real two-node Slurm cluster, on nodes reached by a remote shell, and in containers.
 
+mod containers;
+mod endings;
+mod srun;
 mod unseen;
 
 use std::fs;
@@ -63,7 +66,6 @@ fn srun_reaches_every_rank_on_both_nodes() {
     }
 }
 
-/// A job of one node uses the task hooks, as does a larger one whose directory is on a network file system.
 #[test]
 fn the_users_task_scripts_run_as_without_mprof_however_they_are_given() {
     if skipped_without_root() {
@@ -101,20 +103,11 @@ fn each_part_of_a_heterogeneous_step_keeps_its_own_prolog() {
     for name in ["a", "b"] {
         scratch.script(name, &format!("echo export PROLOG={name}"));
     }
-    // The variables make mprof take this node for the job's only one, and so use the task hooks.
-    let ways = [("guarded", ""), ("hooked", "SLURMD_NODENAME=n1 SLURM_JOB_NUM_NODES=1")];
-    let step = |(run, variables)| {
-        format!(
-            "{variables} mprof -q -o {run} srun -l --mpi=pmi2 -N1 -n1 --task-prolog=$PWD/a ./steps print PROLOG \
-             : -N1 -n1 --task-prolog=$PWD/b ./steps print PROLOG >{run}.out\n"
-        )
-    };
-    on_cluster(&scratch, &ways.map(step).concat()).succeeds();
-    for (run, _) in ways {
-        let printed = scratch.read(&format!("{run}.out"));
-        assert!(printed.contains("0: PROLOG=a\n") && printed.contains("1: PROLOG=b\n"), "{run}: {printed}");
-        assert_counted(&scratch.report(run), 2);
-    }
+    let script = "mprof -q -o out srun -l --mpi=pmi2 -N1 -n1 --task-prolog=$PWD/a ./steps print PROLOG \
+        : -N1 -n1 --task-prolog=$PWD/b ./steps print PROLOG";
+    let output = on_cluster(&scratch, script).succeeds();
+    assert!(output.stdout.contains("0: PROLOG=a\n") && output.stdout.contains("1: PROLOG=b\n"), "{output}");
+    assert_counted(&scratch.report("out"), 2);
 }
 
 #[test]
@@ -175,30 +168,6 @@ fn steps_and_array_tasks_get_directories_named_after_the_job() {
 }
 
 #[test]
-fn counts_survive_scancel_and_the_time_limit() {
-    if skipped_without_root() {
-        return;
-    }
-    let scratch = prepared(Mpi::open_mpi());
-    let script = format!(
-        "for run in cancelled expired; do
-           sbatch -Q -N2 -n2 -t 5 -o $run.log --wrap \"mprof -o $run srun --mpi=pmix ./steps hold\"
-           until grep -qs holding $run.log; do sleep 0.1; done
-         done
-         scancel 1
-         scontrol update JobId=2 TimeLimit=0:00:01 EndTime=now+1 || scontrol update JobId=2 EndTime=now+1
-         {AWAIT_JOBS}"
-    );
-    on_cluster(&scratch, &script).succeeds();
-    assert!(scratch.read("expired.log").contains("TIME LIMIT"), "{}", scratch.read("expired.log"));
-    for run in ["cancelled", "expired"] {
-        let report = scratch.report(run);
-        assert_counted(&report, 2);
-        assert_eq!(report["job"]["complete"], false);
-    }
-}
-
-#[test]
 fn the_wrong_mpi_option_of_srun_is_called_out() {
     if skipped_without_root() {
         return;
@@ -234,16 +203,15 @@ fn ranks_behind_a_remote_shell_are_profiled() {
     // Like ssh: no environment, another directory, and one more shell. The hosts exist only in this script.
     let shell = "while [ \"${1#-}\" != \"$1\" ]; do shift; done; shift; cd /; exec env -i REMOTE=yes PATH=/usr/bin:/bin sh -c \"$*\"";
     scratch.script("remote-shell", shell);
-    // Hosts from a site's own settings are unknown to mprof, which then uses the fork agent.
     scratch.write("hosts", "one slots=1\ntwo slots=1\n");
     scratch.write("site.conf", format!("orte_default_hostfile = {}\n", scratch.join("hosts").display()));
     let script = "launch=\"mpirun.openmpi --mca plm rsh --mca plm_rsh_agent $PWD/remote-shell \
             --mca plm_rsh_no_tree_spawn 1 --mca if_base_do_not_resolve 1 -x OWN=1 -np 2\"
         mprof -o 'far, away' $launch --host one,two ./steps
-        OMPI_MCA_mca_base_param_files=$PWD/site.conf mprof -o agent $launch ./steps print REMOTE";
+        OMPI_MCA_mca_base_param_files=$PWD/site.conf mprof -o site $launch ./steps print REMOTE";
     let output = on_cluster(&scratch, script).succeeds();
     assert_eq!(output.stdout.matches("REMOTE=yes").count(), 2, "{output}");
-    for run in ["far, away", "agent"] {
+    for run in ["far, away", "site"] {
         assert_counted(&scratch.report(run), 2);
     }
 }

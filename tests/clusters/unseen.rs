@@ -4,6 +4,11 @@ use super::{on_cluster, prepared};
 use crate::command::steps::skipped_without_root;
 use crate::support::{Mpi, Output, Scratch};
 
+/// The hosts exist only in this script, which hides the directory `out` from all but the first.
+const REMOTE_SHELL: &str = r#"while [ "${1#-}" != "$1" ]; do shift; done; host=$1; shift
+    [ $host = n1 ] || exec unshare --mount sh -c "mount -t tmpfs tmpfs $PWD/out; $*"
+    exec sh -c "$*""#;
+
 #[track_caller]
 fn assert_ran_half_profiled(scratch: &Scratch, run: &str, output: &Output) {
     let report = scratch.report(run);
@@ -17,16 +22,12 @@ fn a_rank_behind_a_remote_shell_runs_unprofiled() {
     if skipped_without_root() {
         return;
     }
-    // The hosts exist only in this script, which hides the run directory from the second.
-    let shell = r#"while [ "${1#-}" != "$1" ]; do shift; done; host=$1; shift
-        [ $host = n1 ] || exec unshare --mount sh -c "mount -t tmpfs tmpfs $PWD/out; $*"
-        exec sh -c "$*""#;
     let open_mpi = "mpirun.openmpi --mca plm rsh --mca plm_rsh_agent $PWD/remote-shell \
         --mca plm_rsh_no_tree_spawn 1 --mca if_base_do_not_resolve 1 --host n1,two";
     let mpich = "mpirun.mpich -launcher ssh -launcher-exec $PWD/remote-shell -hosts n1,two";
     for (mpi, launcher) in [(Mpi::open_mpi(), open_mpi), (Mpi::mpich(), mpich)] {
         let scratch = prepared(mpi);
-        scratch.script("remote-shell", shell);
+        scratch.script("remote-shell", REMOTE_SHELL);
         let output =
             on_cluster(&scratch, &format!("mprof -o out {launcher} -np 2 ./steps print 'A B'")).succeeds();
         assert!(
@@ -34,6 +35,29 @@ fn a_rank_behind_a_remote_shell_runs_unprofiled() {
             "{output}"
         );
         assert_ran_half_profiled(&scratch, "out", &output);
+    }
+}
+
+#[test]
+fn a_host_that_only_the_librarys_own_settings_name_runs_unprofiled() {
+    if skipped_without_root() {
+        return;
+    }
+    let scratch = prepared(Mpi::open_mpi());
+    scratch.script("remote-shell", REMOTE_SHELL);
+    let hosts = scratch.write("etc/openmpi-default-hostfile", "n1 slots=1\ntwo slots=1\n");
+    scratch.write("home/.openmpi/mca-params.conf", format!("orte_default_hostfile = {}\n", hosts.display()));
+    let script = "export OMPI_MCA_plm=rsh OMPI_MCA_plm_rsh_agent=$PWD/remote-shell OMPI_MCA_plm_rsh_no_tree_spawn=1 \
+            OMPI_MCA_if_base_do_not_resolve=1
+        HOME=$PWD/home mprof -o out/user mpirun.openmpi -np 2 ./steps
+        OMPI_MCA_orte_default_dash_host=n1,two mprof -o out/variable mpirun.openmpi -np 2 ./steps
+        OMPI_MCA_mca_base_param_files=$PWD/home/.openmpi/mca-params.conf mprof -o out/named mpirun.openmpi -np 2 ./steps
+        unshare --mount sh -c 'mount --bind etc/openmpi-default-hostfile /etc/openmpi/openmpi-default-hostfile &&
+            mprof -o out/site mpirun.openmpi -np 2 ./steps'";
+    let output = on_cluster(&scratch, script).succeeds();
+    assert_eq!(output.stdout, "sum 2\n".repeat(4));
+    for run in ["user", "variable", "named", "site"] {
+        assert_ran_half_profiled(&scratch, &format!("out/{run}"), &output);
     }
 }
 

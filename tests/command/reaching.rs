@@ -127,6 +127,42 @@ fn exec_works_under_any_launcher_and_the_merge_tidies_up() {
 }
 
 #[test]
+fn under_exec_one_rank_writes_the_library() {
+    let (scratch, mpi) = (Scratch::new(), Mpi::open_mpi());
+    // Each rank's first writes are slow, so that all arrive before the library is whole.
+    let strace =
+        ["strace", "-ff", "-y", "-o", "calls", "-e", "write", "-e", "inject=write:delay_enter=300000:when=1"];
+    scratch.mpirun(mpi, 4).args(strace).args([MPROF, "exec", "-o", "out"]).arg(steps::build(mpi)).succeeds();
+    let logs = steps::names_in(scratch.path()).into_iter().filter(|name| name.starts_with("calls."));
+    assert_eq!(logs.filter(|log| scratch.read(log).contains(r#">, "\177ELF"#)).count(), 1);
+    assert_counted(&scratch.report("out"), 4);
+}
+
+#[test]
+fn a_script_that_replaces_the_preloaded_library_is_named() {
+    let (scratch, mpi) = (Scratch::new(), Mpi::open_mpi());
+    scratch.install(steps::build(mpi), "steps");
+    scratch.script("before", "export LD_PRELOAD=libm.so.6\nexec \"$@\"");
+    scratch.write("site/settings", "# Set by the site\nunset LD_PRELOAD\n");
+    scratch.script("around", &format!(". $PWD/site/settings\n{} -np 2 ./steps", mpi.mpirun().display()));
+    let launch = || scratch.mprof(["-o", "out"]).launch(mpi, 2);
+    let cases = [
+        (launch().args(["./before", "./steps"]), "./before replaces LD_PRELOAD in line 2"),
+        (launch().args(["env", "LD_PRELOAD=libm.so.6", "./steps"]), "the command replaces LD_PRELOAD"),
+        (scratch.mprof(["-o", "out", "./around"]), "site/settings replaces LD_PRELOAD in line 2"),
+    ];
+    for (command, reason) in cases {
+        let output = command.succeeds();
+        assert_eq!((output.stdout.as_str(), output.stderr.lines().count()), ("sum 2\n", 1), "{output}");
+        assert!(output.stderr.contains(reason), "{output}");
+    }
+    launch().args(["./steps", ":", "-np", "1", "./before", "./steps"]).succeeds();
+    let report = scratch.report("out");
+    assert_eq!(report.states(), ["finalized", "finalized", "missing"]);
+    assert!(report.warns_of("./before replaces LD_PRELOAD"), "{:?}", report.warnings());
+}
+
+#[test]
 fn a_launcher_of_another_mpi_is_called_out() {
     for option in ["--sample=off", "--no-merge", "--quiet"] {
         let scratch = Scratch::new();

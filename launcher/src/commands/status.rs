@@ -24,7 +24,14 @@ const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 pub fn perform(arguments: Status) -> Result<()> {
     let run = RunDirectory::new(directory::given_or_newest(Vec::from_iter(arguments.directory))?.remove(0));
     let clears = arguments.watch && arguments.format == StatusFormat::Text && std::io::stdout().is_terminal();
-    let (began, mut has_said_waiting) = (Instant::now(), false);
+    let (mut last_checked, mut has_said_waiting) = (Instant::now(), false);
+    // Seldom, since it may ask Slurm's controller.
+    let mut is_abandoned = || {
+        last_checked.elapsed() > GRACE && {
+            last_checked = Instant::now();
+            Stage::is_abandoned(run.path())
+        }
+    };
     loop {
         let started = Instant::now();
         let has_ended =
@@ -55,7 +62,7 @@ pub fn perform(arguments: Status) -> Result<()> {
                 "no rank has written to {}; a rank first writes about a second after MPI_Init, and --watch waits for that",
                 run.path().display()
             ),
-            None if began.elapsed() > GRACE && Stage::abandoned(run.path()).is_some() => bail!(
+            None if is_abandoned() => bail!(
                 "the mprof that started {} was killed, and no rank has written; check whether the job still runs",
                 run.path().display()
             ),

@@ -2,5 +2,6 @@
 
 pub mod keepers;
 pub mod relay;
+pub mod slurm;
 pub mod watchdog;
 pub mod witness;

@@ -1,5 +1,7 @@
 //! Reads the user's command: which launcher it starts, and where its programs stand.
 
+mod configuration;
+mod containers;
 mod nodes;
 mod options;
 pub mod search;
@@ -9,6 +11,7 @@ use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+pub use containers::Container;
 pub use options::Layout;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,14 +48,14 @@ impl Family {
         if !is_launcher_name(launcher.as_os_str()) && !is_launcher_name(resolved.as_os_str()) {
             return Self::Unknown;
         }
+        // Sites wrap `srun` in scripts, which set variables for any MPI.
+        if [launcher, &resolved].iter().any(|file| base_name(file.as_os_str()) == "srun") {
+            return Self::Slurm;
+        }
         let mut content = Vec::new();
         let _ = std::fs::File::open(&resolved).and_then(|file| file.take(64 << 20).read_to_end(&mut content));
-        match MARKS.iter().find(|(mark, _)| memchr::memmem::find(&content, mark.as_bytes()).is_some()) {
-            Some(&(_, family)) => family,
-            // Sites wrap `srun` in scripts.
-            None if base_name(launcher.as_os_str()) == "srun" => Self::Slurm,
-            None => Self::Unknown,
-        }
+        let mark = MARKS.iter().find(|(mark, _)| memchr::memmem::find(&content, mark.as_bytes()).is_some());
+        mark.map_or(Self::Unknown, |&(_, family)| family)
     }
 
     pub fn name(self) -> &'static str {
@@ -119,6 +122,21 @@ impl JobCommand {
         options.iter().copied().chain(unread.into_iter().flatten())
     }
 
+    /// For each `OPTION VALUE` or `OPTION=VALUE` of the launcher: the word with the value, what precedes the value
+    /// in that word, and the value.
+    pub fn option_values(&self, option: &str) -> Vec<(usize, OsString, OsString)> {
+        let joined = format!("{option}=");
+        let value_at = |position: usize| match self.words[position].as_bytes().strip_prefix(joined.as_bytes())
+        {
+            Some(value) => Some((position, joined.as_str().into(), OsStr::from_bytes(value).into())),
+            None if self.words[position] == option => {
+                Some((position + 1, "".into(), self.words.get(position + 1)?.clone()))
+            }
+            None => None,
+        };
+        self.possible_options().filter_map(value_at).collect()
+    }
+
     /// The position of an `env` before the launcher.
     pub fn env_command(&self) -> Option<usize> {
         self.words[..self.launcher].iter().position(|word| base_name(word) == "env")
@@ -156,7 +174,8 @@ impl JobCommand {
     pub fn missing_program(&self) -> Option<&OsStr> {
         if self.launcher > 0
             || self.layout.looks_elsewhere
-            || (self.family != Family::Slurm && self.names_hosts())
+            || self.container().is_some()
+            || (if self.family == Family::Slurm { self.launcher_is_script() } else { self.names_hosts() })
         {
             return None;
         }

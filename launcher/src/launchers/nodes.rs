@@ -2,10 +2,10 @@
 
 use std::ffi::OsStr;
 
-use super::{Family, JobCommand, base_name};
+use super::{Family, JobCommand, base_name, configuration};
 
-/// Of Open MPI and Hydra, without their dashes.
-const HOST_OPTIONS: [&str; 11] = [
+/// Of Open MPI and Hydra, without their dashes. The last ones name daemons or parameters that may have hosts.
+const HOST_OPTIONS: [&str; 16] = [
     "H",
     "host",
     "hosts",
@@ -17,19 +17,27 @@ const HOST_OPTIONS: [&str; 11] = [
     "f",
     "rf",
     "rankfile",
+    "hosts-group",
+    "hnp",
+    "dvm",
+    "am",
+    "tune",
 ];
 /// Those whose value is a file of further options.
 const FILE_OPTIONS: [&str; 2] = ["app", "configfile"];
 /// Each gives a launcher its hosts.
-const HOST_VARIABLES: [&str; 8] = [
+const HOST_VARIABLES: [&str; 11] = [
     "PBS_JOBID",
+    "PBS_NODEFILE",
     "LSB_JOBID",
+    "LSB_MCPU_HOSTS",
     "PE_HOSTFILE",
+    "LOADL_HOSTFILE",
+    "COBALT_NODEFILE",
     "FLUX_URI",
     "HYDRA_HOST_FILE",
     "I_MPI_HYDRA_HOST_FILE",
-    "OMPI_MCA_orte_default_hostfile",
-    "PRTE_MCA_prte_default_hostfile",
+    "I_MPI_HYDRA_HOSTS_GROUP",
 ];
 
 fn is_one_of(word: &OsStr, names: &[&str]) -> bool {
@@ -44,11 +52,17 @@ impl JobCommand {
         let is_on_slurms_only_node = is_set("SLURMD_NODENAME")
             && !is_set("SLURM_HET_SIZE")
             && self.variable("SLURM_JOB_NUM_NODES").is_some_and(|nodes| nodes == "1");
-        let uses_slurm =
-            self.family == Family::Slurm || is_set("SLURM_JOB_ID") || base_name(&self.words[0]) == "salloc";
-        (uses_slurm && !is_on_slurms_only_node)
+        (self.uses_slurm() && !is_on_slurms_only_node)
             || HOST_VARIABLES.into_iter().any(is_set)
             || self.names_hosts()
+    }
+
+    pub(super) fn uses_slurm(&self) -> bool {
+        self.family == Family::Slurm || self.variable("SLURM_JOB_ID").is_some() || self.has_own_allocation()
+    }
+
+    pub fn has_own_allocation(&self) -> bool {
+        self.words[..self.launcher].iter().any(|word| base_name(word) == "salloc")
     }
 
     pub(super) fn names_hosts(&self) -> bool {
@@ -60,11 +74,15 @@ impl JobCommand {
                 text.split_whitespace().any(|word| is_one_of(word.as_ref(), &HOST_OPTIONS))
             })
         };
-        self.possible_options().any(|position| {
-            let (option, value) = (&self.words[position], self.words.get(position + 1));
-            is_one_of(option, &HOST_OPTIONS)
-                || value.is_some_and(|parameter| parameter.as_encoded_bytes().ends_with(b"_default_hostfile"))
-                || is_one_of(option, &FILE_OPTIONS) && value.is_some_and(|file| file_names_hosts(file))
-        })
+        self.may_have_configured_hosts()
+            || self.possible_options().any(|position| {
+                let (option, value) = (&self.words[position], self.words.get(position + 1));
+                is_one_of(option, &HOST_OPTIONS)
+                    || value.is_some_and(|parameter| {
+                        option.as_encoded_bytes().ends_with(b"mca")
+                            && configuration::may_give_hosts(&parameter.to_string_lossy())
+                    })
+                    || is_one_of(option, &FILE_OPTIONS) && value.is_some_and(|file| file_names_hosts(file))
+            })
     }
 }

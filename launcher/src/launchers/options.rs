@@ -34,10 +34,13 @@ const OPEN_MPI: Syntax = Syntax {
     flags: "oversubscribe nooversubscribe allow-run-as-root report-bindings display-map display-allocation \
         display-devel-map display-topo tag-output timestamp-output merge-stderr-to-stdout use-hwthread-cpus q \
         quiet v verbose nolocal pernode bynode byslot bycore bind-to-core bind-to-socket enable-recovery \
-        noprefix s preload-binary leave-session-attached show-progress get-stack-traces report-state-on-timeout",
+        noprefix s preload-binary leave-session-attached show-progress get-stack-traces report-state-on-timeout \
+        continuous debug-daemons debug-daemons-file disable-recovery do-not-resolve fwd-mpirun-port novm xml \
+        report-child-jobs-separately",
     one_value: "n np c N npernode npersocket ppr map-by rank-by bind-to cpu-set cpu-list cpus-per-proc \
         cpus-per-rank x H host hostfile machinefile default-hostfile rf rankfile wd wdir path prefix app stdin \
-        timeout output-filename output display runtime-options launch-agent report-pid report-uri am tune",
+        timeout output-filename output display runtime-options launch-agent report-pid report-uri am tune \
+        max-restarts ompi-server preload-files xml-file",
     two_values: "mca gmca prtemca pmixmca omca",
     elsewhere: "wd wdir path prefix x mca gmca prtemca am tune",
     unwrappable: "s preload-binary path app",
@@ -61,17 +64,24 @@ const HYDRA: Syntax = Syntax {
 const SLURM: Syntax = Syntax {
     flags: "l label u unbuffered O overcommit s oversubscribe exclusive exact overlap K kill-on-bad-exit \
         k no-kill Q quiet v verbose E preserve-env pty contiguous X disable-status I immediate nice propagate \
-        quit-on-interrupt resv-ports spread-job use-min-nodes x11 compress send-libs bcast multi-prog",
+        quit-on-interrupt resv-ports spread-job use-min-nodes x11 compress send-libs bcast multi-prog \
+        whole interactive external-launcher oom-kill-step wait-for-children stepmgr container-mount-home \
+        no-container-mount-home container-remap-root no-container-remap-root container-entrypoint \
+        no-container-entrypoint container-entrypoint-log container-writable container-readonly",
     one_value: "n ntasks N nodes c cpus-per-task p partition t time A account J job-name o output e error \
         i input w nodelist x exclude m distribution C constraint G gpus q qos r relative D chdir W wait \
         mpi export cpu-bind cpu_bind cpu-freq mem mem-bind mem-per-cpu mem-per-gpu gres gres-flags hint \
         ntasks-per-node ntasks-per-core ntasks-per-socket ntasks-per-gpu threads-per-core cores-per-socket \
         sockets-per-node cpus-per-gpu gpus-per-node gpus-per-socket gpus-per-task gpu-bind gpu-freq jobid \
         signal task-prolog task-epilog prolog epilog het-group reservation network open-mode comment \
-        F nodefile B extra-node-info S core-spec M clusters L licenses d dependency container",
+        F nodefile B extra-node-info S core-spec M clusters L licenses d dependency container \
+        accel-bind acctg-freq b begin bcast-exclude deadline extra mail-type mail-user mincpus msg-timeout prefer \
+        profile segment slurmd-debug switches tasks-per-node thread-spec T threads time-min tmp tres-bind \
+        tres-per-task wckey container-id container-image container-mounts container-workdir container-name \
+        container-save container-env",
     two_values: "",
-    elsewhere: "D chdir container container-image multi-prog",
-    unwrappable: "bcast container container-image multi-prog",
+    elsewhere: "D chdir multi-prog",
+    unwrappable: "bcast multi-prog",
 };
 
 fn lists(names: &str, name: &str) -> bool {

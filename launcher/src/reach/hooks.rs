@@ -1,68 +1,65 @@
-//! The parts of mprof that launchers start on each node. A hook is a link to the binary, told by its name,
-//! because some launchers take a bare path; a shell script would drop variables with unusual names.
+//! The part of mprof that launchers start before each program. This hook is a link to the binary, told by its
+//! name, because some launchers take a bare path; a shell script would drop variables with unusual names.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use super::plan::Plan;
-use super::slurm;
 use super::stage::PLAN_FILE;
 use crate::launchers::search;
 use crate::{messages, system};
 
-#[derive(Clone, Copy)]
-pub enum Hook {
-    /// Stands before the program, and becomes it.
-    Rank,
-    TaskProlog,
-    TaskEpilog,
+pub struct Hook {
+    /// Open MPI can add a rank's number to the name, and the program then expects it.
+    name_suffix: String,
 }
 
 impl Hook {
-    pub const ALL: [Self; 3] = [Self::Rank, Self::TaskProlog, Self::TaskEpilog];
+    pub const NAME: &str = "mprof-rank";
 
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Rank => "mprof-rank",
-            Self::TaskProlog => "mprof-task-prolog",
-            Self::TaskEpilog => "mprof-task-epilog",
-        }
-    }
-
-    /// A suffix tells the copies of a task hook apart, and Open MPI can add a rank's number.
     pub fn called(own_path: &Path) -> Option<Self> {
-        let name = own_path.file_name()?.to_str()?;
-        let is_number =
-            |suffix: &str| suffix.strip_prefix('-').is_some_and(|number| number.parse::<u32>().is_ok());
-        let is_called = |hook: &Self| {
-            name.strip_prefix(hook.name()).is_some_and(|rest| rest.is_empty() || is_number(rest))
-        };
-        Self::ALL.into_iter().find(is_called)
+        let suffix = own_path.file_name()?.to_str()?.strip_prefix(Self::NAME)?;
+        let is_number = suffix.strip_prefix('-').is_some_and(|number| number.parse::<u32>().is_ok());
+        (suffix.is_empty() || is_number).then(|| Self { name_suffix: suffix.into() })
     }
 
+    /// Becomes the program. Without one, it only tells a [`Guard`] whether it could profile one here.
     pub fn run(self, own_path: &Path, arguments: &[OsString]) -> ExitCode {
         // With no plan the rank runs unprofiled, and the profile names it as missing.
         let plan = Plan::decode(&std::fs::read(own_path.with_file_name(PLAN_FILE)).unwrap_or_default());
-        let name = own_path.file_name().and_then(OsStr::to_str).unwrap_or_default();
-        match self {
-            Self::Rank => become_rank(&plan, arguments, &name[self.name().len()..]),
-            Self::TaskProlog => slurm::task_prolog(&plan, plan.get(name)),
-            Self::TaskEpilog => slurm::task_epilog(&plan, plan.get(name)),
+        if arguments.is_empty() {
+            return ExitCode::from(u8::from(!plan.library().is_some_and(Path::is_file)));
         }
+        become_rank(&plan, arguments, &self.name_suffix)
     }
 }
 
-/// Words to put before a program on a node that may not see the hook: there the program runs unprofiled.
-pub fn guarded(hook: &Path) -> Vec<OsString> {
-    // Launchers also look for a program in the working directory.
-    const SCRIPT: &str =
-        r#"[ -x "$0" ] && exec "$0" "$@"; command -v "$1" >/dev/null && exec "$@"; exec ./"$@""#;
-    // Other shells drop exported functions. With `-p`, Bash hands them on unread, and runs no `BASH_ENV`.
-    let shell: &[&str] =
-        if Path::new("/bin/bash").exists() { &["/bin/bash", "-pc"] } else { &["/bin/sh", "-c"] };
-    shell.iter().map(OsString::from).chain([SCRIPT.into(), hook.into()]).collect()
+/// A line of shell before a program whose node or container may not see the hook, or may have too old a C
+/// library for it. There the program runs unprofiled.
+pub struct Guard {
+    pub hook: PathBuf,
+    pub is_in_container: bool,
+}
+
+impl Guard {
+    /// The words before the program, which gets `variable` too.
+    pub fn words(&self, variable: Option<(&str, &OsStr)>) -> Vec<OsString> {
+        // Launchers also look for a program in the working directory.
+        const SCRIPT: &str = r#"{ "$0"; } >/dev/null 2>&1 && exec "$0" "$@"; command -v "$1" >/dev/null && exec "$@"; exec ./"$@""#;
+        // Other shells drop exported functions. With `-p`, Bash hands them on unread, and runs no `BASH_ENV`.
+        let has_bash = !self.is_in_container && Path::new("/bin/bash").exists();
+        let shell = if has_bash { ["/bin/bash", "-pc"] } else { ["/bin/sh", "-c"] };
+        let assignment = variable.map(|(name, value)| [name.as_ref(), value].join(OsStr::new("=")));
+        let script = [if assignment.is_some() { r#"export "$1"; shift; "# } else { "" }, SCRIPT].concat();
+        shell
+            .iter()
+            .map(OsString::from)
+            .chain([script.into(), self.hook.clone().into()])
+            .chain(assignment)
+            .collect()
+    }
 }
 
 /// Replaces this process with the program. Returns only if that fails, with the status that a shell gives.

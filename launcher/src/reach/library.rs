@@ -5,17 +5,20 @@ use std::io::{self, Write};
 use std::os::fd::IntoRawFd;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 
-use super::places;
+use super::{owner, places};
 
 pub const FILE_NAME: &str = "libmprof_shim.so";
 pub static CONTENT: &[u8] = include_bytes!(env!("EMBEDDED_SHIM"));
 
 /// Where `mprof exec` keeps the library within a run directory, until the merge.
 const EXEC_DIRECTORY: &str = ".mprof-library";
+/// How long a rank waits for the one that writes it there.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// A copy installed beside the binary or in `../lib/mprof`, if it is this very build.
 pub fn installed() -> Option<PathBuf> {
@@ -28,12 +31,14 @@ fn is_usable(path: &Path) -> bool {
     places::is_fit(path) && fs::read(path).is_ok_and(|content| content == CONTENT)
 }
 
-/// Ranks race to do this, so the file appears whole or not at all, and is never replaced.
+/// The file appears whole or not at all: a truncated library would crash the ranks.
 pub fn write_into(directory: &Path) -> io::Result<PathBuf> {
     let path = directory.join(FILE_NAME);
     let mut file = tempfile::NamedTempFile::new_in(directory)?;
     file.write_all(CONTENT)?;
     file.as_file().set_permissions(fs::Permissions::from_mode(0o500))?;
+    // NFS reports a full disk only now.
+    file.as_file().sync_all()?;
     file.persist_noclobber(&path)?;
     Ok(path)
 }
@@ -43,18 +48,27 @@ pub fn for_exec(run_directory: &Path) -> Result<PathBuf> {
     let in_run_directory = || {
         let parent = run_directory.canonicalize().ok().filter(|path| places::is_fit(path))?;
         let directory = parent.join(EXEC_DIRECTORY);
-        let _ = DirBuilder::new().mode(0o700).create(&directory);
         let path = directory.join(FILE_NAME);
-        if !path.exists() && places::is_fit(&directory) {
-            let _ = write_into(&directory);
+        // Only one rank can make the directory, on any file system.
+        if DirBuilder::new().mode(0o700).create(&directory).is_ok() {
+            let _ = write_into(&directory).and_then(|_| owner::note_in(&directory));
+        } else if places::is_fit(&directory) {
+            let deadline = Instant::now() + PATIENCE;
+            while !path.exists() && Instant::now() < deadline {
+                std::thread::sleep(Duration::from_millis(20));
+            }
         }
         is_usable(&path).then_some(path)
     };
     installed().or_else(in_run_directory).map_or_else(in_memory, Ok)
 }
 
-pub fn remove_after_exec(run_directory: &Path) {
-    let _ = fs::remove_dir_all(run_directory.join(EXEC_DIRECTORY));
+/// Ranks that were killed with their keepers never say that they have ended, but Slurm may.
+pub fn remove_after_exec(run_directory: &Path, ranks_have_ended: bool) {
+    let directory = run_directory.join(EXEC_DIRECTORY);
+    if ranks_have_ended || owner::job_has_ended(&directory) {
+        let _ = fs::remove_dir_all(directory);
+    }
 }
 
 /// The last resort: a sealed file in memory, whose path holds on this node while this process keeps it open.

@@ -2,9 +2,11 @@
 
 pub mod hooks;
 pub mod library;
+pub mod overrides;
+mod owner;
 pub mod places;
 pub mod plan;
-pub mod slurm;
+mod slurm;
 mod stage;
 mod wiring;
 

@@ -14,7 +14,7 @@ pub const KOKKOS_VARIABLES: [&str; 2] = ["KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LI
 /// Without this, a program built with AddressSanitizer refuses to start behind any preloaded library.
 const ASAN_OPTION: &str = "verify_asan_link_order=0";
 
-/// Variables of `mprof_record::handover`, the library, and under a hook's name the user's script that it replaces.
+/// Variables of `mprof_record::handover`, and the library.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan(BTreeMap<String, OsString>);
 
@@ -31,8 +31,8 @@ impl Plan {
         self.0.get(name).map(OsString::as_os_str)
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
+    pub fn library(&self) -> Option<&Path> {
+        self.get(LIBRARY).map(Path::new)
     }
 
     /// The variables to set in a process whose environment `current` describes.

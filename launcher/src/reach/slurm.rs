@@ -1,67 +1,75 @@
-//! Slurm's task prolog and epilog. Each runs the user's own script first, as Slurm would have.
+//! Amends `srun`'s words, so that a step behaves as it would without mprof.
 
-use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::process::{Command, ExitCode, Stdio};
-use std::time::{Duration, Instant};
+use std::path::Path;
 
-use mprof_record::handover::SETTINGS_VARIABLE;
+use super::hooks::Guard;
+use crate::launchers::{JobCommand, base_name, search};
 
-use super::plan::Plan;
-use crate::job::{keepers, relay};
-use crate::messages;
-
-/// Prints the `export` lines from which Slurm amends the task's environment.
-pub fn task_prolog(plan: &Plan, users_script: Option<&OsStr>) -> ExitCode {
-    let (mut lines, status) = run_users_script(users_script);
-    let changes = changes_in(&lines);
-    let current = |name: &str| changes.get(name).cloned().unwrap_or_else(|| std::env::var_os(name));
-    if lines.last().is_some_and(|&byte| byte != b'\n') {
-        lines.push(b'\n');
-    }
-    for (name, value) in plan.variables(current) {
-        lines.extend([b"export ", name.as_bytes(), b"=", value.as_bytes(), b"\n"].concat());
-    }
-    let _ = std::io::stdout().write_all(&lines);
-    status
-}
-
-/// Holds the step open until this task's keeper has written: Slurm then kills all that is left of it.
-pub fn task_epilog(plan: &Plan, users_script: Option<&OsStr>) -> ExitCode {
-    // Slurm kills an epilog after five seconds.
-    let deadline = Instant::now() + Duration::from_secs(4);
-    let (_, status) = run_users_script(users_script);
-    if let (Some(settings), Some(task)) = (plan.get(SETTINGS_VARIABLE), std::env::var_os("SLURM_PROCID")) {
-        keepers::wait_for(&[(SETTINGS_VARIABLE, settings), ("SLURM_PROCID", &task)], deadline);
-    }
-    status
-}
-
-fn run_users_script(script: Option<&OsStr>) -> (Vec<u8>, ExitCode) {
-    let Some(script) = script.filter(|script| !script.is_empty()) else {
-        return (Vec::new(), ExitCode::SUCCESS);
-    };
-    match Command::new(script).stderr(Stdio::inherit()).output() {
-        Ok(output) => (output.stdout, ExitCode::from(relay::status_number(output.status) as u8)),
-        Err(error) => {
-            messages::say(format!("cannot run {}: {error}; check the task script's path", script.display()));
-            (Vec::new(), ExitCode::FAILURE)
+/// The job's words, with `guard` before each program.
+pub fn guarded(job: &JobCommand, guard: &Guard) -> Vec<OsString> {
+    let mut words = job.words.clone();
+    let job_name = job.variable("SLURM_JOB_NAME");
+    for &position in job.layout.programs.iter().rev() {
+        let program = &job.words[position];
+        if let Some(file) = found_only_by_srun(job, program) {
+            words[position] = file;
         }
+        let before = if takes_programs_name(job) {
+            // The option also changes the variable, which the guard puts back.
+            let option = format!("--job-name={}", base_name(program)).into();
+            [vec![option], guard.words(job_name.as_deref().map(|name| ("SLURM_JOB_NAME", name)))].concat()
+        } else {
+            guard.words(None)
+        };
+        words.splice(position..position, before);
     }
+    words
 }
 
-/// The variables that a prolog's output sets or unsets. Slurm ignores an indented line.
-fn changes_in(output: &[u8]) -> HashMap<String, Option<OsString>> {
-    let name = |bytes: &[u8]| String::from_utf8_lossy(bytes.trim_ascii()).into_owned();
-    let change = |line: &[u8]| {
-        if let Some(unset) = line.strip_prefix(b"unset ") {
-            return Some((name(unset), None));
+/// Slurm names a step after its first word, which would now be the shell.
+fn takes_programs_name(job: &JobCommand) -> bool {
+    let is_named = job.possible_options().any(|position| {
+        [&b"-J"[..], b"--job-name"].iter().any(|option| job.words[position].as_bytes().starts_with(option))
+    });
+    // Outside an allocation, the variable is the user's choice of a name.
+    let is_in_allocation = job.variable("SLURM_JOB_ID").is_some();
+    let is_named_by_variable = job.variable("SLURM_JOB_NAME").is_some() && !is_in_allocation;
+    let names_files_after_job = job.words.iter().any(|word| word.to_string_lossy().contains("%x"));
+    !(is_named || is_named_by_variable || names_files_after_job || job.has_own_allocation())
+}
+
+/// At sites with `test_exec`, `srun` searches its own `PATH`, which tasks lack unless all is exported.
+fn found_only_by_srun(job: &JobCommand, program: &OsStr) -> Option<OsString> {
+    let needs_path = !search::is_path(program) && !Path::new(program).exists() && job.container().is_none();
+    limited_export(job).filter(|_| needs_path).and_then(|_| search::on_path(program)).map(OsString::from)
+}
+
+/// The value of `--export`, unless it passes on the whole environment.
+fn limited_export(job: &JobCommand) -> Option<OsString> {
+    let option = job.option_values("--export").pop().map(|(_, _, value)| value);
+    let list =
+        option.or_else(|| job.variable("SRUN_EXPORT_ENV")).or_else(|| job.variable("SLURM_EXPORT_ENV"))?;
+    let has_all = list.as_bytes().split(|&byte| byte == b',').any(|entry| entry.eq_ignore_ascii_case(b"ALL"));
+    (!has_all).then_some(list)
+}
+
+/// The job's words, with these variables added to an `--export` that would hold them back.
+pub fn exporting<'a>(job: &JobCommand, names: impl Iterator<Item = &'a str>) -> Vec<OsString> {
+    let mut words = job.words.clone();
+    let Some(theirs) = limited_export(job) else { return words };
+    let theirs =
+        Some(theirs).filter(|list| !list.eq_ignore_ascii_case("NONE") && !list.eq_ignore_ascii_case("NIL"));
+    let list = names.map(OsString::from).chain(theirs).collect::<Vec<_>>().join(OsStr::new(","));
+    // Behind an unknown option, the word may be the program's.
+    let is_sruns = |position: usize| job.layout.options.last().is_some_and(|&last| position <= last + 1);
+    match job.option_values("--export").pop() {
+        Some((position, prefix, _)) if is_sruns(position) => {
+            words[position] = [prefix, list].join(OsStr::new(""))
         }
-        let assignment = line.strip_prefix(b"export ")?;
-        let equals = assignment.iter().position(|&byte| byte == b'=')?;
-        Some((name(&assignment[..equals]), Some(OsStr::from_bytes(&assignment[equals + 1..]).to_owned())))
-    };
-    output.split(|&byte| byte == b'\n').filter_map(change).collect()
+        Some(_) => {}
+        None => words.insert(job.launcher + 1, ["--export=".into(), list].join(OsStr::new(""))),
+    }
+    words
 }

@@ -1,5 +1,5 @@
 //! The private directory that holds, while a job runs, all that its ranks need: the library, the plan, and
-//! links to the `mprof` binary under the names of its hooks. Its path is plain however odd the user's are.
+//! a link to the `mprof` binary under the name of its hook. Its path is plain however odd the user's are.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -11,7 +11,8 @@ use tempfile::TempDir;
 
 use super::hooks::Hook;
 use super::plan::Plan;
-use super::{library, places};
+use super::{library, owner, places};
+use crate::job::keepers;
 
 const PREFIX: &str = ".mprof-stage-";
 /// In the run directory, so that a merge finds a stage that lies elsewhere.
@@ -21,66 +22,72 @@ pub const PLAN_FILE: &str = "plan";
 
 /// Dropping it removes the directory.
 pub struct Stage {
-    /// Locked for as long as the mprof that built it lives, where the file system has locks.
-    _plan_file: File,
+    /// Locked for as long as the mprof that built it lives.
+    _owner: File,
     directory: TempDir,
     link: PathBuf,
     pub plan: Plan,
 }
 
 impl Stage {
-    /// `None` if no directory is both fit and writable.
-    pub fn build(run_directory: &Path, plan: &Plan) -> Option<Self> {
-        let build_in = |parent: &PathBuf| Self::build_in(parent, run_directory.join(LINK), plan.clone()).ok();
+    /// `None` if no directory is both fit and writable. A container may mount the stage and nothing else of
+    /// mprof's, so one that `stands_alone` links to nothing outside.
+    pub fn build(run_directory: &Path, plan: &Plan, stands_alone: bool) -> Option<Self> {
+        let link = run_directory.join(LINK);
+        let build_in =
+            |parent: &PathBuf| Self::build_in(parent, link.clone(), plan.clone(), stands_alone).ok();
         places::candidates(run_directory).iter().find_map(build_in)
     }
 
-    fn build_in(parent: &Path, link: PathBuf, mut plan: Plan) -> io::Result<Self> {
+    fn build_in(parent: &Path, link: PathBuf, mut plan: Plan, stands_alone: bool) -> io::Result<Self> {
         let private = Permissions::from_mode(0o700);
         let directory = tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(parent)?;
         let path = directory.path();
-        let is_seen_as_widely = |file: &Path| places::is_on_network(file) || !places::is_on_network(path);
+        let is_seen_as_widely =
+            |file: &Path| !stands_alone && (places::is_on_network(file) || !places::is_on_network(path));
 
         let binary = std::env::current_exe()?;
         if is_seen_as_widely(&binary) {
             symlink(&binary, path.join(BINARY))?;
         } else {
             fs::copy(&binary, path.join(BINARY))?;
+            // NFS reports a full disk only now.
+            File::open(path.join(BINARY))?.sync_all()?;
         }
-        let copies = plan.names().filter(|name| Hook::called(Path::new(name)).is_some());
-        for hook in Hook::ALL.map(Hook::name).into_iter().chain(copies) {
-            symlink(BINARY, path.join(hook))?;
-        }
+        symlink(BINARY, path.join(Hook::NAME))?;
         let installed = library::installed().filter(|library| is_seen_as_widely(library));
         plan.set_library(&installed.map_or_else(|| library::write_into(path), Ok)?);
         plan.set(KEEPER_VARIABLE, path.join(BINARY));
         fs::write(path.join(PLAN_FILE), plan.encode())?;
-        // A file that is open for writing would keep its file system from being remounted.
-        let plan_file = File::open(path.join(PLAN_FILE))?;
-        let _ = plan_file.try_lock_shared();
+        let owner = owner::note_in(path)?;
         let _ = symlink(path, &link);
-        Ok(Self { _plan_file: plan_file, directory, link, plan })
+        Ok(Self { _owner: owner, directory, link, plan })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.directory.path().join(name)
     }
 
-    pub fn hook(&self, hook: Hook) -> PathBuf {
-        self.path(hook.name())
+    pub fn hook(&self) -> PathBuf {
+        self.path(Hook::NAME)
     }
 
-    /// The stage of a run, if the mprof that built it was killed.
-    pub fn abandoned(run_directory: &Path) -> Option<PathBuf> {
+    fn of(run_directory: &Path) -> Option<PathBuf> {
         let stage = fs::read_link(run_directory.join(LINK)).ok()?;
-        let is_stage = stage.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX));
-        let plan_file = || File::options().write(true).open(stage.join(PLAN_FILE));
-        (is_stage && plan_file().is_ok_and(|file| file.try_lock().is_ok())).then_some(stage)
+        stage.file_name()?.to_string_lossy().starts_with(PREFIX).then_some(stage)
     }
 
-    /// For a run whose ranks have ended.
+    /// Whether it is certain that the mprof that built a run's stage was killed.
+    pub fn is_abandoned(run_directory: &Path) -> bool {
+        Self::of(run_directory)
+            .is_some_and(|stage| owner::has_died_on_this_node(&stage) || owner::job_has_ended(&stage))
+    }
+
+    /// Leaves a stage whose job may still run: a launcher can outlive its mprof.
     pub fn remove_abandoned(run_directory: &Path) {
-        if let Some(stage) = Self::abandoned(run_directory) {
+        let Some(stage) = Self::of(run_directory) else { return };
+        let is_unused = owner::has_died_on_this_node(&stage) && !keepers::any_process_names(&stage);
+        if is_unused || owner::job_has_ended(&stage) {
             let _ = fs::remove_dir_all(stage).and_then(|()| fs::remove_file(run_directory.join(LINK)));
         }
     }

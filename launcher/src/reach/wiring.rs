@@ -7,27 +7,27 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::hooks::{self, Hook};
+use super::hooks::Guard;
 use super::places::{self, NO_PLACE};
 use super::plan::{KOKKOS_VARIABLES, Plan};
-use super::{Stage, library};
-use crate::launchers::{Family, JobCommand, Layout, search};
+use super::{Stage, library, slurm};
+use crate::job::slurm::SlurmJob;
+use crate::launchers::{Container, Family, JobCommand, Layout};
 use crate::messages;
+
+const END_TIME_VARIABLE: &str = "MPROF_RANK_END_TIME";
+const UNREACHABLE_CONTAINER: &str = "mprof cannot safely reach into this container, so its ranks ran unprofiled; \
+    mount mprof and a directory DIR into it, and put `mprof exec -o DIR` before the program";
 
 /// The command as it is really started.
 pub struct Wiring {
     words: Vec<OsString>,
     variables: Vec<(String, OsString)>,
-    /// Why ranks on other nodes may go unprofiled.
+    /// Why ranks on other nodes or in containers may go unprofiled.
     pub doubt: Option<String>,
     /// Kept until the job has ended.
     _stage: Option<Stage>,
 }
-
-/// Slurm's option for a script of the user's, its variable, and the hook that takes the script's place.
-type TaskScript = (&'static str, &'static str, Hook);
-const PROLOG: TaskScript = ("--task-prolog", "SLURM_TASK_PROLOG", Hook::TaskProlog);
-const EPILOG: TaskScript = ("--task-epilog", "SLURM_TASK_EPILOG", Hook::TaskEpilog);
 
 impl Wiring {
     pub fn unprofiled(job: &JobCommand) -> Self {
@@ -36,29 +36,38 @@ impl Wiring {
 
     pub fn new(job: &JobCommand, run_directory: &Path, mut plan: Plan) -> Result<Self> {
         let mut wiring = Self::unprofiled(job);
-        if job.family == Family::Slurm {
-            for (hook, _, script) in [PROLOG, EPILOG].into_iter().flat_map(|kind| users_scripts(job, kind)) {
-                let file = search::as_launchers_do(&script).filter(|_| !script.is_empty());
-                plan.set(&hook, file.unwrap_or(script.into()));
-            }
+        let container = job.container();
+        let is_wrappable = job.layout.is_wrappable && job.variable("SLURM_BCAST").is_none();
+        // Without a guard, an image with an older C library could not start a program that preloads ours.
+        if container == Some(Container::Oci)
+            || (container.is_some() && job.family == Family::Slurm && !is_wrappable)
+        {
+            return Ok(Self { doubt: Some(UNREACHABLE_CONTAINER.into()), ..wiring });
         }
-        let Some(stage) = Stage::build(run_directory, &plan) else {
+        if let Some(end_time) = SlurmJob::current().and_then(|allocation| allocation.end_time()) {
+            plan.set(END_TIME_VARIABLE, end_time.to_string());
+        }
+        let Some(stage) = Stage::build(run_directory, &plan, container.is_some()) else {
             plan.set_library(&library::installed().map_or_else(library::in_memory, Ok)?);
             messages::say(format!("warning: {NO_PLACE}"));
             wiring.set_environment(job, &plan);
             return Ok(wiring.past_env_command(job));
         };
-        let rank_hook = stage.hook(Hook::Rank);
-        let may_be_unseen = job.may_use_other_nodes() && !places::is_on_network(&rank_hook);
+        let may_be_unseen = container.is_some() || job.may_use_other_nodes();
         match job.family {
             Family::Unknown => wiring.set_environment(job, &stage.plan),
-            _ if may_be_unseen => wiring.guard_programs(job, &stage),
-            Family::OpenMpi4 => wiring.add_agent(job, "OMPI_MCA_", "orte_fork_agent", rank_hook.as_ref()),
-            Family::OpenMpi5 => {
-                wiring.add_agent(job, "PRTE_MCA_", "odls_base_exec_agent", rank_hook.as_ref())
+            Family::OpenMpi4 if !may_be_unseen => {
+                wiring.add_agent(job, "OMPI_MCA_", "orte_fork_agent", stage.hook().as_ref())
             }
-            Family::Hydra | Family::IntelMpi => wiring.wrap_programs(job, &stage),
-            Family::Slurm => wiring.add_task_hooks(job, &stage, &[PROLOG, EPILOG]),
+            Family::OpenMpi5 if !may_be_unseen => {
+                wiring.add_agent(job, "PRTE_MCA_", "odls_base_exec_agent", stage.hook().as_ref())
+            }
+            Family::Hydra | Family::IntelMpi if !may_be_unseen => wiring.wrap_programs(job, &stage),
+            _ if is_wrappable => wiring.guard_programs(job, &stage),
+            _ => wiring.rely_on_environment(job, &stage),
+        }
+        if may_be_unseen && job.family != Family::Unknown {
+            wiring.doubt = Some(doubt_about(&stage, run_directory, container.is_some()));
         }
         Ok(Self { _stage: Some(stage), ..wiring.past_env_command(job) })
     }
@@ -84,27 +93,39 @@ impl Wiring {
     }
 
     /// A launcher starts no rank on a node that lacks its agent, prolog or wrapper. So where the stage may be
-    /// out of sight, a shell looks for the hook first; failing that, the loader skips a library that is missing.
+    /// out of sight, a shell tries the hook first.
     fn guard_programs(&mut self, job: &JobCommand, stage: &Stage) {
-        let hook = stage.hook(Hook::Rank);
-        let place = hook.ancestors().nth(2).unwrap_or(&hook).display();
-        self.doubt = Some(format!(
-            "mprof kept its library under {place}, which other nodes may not see, and their ranks then run \
-             unprofiled; `LAUNCHER mprof exec -o DIR PROGRAM` reaches all"
-        ));
-        if job.layout.is_wrappable && job.variable("SLURM_BCAST").is_none() {
-            self.words = wrapped(&self.words, &job.layout, &hooks::guarded(&hook));
-        } else {
-            self.set_environment(job, &stage.plan);
-            self.variables.retain(|(name, _)| !KOKKOS_VARIABLES.contains(&name.as_str()));
-            if matches!(job.family, Family::Hydra | Family::IntelMpi) {
-                self.add_global_variables(job, stage);
+        let guard = Guard { hook: stage.hook(), is_in_container: job.container().is_some() };
+        if job.family == Family::Slurm {
+            self.words = slurm::guarded(job, &guard);
+            return;
+        }
+        self.words = wrapped(&self.words, &job.layout, &guard.words(None));
+        // Spawned worlds pass no guard. The loader complains where the library is out of sight, which is rare here.
+        if places::is_on_network(&guard.hook) && !guard.is_in_container {
+            self.set_harmless_environment(job, stage);
+        }
+    }
+
+    /// The loader skips a library that is missing, with a warning.
+    fn rely_on_environment(&mut self, job: &JobCommand, stage: &Stage) {
+        self.set_harmless_environment(job, stage);
+        match job.family {
+            Family::Slurm => {
+                self.words = slurm::exporting(job, self.variables.iter().map(|(name, _)| name.as_str()))
             }
+            // A script may only mention Hydra, and run a launcher that has no `-genv`.
+            Family::Hydra | Family::IntelMpi if !job.launcher_is_script() => {
+                self.add_global_variables(job, stage)
+            }
+            _ => {}
         }
-        // Slurm only logs an epilog that is missing, but one of the user's must run on every node.
-        if job.family == Family::Slurm && users_scripts(job, EPILOG).is_empty() {
-            self.add_task_hooks(job, stage, &[EPILOG]);
-        }
+    }
+
+    /// Kokkos stops a program whose tool is missing.
+    fn set_harmless_environment(&mut self, job: &JobCommand, stage: &Stage) {
+        self.set_environment(job, &stage.plan);
+        self.variables.retain(|(name, _)| !KOKKOS_VARIABLES.contains(&name.as_str()));
     }
 
     /// Open MPI puts an agent before every program. The user's own agent follows ours.
@@ -124,12 +145,12 @@ impl Wiring {
 
     /// Hydra has no agent, and only a wrapper before the program outranks the user's own `-env LD_PRELOAD`.
     fn wrap_programs(&mut self, job: &JobCommand, stage: &Stage) {
-        let hook = stage.hook(Hook::Rank).into_os_string();
+        let hook = stage.hook().into_os_string();
         // Spawned worlds pass no wrapper, but inherit these.
         self.set_environment(job, &stage.plan);
         let mut complete = job.layout.complete;
         for (position, prefix, file) in
-            [option_values(job, "-configfile"), option_values(job, "--configfile")].concat()
+            [job.option_values("-configfile"), job.option_values("--configfile")].concat()
         {
             let copy = stage.path(&format!("configfile-{position}"));
             match wrapped_config_file(Path::new(&file), &hook).map(|content| std::fs::write(&copy, content)) {
@@ -164,58 +185,28 @@ impl Wiring {
             self.variables.iter().flat_map(|(name, value)| ["-genv".into(), name.into(), value.clone()]);
         self.words.splice(job.launcher + 1..job.launcher + 1, global);
     }
+}
 
-    /// Each script of the user's gets its own copy of the hook, so that Slurm's own rules decide which one a
-    /// part of a heterogeneous step runs. Where they give it none, an option that stands first gives it the hook.
-    fn add_task_hooks(&mut self, job: &JobCommand, stage: &Stage, kinds: &[TaskScript]) {
-        let mut defaults = Vec::new();
-        for &kind @ (option, variable, hook) in kinds {
-            let joined =
-                |prefix: &OsStr, hook: &str| [prefix, stage.path(hook).as_ref()].join(OsStr::new(""));
-            let mut has_variable = false;
-            for (copy, word, _) in users_scripts(job, kind) {
-                match word {
-                    Some((position, prefix)) => self.words[position] = joined(&prefix, &copy),
-                    None => {
-                        self.variables.push((variable.into(), stage.path(&copy).into()));
-                        has_variable = true;
-                    }
-                }
-            }
-            if !has_variable {
-                defaults.push(joined(format!("{option}=").as_ref(), hook.name()));
-            }
-        }
-        self.words.splice(job.launcher + 1..job.launcher + 1, defaults);
+fn doubt_about(stage: &Stage, run_directory: &Path, is_for_container: bool) -> String {
+    let hook = stage.hook();
+    let place = hook.ancestors().nth(2).unwrap_or(&hook);
+    if !is_for_container {
+        return format!(
+            "mprof kept its library under {}, and ranks on nodes that cannot load it from there run unprofiled; \
+             `LAUNCHER mprof exec -o DIR PROGRAM` reaches all",
+            place.display()
+        );
     }
-}
-
-/// The name of a hook's copy; the word that names the script, with what precedes it there, or `None` for the
-/// variable; and the script.
-type UsersScript = (String, Option<(usize, OsString)>, OsString);
-
-fn users_scripts(job: &JobCommand, (option, variable, hook): TaskScript) -> Vec<UsersScript> {
-    let by_option =
-        option_values(job, option).into_iter().map(|(at, prefix, script)| (Some((at, prefix)), script));
-    let scripts = job.variable(variable).map(|script| (None, script)).into_iter().chain(by_option);
-    scripts
-        .enumerate()
-        .map(|(number, (word, script))| (format!("{}-{number}", hook.name()), word, script))
-        .collect()
-}
-
-/// For each `OPTION VALUE` or `OPTION=VALUE` of the launcher: the word with the value, what precedes the value
-/// in that word, and the value.
-fn option_values(job: &JobCommand, option: &str) -> Vec<(usize, OsString, OsString)> {
-    let joined = format!("{option}=");
-    let value_at = |position: usize| match job.words[position].as_bytes().strip_prefix(joined.as_bytes()) {
-        Some(value) => Some((position, joined.as_str().into(), OsStr::from_bytes(value).into())),
-        None if job.words[position] == option => {
-            Some((position + 1, "".into(), job.words.get(position + 1)?.clone()))
-        }
-        None => None,
-    };
-    job.possible_options().filter_map(value_at).collect()
+    // The run directory may not exist next time, so name what holds it.
+    let run_directory = run_directory.canonicalize().unwrap_or_default();
+    let results = run_directory.parent().unwrap_or(&run_directory);
+    let needed = if place.starts_with(results) { vec![results] } else { vec![results, place] };
+    let mounts: Vec<_> = needed.iter().map(|path| format!("{0}:{0}", path.display())).collect();
+    format!(
+        "ranks in a container run unprofiled unless it can load mprof's library; add `--container-mounts={}`, or \
+         mount mprof into the container and put `mprof exec -o DIR` before the program",
+        mounts.join(",")
+    )
 }
 
 fn wrapped(words: &[OsString], layout: &Layout, wrapper: &[OsString]) -> Vec<OsString> {

@@ -12,6 +12,7 @@ use crate::job::relay;
 use crate::launchers::{Family, JobCommand, base_name, is_launcher_name, search};
 use crate::messages::quoted;
 use crate::program::{self, Linking};
+use crate::reach::overrides;
 
 /// A record, a library and a rank file all fit in this.
 const AMPLE_FILE_BYTES: u64 = 1 << 30;
@@ -27,6 +28,13 @@ pub fn explain(job: &JobCommand, run: &RunDirectory, status: ExitStatus, doubt: 
     if let Err(error) = probe.as_ref().map_err(|error| std::io::Error::from(error.kind())) {
         return Refusal::unwritable(run.path(), &error).message;
     }
+    if let Some(reason) = overrides::find(job) {
+        return reason;
+    }
+    // The file of that name in a container is not the one here.
+    if let Some(doubt) = doubt.clone().filter(|_| job.container().is_some() && status.success()) {
+        return doubt;
+    }
     if let Some(obstacle) = linking.as_ref().and_then(Linking::obstacle) {
         return format!("{name} {obstacle}");
     }
@@ -38,7 +46,7 @@ pub fn explain(job: &JobCommand, run: &RunDirectory, status: ExitStatus, doubt: 
     }
     let mut causes = Vec::new();
     if !matches!(linking, Some(Linking::Mpi { .. })) {
-        causes.push(format!("{name} may not be an MPI program"));
+        causes.push(format!("{name} may not be an MPI program, or may start one without mprof's LD_PRELOAD"));
     }
     if getrlimit(Resource::Fsize).current.is_some_and(|bytes| bytes < AMPLE_FILE_BYTES) {
         causes.push("`ulimit -f` may be too low".into());
@@ -74,6 +82,11 @@ pub fn unknown_launcher(job: &JobCommand) -> String {
         "{name} {what}, so only ranks that inherit its environment are profiled; \
          `LAUNCHER mprof exec -o DIR PROGRAM` reaches all"
     )
+}
+
+/// Why some ranks have no file, if any have none and a reason is known.
+pub fn missing_ranks(job: &JobCommand, files: &[PathBuf], doubt: Option<String>) -> Option<String> {
+    lacks_ranks(files).then(|| overrides::find(job).or(doubt)).flatten()
 }
 
 /// Whether there are fewer files than the job had ranks.

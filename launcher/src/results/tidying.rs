@@ -18,11 +18,10 @@ pub fn has_running_ranks(profile: &Profile) -> bool {
 /// The library that `mprof exec` placed, and the stage of an mprof that was killed.
 pub fn remove_leftovers(directories: &[PathBuf], profile: &Profile) {
     // A missing rank may be about to start.
-    if profile.ranks.iter().all(|rank| !matches!(rank.state, State::Snapshot | State::Missing)) {
-        for directory in directories {
-            library::remove_after_exec(directory);
-            Stage::remove_abandoned(directory);
-        }
+    let have_ended = profile.ranks.iter().all(|rank| !matches!(rank.state, State::Snapshot | State::Missing));
+    for directory in directories {
+        library::remove_after_exec(directory, have_ended);
+        Stage::remove_abandoned(directory);
     }
 }
 
