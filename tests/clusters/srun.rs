@@ -41,17 +41,20 @@ fn a_task_keeps_its_names_its_process_id_and_its_functions() {
     let scratch = prepared(Mpi::mpich());
     let task = "echo $SLURM_JOB_NAME $(squeue -hs -o %j | grep -v batch) $(($$ - SLURM_TASK_PID))";
     scratch.script("task", task);
-    let steps = "$M srun ./task; $M srun -J own ./task; $M srun bash -c greet";
+    let steps = "$M srun ./task; $M srun -J own ./task; $M srun -o %x.$M bash -c greet";
     let script = format!(
         "greet() {{ echo hello; }}; export -f greet; export M
          printf '%s\\n' '#!/bin/bash' '{steps}' >job
          for M in env mprof; do
-           $M srun ./task >$M.log; sbatch -Q -J 'my job' -o $M.log --open-mode=append -e /dev/null job; {AWAIT_JOBS}
+           $M srun -o %x.$M ./task; sbatch -Q -J 'my job' -o $M.log -e /dev/null job; {AWAIT_JOBS}
          done"
     );
     on_cluster(&scratch, &script).succeeds();
-    assert_eq!(scratch.read("env.log"), "task task 0\nmy job task 0\nown own 0\nhello\n");
-    assert_eq!(scratch.read("mprof.log"), scratch.read("env.log"));
+    for way in ["env", "mprof"] {
+        assert_eq!(scratch.read(&format!("task.{way}")), "task task 0\n");
+        assert_eq!(scratch.read(&format!("{way}.log")), "my job task 0\nown own 0\n");
+        assert_eq!(scratch.read(&format!("my job.{way}")), "hello\n");
+    }
 }
 
 #[test]

@@ -33,11 +33,14 @@ fn takes_programs_name(job: &JobCommand) -> bool {
     let is_named = job.possible_options().any(|position| {
         [&b"-J"[..], b"--job-name"].iter().any(|option| job.words[position].as_bytes().starts_with(option))
     });
-    // Outside an allocation, the variable is the user's choice of a name.
-    let is_in_allocation = job.variable("SLURM_JOB_ID").is_some();
-    let is_named_by_variable = job.variable("SLURM_JOB_NAME").is_some() && !is_in_allocation;
-    let names_files_after_job = job.words.iter().any(|word| word.to_string_lossy().contains("%x"));
-    !(is_named || is_named_by_variable || names_files_after_job || job.has_own_allocation())
+    if job.variable("SLURM_JOB_ID").is_none() {
+        // Outside an allocation, the variable is the user's choice of a name.
+        return !is_named && job.variable("SLURM_JOB_NAME").is_none() && !job.has_own_allocation();
+    }
+    // Within one, `%x` in a file's name must stay the job's name.
+    let patterns =
+        ["SRUN_OUTPUT", "SRUN_ERROR", "SRUN_INPUT"].into_iter().filter_map(|name| job.variable(name));
+    !is_named && !job.words.iter().cloned().chain(patterns).any(|word| word.to_string_lossy().contains("%x"))
 }
 
 /// At sites with `test_exec`, `srun` searches its own `PATH`, which tasks lack unless all is exported.

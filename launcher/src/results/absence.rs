@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitStatus;
 
 use mprof_store::run::RunDirectory;
+use mprof_store::terms::State;
 use rustix::process::{Resource, getrlimit};
 
 use super::directory::Refusal;
@@ -16,6 +17,8 @@ use crate::reach::overrides;
 
 /// A record, a library and a rank file all fit in this.
 const AMPLE_FILE_BYTES: u64 = 1 << 30;
+
+const KILLED_YOUNG: &str = "a rank that Slurm kills within about a second of MPI_Init leaves no file";
 
 /// Why the run directory holds no rank file: the likeliest cause, and its remedy.
 pub fn explain(job: &JobCommand, run: &RunDirectory, status: ExitStatus, doubt: Option<String>) -> String {
@@ -40,9 +43,12 @@ pub fn explain(job: &JobCommand, run: &RunDirectory, status: ExitStatus, doubt: 
     }
     if !status.success() {
         let number = relay::status_number(status);
-        return format!(
-            "the job ended with status {number} before mprof saw any MPI call; see its messages above"
-        );
+        let moment = if job.family == Family::Slurm {
+            format!("before any rank had written ({KILLED_YOUNG})")
+        } else {
+            "before mprof saw any MPI call".into()
+        };
+        return format!("the job ended with status {number} {moment}; see its messages above");
     }
     let mut causes = Vec::new();
     if !matches!(linking, Some(Linking::Mpi { .. })) {
@@ -86,7 +92,17 @@ pub fn unknown_launcher(job: &JobCommand) -> String {
 
 /// Why some ranks have no file, if any have none and a reason is known.
 pub fn missing_ranks(job: &JobCommand, files: &[PathBuf], doubt: Option<String>) -> Option<String> {
-    lacks_ranks(files).then(|| overrides::find(job).or(doubt)).flatten()
+    if !lacks_ranks(files) {
+        return None;
+    }
+    let is_cut_short = |file: &PathBuf| {
+        mprof_store::rank::read(file).is_ok_and(|file| file.process.state != State::Finalized)
+    };
+    if job.family == Family::Slurm && files.iter().take(8).any(is_cut_short) {
+        let otherwise = doubt.map(|doubt| format!(". If the job ran longer: {doubt}")).unwrap_or_default();
+        return overrides::find(job).or(Some(format!("{KILLED_YOUNG}{otherwise}")));
+    }
+    overrides::find(job).or(doubt)
 }
 
 /// Whether there are fewer files than the job had ranks.
