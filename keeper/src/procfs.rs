@@ -48,10 +48,14 @@ impl Proc {
         Self(self.0.as_ref().map(|path| path.join(format!("task/{id}"))))
     }
 
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.0.as_ref().map(|path| path.join(name))
+    }
+
     pub fn bytes(&self, name: &str) -> Option<Vec<u8>> {
         let mut bytes = Vec::with_capacity(2048);
         // `take` saves the two system calls with which a plain file would ask for its size.
-        File::open(self.0.as_ref()?.join(name)).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
+        File::open(self.path(name)?).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
         Some(bytes)
     }
 

@@ -40,7 +40,15 @@ pub fn threads_are_scarce() -> bool {
     rustix::process::getrlimit(Resource::Nproc).current.is_some_and(|limit| limit < 1024)
 }
 
-/// Keeps every signal blocked, and reports `SIGTERM`. With `SIGXFSZ` blocked, a write just fails.
+/// What a signal says about the job's end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Omen {
+    /// Slurm sends `SIGCONT` just before `SIGTERM`, but also to resume a suspended job.
+    Continue,
+    Terminate,
+}
+
+/// Keeps every signal blocked, and reports `SIGCONT` and `SIGTERM`. With `SIGXFSZ` blocked, a write just fails.
 pub struct Termination(Option<File>);
 
 impl Termination {
@@ -52,6 +60,7 @@ impl Termination {
             libc::sigprocmask(libc::SIG_SETMASK, set.as_ptr(), std::ptr::null_mut());
             libc::sigemptyset(set.as_mut_ptr());
             libc::sigaddset(set.as_mut_ptr(), libc::SIGTERM);
+            libc::sigaddset(set.as_mut_ptr(), libc::SIGCONT);
             let descriptor = libc::signalfd(-1, set.as_ptr(), libc::SFD_NONBLOCK);
             Self((descriptor >= 0).then(|| File::from_raw_fd(descriptor)))
         }
@@ -61,9 +70,15 @@ impl Termination {
         self.0.as_ref().map(File::as_fd)
     }
 
-    pub fn take(&self) -> bool {
-        let mut signal = [0; size_of::<libc::signalfd_siginfo>()];
-        self.0.as_ref().is_some_and(|mut file| file.read(&mut signal).is_ok())
+    /// The gravest since the last call.
+    pub fn take(&self) -> Option<Omen> {
+        let next = || {
+            let mut info = [0; size_of::<libc::signalfd_siginfo>()];
+            self.0.as_ref()?.read(&mut info).ok()?;
+            let signal = i32::from_ne_bytes(*info.first_chunk()?);
+            Some(if signal == libc::SIGTERM { Omen::Terminate } else { Omen::Continue })
+        };
+        std::iter::from_fn(next).max()
     }
 }
 

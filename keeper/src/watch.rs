@@ -19,11 +19,12 @@ use crate::counters::Counters;
 use crate::identity::Launch;
 use crate::procfs::Proc;
 use crate::sampling::Sampling;
-use crate::schedule::Schedule;
+use crate::schedule::{self, Schedule};
 use crate::settings::Settings;
-use crate::system::{self, Life, Termination};
+use crate::system::{self, Life, Omen, Termination};
 use crate::trace::Tracer;
 use crate::writer::{Order, Writer};
+use crate::{faults, log};
 
 /// Looks come quickly while a job is young and starts its threads, and then just often enough to
 /// empty the rings of samples.
@@ -33,6 +34,8 @@ const LONGEST_LOOK_INTERVAL: Duration = Duration::from_millis(100);
 const LOOK_INTERVAL_BEFORE_MPI: Duration = Duration::from_secs(1);
 /// How long a keeper outlives its rank when the file system hangs.
 const PATIENCE: Duration = Duration::from_secs(20);
+/// After a signal, slow work waits this long, so that it is not in the way if the rank dies of the signal too.
+const CALM_AFTER_SIGNAL: Duration = Duration::from_millis(50);
 
 pub struct Keeper {
     record: Record,
@@ -55,6 +58,8 @@ pub struct Keeper {
     sampling: Sampling,
     /// On the clock of `began`.
     mpi_started: Option<Duration>,
+    /// Likewise.
+    job_end: Option<Duration>,
     tracer: Option<Tracer>,
     /// What the last snapshot showed.
     written_stuck: Stuck,
@@ -65,15 +70,21 @@ pub struct Keeper {
 impl Keeper {
     pub fn start() -> Result<Self> {
         let settings = Settings::decode(&std::env::var(SETTINGS_VARIABLE).context("it has no settings")?)?;
+        let may_use_threads = !system::threads_are_scarce();
+        log::start(&settings.output, settings.log.as_deref(), may_use_threads);
         let socket = Arc::new(system::inherited(SOCKET_DESCRIPTOR).context("it has no socket")?);
         let record = Record::open(system::inherited(RECORD_DESCRIPTOR).context("it has no record")?.as_fd())?;
         system::settle_in();
         let termination = Termination::watch();
+        faults::catch();
 
         let pid = record.header().pid.get();
         let life = Arc::new(Life::of(pid));
         let launch = Launch::of(pid);
         let (rank, world_size) = launch.rank_and_size().unwrap_or((0, 1));
+        let unix_now = Duration::from_nanos(system::unix_ns());
+        let job_end = schedule::time_left(|name| std::env::var(name).ok(), unix_now);
+        tracing::info!(pid, rank, world_size, time_left = ?job_end, "watching a rank");
         Ok(Self {
             record,
             socket_is_open: true,
@@ -84,17 +95,14 @@ impl Keeper {
             launch,
             command: Proc::of(pid).arguments().into_iter().map(|text| Line { text }).collect(),
             began: Instant::now(),
-            schedule: Schedule::before_mpi(rank, world_size),
-            writer: Writer::start(
-                settings.output.clone(),
-                Arc::clone(&socket),
-                !system::threads_are_scarce(),
-            ),
+            schedule: Schedule::before_mpi(rank, world_size).ending_at(job_end),
+            writer: Writer::start(settings.output.clone(), Arc::clone(&socket), may_use_threads),
             path: None,
             counters: Counters::start(record, &settings.counters),
             // Attaching can take tens of milliseconds, which the start of MPI hides.
             sampling: Sampling::start(record, settings.sample),
             mpi_started: None,
+            job_end,
             tracer: None,
             written_stuck: Stuck::default(),
             written_final: None,
@@ -103,8 +111,20 @@ impl Keeper {
         })
     }
 
-    pub fn run(mut self) {
+    /// Returns how much longer the file system may be waited for.
+    pub fn run(mut self) -> Duration {
+        self.watch();
+        let patience_left = self.finish();
+        // Slurm sleeps for a second if a process is slow to go, and the kernel frees all this anyway.
+        std::mem::forget(self);
+        patience_left
+    }
+
+    /// Until the rank ends.
+    fn watch(&mut self) {
         let mut next_look = Duration::ZERO;
+        // The last file was written in haste, and the next look replaces it.
+        let mut owes_full_file = false;
         loop {
             let socket = self.socket_is_open.then(|| self.socket.as_fd());
             let longest_sleep = self.tracer.as_ref().map_or(Duration::MAX, Tracer::interval);
@@ -112,23 +132,37 @@ impl Keeper {
             let [has_ended, has_message, has_signal] =
                 system::wait([self.life.descriptor(), socket, self.termination.descriptor()], sleep);
             if has_ended || (self.life.descriptor().is_none() && self.life.has_ended()) {
-                return self.finish();
+                return;
             }
             let flushes = if has_message { self.receive() } else { 0 };
-            let is_threatened = has_signal && self.termination.take();
             let now = self.began.elapsed();
+            if has_signal && self.is_threatened(now) {
+                self.save_counts(State::Snapshot);
+                (next_look, owes_full_file) = (now + CALM_AFTER_SIGNAL, true);
+            }
             if self.notice_start(now) {
                 next_look = now;
             }
             self.tracer.iter_mut().for_each(Tracer::drain);
             let is_trace_due = self.tracer.as_ref().is_some_and(Tracer::wants_snapshot);
-            if flushes > 0 || is_trace_due || (is_threatened && !self.is_settled()) {
+            if flushes > 0 || is_trace_due || (owes_full_file && now >= next_look) {
+                owes_full_file = false;
                 self.write(State::Snapshot, flushes);
             } else if now >= next_look {
                 next_look = now + self.look_interval(now);
                 self.look(now);
             }
         }
+    }
+
+    fn is_threatened(&mut self, now: Duration) -> bool {
+        let Some(omen) = self.termination.take().filter(|_| !self.is_settled()) else { return false };
+        // Before the rank knows its number, a file would take the wrong name for good.
+        omen == Omen::Terminate || (self.knows_its_rank() && self.schedule.heeds_continue(now))
+    }
+
+    fn knows_its_rank(&self) -> bool {
+        self.mpi_started.is_some() || self.launch.rank_and_size().is_some()
     }
 
     fn look_interval(&self, now: Duration) -> Duration {
@@ -152,7 +186,9 @@ impl Keeper {
         let is_new = self.mpi_started.is_none() && header.phase() != Phase::Starting;
         if is_new {
             self.sampling.follow_wall_time();
-            self.schedule = Schedule::new(header.rank.get(), header.world_size.get(), now);
+            let (rank, world_size) = (header.rank.get(), header.world_size.get());
+            tracing::info!(rank, world_size, "MPI has started");
+            self.schedule = Schedule::new(rank, world_size, now).ending_at(self.job_end);
             self.mpi_started = Some(now);
             self.tracer =
                 self.settings.trace.map(|trace| Tracer::start(self.record, trace, &self.identify()));
@@ -172,40 +208,66 @@ impl Keeper {
         self.counters.look();
         self.sampling.look(self.counters.threads());
         let has_started = self.mpi_started.is_some();
-        let knows_its_rank = has_started || self.launch.rank_and_size().is_some();
         let has_news =
             has_started && (self.written_final.is_some() || Stuck::of(self.record) != self.written_stuck);
-        if knows_its_rank && self.schedule.is_due(now, has_news) {
+        if self.knows_its_rank() && self.schedule.is_due(now, has_news) {
             self.write(State::Snapshot, 0);
         }
     }
 
-    fn finish(mut self) {
-        if self.is_settled() && !(self.writer.wait(PATIENCE) && self.writer.has_failed()) {
-            return;
+    fn finish(&mut self) -> Duration {
+        let deadline = Instant::now() + PATIENCE;
+        let patience = || deadline.saturating_duration_since(Instant::now());
+        if self.is_settled() && !(self.writer.wait(patience()) && self.writer.has_failed()) {
+            return patience();
         }
         self.process.exit_status = self.life.exit_status();
+        // A trace must be complete before a file says that its rank has ended.
+        self.save_counts(if self.settings.trace.is_some() { State::Snapshot } else { State::Died });
+        // The writer gets the CPU to itself. If it is slow, the full file goes in place of that one.
+        self.writer.wait(CALM_AFTER_SIGNAL);
+        tracing::info!(exit_status = self.process.exit_status, "the rank has ended");
         self.notice_start(self.began.elapsed());
         self.write(State::Died, 0);
-        self.writer.wait(PATIENCE);
+        // The log needs a moment of the patience too.
+        if !self.writer.wait(patience().saturating_sub(Duration::from_secs(1))) {
+            tracing::error!("the file system gave no answer, so the rank's last counts are lost");
+        }
+        patience()
     }
 
-    /// `otherwise` is the state of a rank that has neither finalized nor aborted.
+    /// For when `SIGKILL` may be a millisecond away: exact counts, and the rest as the last look found it.
+    fn save_counts(&mut self, otherwise: State) {
+        let file = self.gather(otherwise);
+        if self.settings.trace.is_none() || file.process.state == State::Snapshot {
+            let path = self.path();
+            self.written_final = None;
+            self.writer.submit(Order { path, file, trace: Vec::new(), is_hasty: true, answers: 0 });
+        }
+    }
+
     fn write(&mut self, otherwise: State, answers: usize) {
+        self.counters.look_closely();
+        self.sampling.look(self.counters.threads());
         let fingerprint = Fingerprint::of(self.record);
         self.written_stuck = Stuck::of(self.record);
-        let mut file = RankFile { command: self.command.clone(), ..self.identify() };
-        convert::fill(self.record, otherwise, &mut file);
-        self.counters.fill(&mut file);
-        self.sampling.fill(self.counters.threads(), &mut file);
-        file.process.overhead_ns += system::cpu_ns(0).unwrap_or(0);
-
+        let file = self.gather(otherwise);
         let is_final = matches!(file.process.state, State::Finalized | State::Aborted);
         self.written_final = is_final.then_some(fingerprint);
         self.schedule.wrote(self.began.elapsed());
         let path = self.path();
         let trace = self.tracer.as_mut().map(|tracer| tracer.snapshot(&file)).unwrap_or_default();
-        self.writer.submit(Order { path, file, trace, answers });
+        self.writer.submit(Order { path, file, trace, is_hasty: false, answers });
+    }
+
+    /// `otherwise` is the state of a rank that has neither finalized nor aborted.
+    fn gather(&mut self, otherwise: State) -> RankFile {
+        let mut file = RankFile { command: self.command.clone(), ..self.identify() };
+        convert::fill(self.record, otherwise, &mut file);
+        self.counters.fill(&mut file);
+        self.sampling.fill(&mut file);
+        file.process.overhead_ns += system::cpu_ns(0).unwrap_or(0);
+        file
     }
 
     fn identify(&self) -> RankFile {

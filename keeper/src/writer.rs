@@ -2,14 +2,18 @@
 
 use std::io::ErrorKind;
 use std::os::fd::OwnedFd;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mprof_record::handover::FLUSH;
 use mprof_store::rank::{self, RankFile};
+use mprof_store::replace::Provisional;
 use mprof_store::{Problem, trace};
 use rustix::net::SendFlags;
+
+use crate::log;
 
 const STACK_BYTES: usize = 512 << 10;
 /// What a trace gives up for the rank file on a full disk.
@@ -20,6 +24,8 @@ pub struct Order {
     pub file: RankFile,
     /// The next bytes of the rank's trace.
     pub trace: Vec<u8>,
+    /// It waits neither for the trace nor for the disk. Another order will follow.
+    pub is_hasty: bool,
     /// How many answers the rank is owed after this write.
     pub answers: usize,
 }
@@ -30,6 +36,7 @@ struct State {
     waiting: Option<Order>,
     is_writing: bool,
     has_failed: bool,
+    trace_has_failed: bool,
     has_seen_run_directory: bool,
 }
 
@@ -39,6 +46,8 @@ struct Shared {
     state: Mutex<State>,
     changed: Condvar,
     trace: Mutex<trace::Appender>,
+    /// The files since the last one that the disk has confirmed, oldest first.
+    unconfirmed: Mutex<Vec<Provisional>>,
 }
 
 pub struct Writer {
@@ -54,6 +63,7 @@ impl Writer {
             state: Mutex::default(),
             changed: Condvar::new(),
             trace: Mutex::default(),
+            unconfirmed: Mutex::default(),
         });
         let theirs = Arc::clone(&shared);
         let serve = move || {
@@ -116,10 +126,14 @@ impl Shared {
         self.trace.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// A failure shows when the trace is read, since it then ends before the rank file.
+    /// A failure also shows when the trace is read, since it then ends before the rank file.
     fn append_trace(&self, rank_file: &Path, bytes: Vec<u8>) {
         if !bytes.is_empty() && self.prepare() {
-            self.trace().append(&trace::path_for(rank_file), bytes).ok();
+            let appended = self.trace().append(&trace::path_for(rank_file), bytes);
+            let had_failed = std::mem::replace(&mut self.state().trace_has_failed, appended.is_err());
+            if let (Err(error), false) = (appended, had_failed) {
+                tracing::warn!(error = error.to_string(), "the trace could not be written");
+            }
         } else {
             self.trace().postpone(bytes);
         }
@@ -134,21 +148,71 @@ impl Shared {
     }
 
     fn write_waiting(&self) {
-        let Order { path, file, trace, answers } = {
+        let order = {
             let mut state = self.state();
             let Some(order) = state.waiting.take() else { return };
             state.is_writing = true;
             order
         };
-        // The trace comes first, so that whoever sees a rank's last file finds its trace complete.
-        self.append_trace(&path, trace);
-        let write = || rank::write(&path, &file).inspect_err(|error| self.make_room(&error.problem)).is_ok();
-        // The second try may find that the trace has made room, or that the run directory could be made.
-        let is_written = write() || (self.prepare() && write());
-        let _ =
-            rustix::net::send(&self.socket, &vec![FLUSH; answers], SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
+        // Whatever happens, the rank must get its answers, and the next order its turn.
+        let answers = Answers { socket: &self.socket, count: order.answers };
+        let is_written = catch_unwind(AssertUnwindSafe(|| self.carry_out(order, answers))).unwrap_or(false);
+        log::catch_up();
         let mut state = self.state();
         (state.is_writing, state.has_failed) = (false, !is_written);
         self.changed.notify_all();
+    }
+
+    fn carry_out(&self, Order { path, file, trace, is_hasty, .. }: Order, answers: Answers<'_>) -> bool {
+        let began = Instant::now();
+        // The trace comes first, so that whoever sees a rank's last file finds its trace complete.
+        if is_hasty {
+            self.trace().postpone(trace)
+        } else {
+            self.append_trace(&path, trace)
+        }
+        let write = || rank::write_promptly(&path, &file).inspect_err(|error| self.make_room(&error.problem));
+        // The second try may find that the trace has made room, or that the run directory could be made.
+        let written = write().or_else(|error| if self.prepare() { write() } else { Err(error) });
+        let took = began.elapsed();
+        drop(answers);
+        let written = written.map(|provisional| self.unconfirmed().push(provisional));
+        let written = if is_hasty { written } else { written.and(self.confirm()) };
+        let had_failed = self.state().has_failed;
+        match &written {
+            Ok(()) if had_failed => tracing::warn!("the rank's file could be written again"),
+            Ok(()) => tracing::debug!(state = ?file.process.state, is_hasty, ?took, "wrote the rank's file"),
+            Err(_) if had_failed => {}
+            Err(error) => tracing::error!(error = error.to_string(), "the rank's file could not be written"),
+        }
+        written.is_ok()
+    }
+
+    fn unconfirmed(&self) -> MutexGuard<'_, Vec<Provisional>> {
+        self.unconfirmed.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Waits for the disk. Each file that it refuses gives way to the one before.
+    fn confirm(&self) -> mprof_store::Result<()> {
+        let mut outcome = Ok(());
+        for provisional in std::mem::take(&mut *self.unconfirmed()).into_iter().rev() {
+            let Err(error) = provisional.confirm() else { break };
+            self.make_room(&error.problem);
+            outcome = Err(error);
+        }
+        outcome
+    }
+}
+
+/// They are sent when dropped.
+struct Answers<'a> {
+    socket: &'a OwnedFd,
+    count: usize,
+}
+
+impl Drop for Answers<'_> {
+    fn drop(&mut self) {
+        let flags = SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
+        let _ = rustix::net::send(self.socket, &vec![FLUSH; self.count], flags);
     }
 }

@@ -2,6 +2,8 @@
 
 mod counters;
 mod hotspots;
+mod libraries;
+pub mod missed;
 mod threads;
 
 use std::ffi::OsStr;
@@ -13,7 +15,7 @@ pub fn has_perf_events() -> bool {
 }
 
 /// The values of `--sample` that work on this machine, the better one first.
-fn samplers() -> &'static [&'static str] {
+pub fn samplers() -> &'static [&'static str] {
     if has_perf_events() { &["perf", "timer"] } else { &["timer"] }
 }
 

@@ -1,13 +1,15 @@
 //! However a job ends, its counts are there, its status is the launcher's, and nothing stays behind.
 
+mod keepers;
+
 use libc::{SIGINT, SIGKILL, SIGTERM, SIGUSR1};
 
 use crate::command::steps::{self, assert_counted, assert_tidy, processes_of};
 use crate::support::{Fields, Mpi, Running, Scratch, wait_until};
 
-fn start(scratch: &Scratch, mpi: &Mpi, mode: &str, holders: usize) -> Running {
-    let mut job = scratch.mprof(["-o", "out"]).launch(mpi, 2).arg(steps::build(mpi)).arg(mode).spawn();
-    job.wait_for_stdout("holding", holders);
+fn start(scratch: &Scratch, mpi: &Mpi) -> Running {
+    let mut job = scratch.mprof(["-o", "out"]).launch(mpi, 2).arg(steps::build(mpi)).arg("hold").spawn();
+    job.wait_for_stdout("holding", 1);
     job
 }
 
@@ -53,7 +55,7 @@ fn counts_survive_ctrl_c_and_sigterm() {
     for mpi in Mpi::all() {
         for signal in [SIGINT, SIGTERM] {
             let scratch = Scratch::new();
-            let job = start(&scratch, mpi, "hold", 1);
+            let job = start(&scratch, mpi);
             if signal == SIGINT {
                 job.signal_group(signal)
             } else {
@@ -71,7 +73,11 @@ fn counts_survive_ctrl_c_and_sigterm() {
 #[test]
 fn ranks_get_a_checkpoint_signal_once() {
     let scratch = Scratch::new();
-    let job = start(&scratch, Mpi::open_mpi(), "checkpoint", 2);
+    // An OpenCL driver that hwloc loads into mpirun takes SIGUSR1 from it, with or without mprof.
+    let command = scratch.mprof(["-o", "out"]).env("HWLOC_PLUGINS_PATH", scratch.join("no-plugins"));
+    let mpi = Mpi::open_mpi();
+    let mut job = command.launch(mpi, 2).arg(steps::build(mpi)).arg("checkpoint").spawn();
+    job.wait_for_stdout("holding", 2);
     job.signal_group(SIGUSR1);
     let output = job.wait().exited_with(0);
     assert_eq!(output.stdout.matches("checkpoints 1\n").count(), 2, "{output}");
@@ -131,7 +137,7 @@ fn the_job_starts_with_the_signal_state_that_mprof_was_given() {
 #[test]
 fn a_run_is_recovered_after_mprof_itself_is_killed() {
     let scratch = Scratch::new();
-    let job = start(&scratch, Mpi::open_mpi(), "hold", 1);
+    let job = start(&scratch, Mpi::open_mpi());
     job.signal(SIGKILL);
     job.wait();
     scratch.write("release", "");
@@ -146,7 +152,7 @@ fn a_run_is_recovered_after_mprof_itself_is_killed() {
 #[test]
 fn the_last_snapshots_stand_when_keepers_die_with_their_ranks() {
     let scratch = Scratch::new();
-    let job = start(&scratch, Mpi::open_mpi(), "hold", 1);
+    let job = start(&scratch, Mpi::open_mpi());
     await_snapshots(&scratch);
     let keepers: Vec<_> =
         processes_of(&scratch).into_iter().filter(|process| process.1.ends_with(" keeper ")).collect();
@@ -177,7 +183,7 @@ fn the_last_snapshots_stand_when_keepers_die_with_their_ranks() {
 #[test]
 fn status_watches_a_job_until_it_ends_and_an_early_report_does_not_stick() {
     let scratch = Scratch::new();
-    let job = start(&scratch, Mpi::open_mpi(), "hold", 1);
+    let job = start(&scratch, Mpi::open_mpi());
     let mut watcher = scratch.mprof(["status", "out", "--watch"]).spawn();
     watcher.wait_for_stdout("MPI_Recv", 1);
     await_snapshots(&scratch);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::activity::missed;
 use crate::support::{Fields, Mpi, Scratch, in_repository, line_of};
 
 #[test]
@@ -10,6 +11,7 @@ fn lammps_has_the_counts_that_other_profilers_agree_on() {
     let job = Mpi::open_mpi().profile(4, "lmp", &["-in", input, "-log", "none"]);
     let report = &job.report;
     assert!(job.output.stdout.contains("Total wall time"), "{}", job.output);
+    assert!(!report.warns_of(missed::WARNING), "{}", job.output);
 
     assert_eq!(report.counts("MPI_Send"), [8136, 120_263_040, 0]);
     assert_eq!(report.counts("MPI_Irecv"), [8136, 0, 120_263_040]);
@@ -41,6 +43,7 @@ fn hpcc_passes_its_own_checks() {
 
     let report = scratch.report("out");
     assert_eq!(report["job"]["complete"], true);
+    assert!(!report.warns_of(missed::WARNING), "{:?}", report.warnings());
     // It receives all that it sends.
     let total = |functions: &[&str], column: usize| -> u64 {
         functions.iter().map(|function| report.counts(function)[column]).sum()

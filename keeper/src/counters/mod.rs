@@ -99,8 +99,12 @@ impl Counters {
         }
     }
 
-    pub fn fill(&mut self, file: &mut RankFile) {
+    pub fn look_closely(&mut self) {
         self.read(true);
+    }
+
+    /// Events and energy as they are now, and the rest as of the last look.
+    pub fn fill(&mut self, file: &mut RankFile) {
         let header = self.record.header();
         let has_ended_mpi = matches!(header.phase(), Phase::Finalized | Phase::Aborted);
         let own = Some(&header.usage).filter(|usage| has_ended_mpi && usage.stored.acquire() != 0);

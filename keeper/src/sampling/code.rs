@@ -1,10 +1,8 @@
 //! Which object lies at which address of the rank. An object is opened when a sample first meets it.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::PathBuf;
 
 use framehop::{
     CacheNative, FrameAddress, MayAllocateDuringUnwind, Module, UnwindRegsNative, Unwinder, UnwinderNative,
@@ -12,58 +10,11 @@ use framehop::{
 use mprof_store::rank::Object;
 use mprof_store::terms::NONE;
 
-use super::image::{Bytes, Image};
+use super::entries::{Entries, Entry};
+use super::image::{Bytes, Image, Stamp};
+use super::maps::{self, DELETED, Origin};
+use super::owner::Owner;
 use crate::procfs::Proc;
-
-const DELETED: &[u8] = b" (deleted)";
-const OPENMP_RUNTIMES: [&str; 5] = ["libgomp", "libomp", "libiomp5", "libnvomp", "libcraymp"];
-const SYSTEM_LIBRARIES: [&str; 2] = ["libc", "libpthread"];
-/// MPI libraries and what they stand on.
-const MPI_LIBRARIES: [&str; 15] = [
-    "libmpi",
-    "libmpich",
-    "libmpifort",
-    "libmpichfort",
-    "libmpicxx",
-    "libmpichcxx",
-    "libopen",
-    "libpmix",
-    "libucp",
-    "libuct",
-    "libucs",
-    "libfabric",
-    "libpsm2",
-    "libmca",
-    "mca",
-];
-
-/// Whose code an address is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Owner {
-    Program,
-    Shim,
-    Mpi,
-    OpenMp,
-    /// The C library.
-    System,
-    /// Its functions that yield, lock and wait.
-    SystemWait,
-}
-
-impl Owner {
-    fn of(path: &Path) -> Self {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let stem = name.split(['.', '-', '_']).next().unwrap_or_default();
-        match stem {
-            _ if !name.contains(".so") => Self::Program,
-            _ if name.contains("mprof") => Self::Shim,
-            _ if OPENMP_RUNTIMES.contains(&stem) => Self::OpenMp,
-            _ if SYSTEM_LIBRARIES.contains(&stem) => Self::System,
-            _ if MPI_LIBRARIES.contains(&stem) => Self::Mpi,
-            _ => Self::Program,
-        }
-    }
-}
 
 /// An address in terms that hold on every rank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,10 +23,12 @@ pub struct Place {
     pub object: u32,
     pub offset: u64,
     pub owner: Owner,
+    /// The MPI function that it lies in.
+    pub entry: Option<Entry>,
 }
 
 impl Place {
-    pub const UNKNOWN: Self = Self { object: NONE, offset: 0, owner: Owner::Program };
+    pub const UNKNOWN: Self = Self { object: NONE, offset: 0, owner: Owner::Program, entry: None };
 }
 
 struct Mapping {
@@ -91,6 +44,25 @@ struct Opened {
     owner: Owner,
     image: Option<Image>,
     waiting_functions: Vec<Range<u64>>,
+    entries: Entries,
+}
+
+impl Opened {
+    fn new(origin: &Origin, vdso: Option<Image>) -> Self {
+        let mut object = Object { path: origin.name.to_string_lossy().into_owned(), ..Object::default() };
+        let image = vdso.or_else(|| Image::open(origin.place.as_ref()?, &mut object));
+        let named = Owner::of(&origin.name);
+        let entries = image.as_ref().filter(|_| named != Owner::Shim).and_then(Entries::of);
+        let owner = if entries.is_some() { Owner::Mpi } else { named };
+        let system = image.as_ref().filter(|_| owner == Owner::System);
+        let waiting_functions = system.map(Image::waiting_functions).unwrap_or_default();
+        tracing::debug!(path = ?origin.name, ?owner, is_readable = image.is_some(), "a sample met a new file");
+        Self { object, owner, image, waiting_functions, entries: entries.unwrap_or_default() }
+    }
+
+    fn is_truncated(&self) -> bool {
+        self.image.as_ref().is_some_and(Image::is_truncated)
+    }
 }
 
 pub struct Code {
@@ -101,7 +73,8 @@ pub struct Code {
     /// The addresses are from before a library was closed, so the present maps must not be read for them.
     pub is_past: bool,
     objects: Vec<Opened>,
-    numbers: BTreeMap<Vec<u8>, u32>,
+    /// Of the last build that was seen under each name.
+    numbers: BTreeMap<PathBuf, (Option<Stamp>, u32)>,
     unwinder: UnwinderNative<Bytes, MayAllocateDuringUnwind>,
     cache: CacheNative<MayAllocateDuringUnwind>,
 }
@@ -127,22 +100,21 @@ impl Code {
 
     pub fn read_maps(&mut self) {
         self.may_read_maps = false;
-        for line in self.proc.bytes("maps").unwrap_or_default().split(|&byte| byte == b'\n') {
-            if let Some((range, file_offset, path)) = executable_mapping(line) {
-                self.map(range, file_offset, path);
+        for (range, file_offset, path) in maps::executable(&self.proc) {
+            match self.mappings.get_mut(&range.start) {
+                Some(known)
+                    if (known.end, known.file_offset) == (range.end, file_offset)
+                        && (known.path == path || path.strip_suffix(DELETED) == Some(&known.path)) =>
+                {
+                    known.path = path;
+                }
+                _ => self.map(range, file_offset, &path),
             }
         }
     }
 
     /// Replaces whatever lay there.
     pub fn map(&mut self, range: Range<u64>, file_offset: u64, path: &[u8]) {
-        if let Some(known) = self.mappings.get_mut(&range.start)
-            && (known.end, known.file_offset) == (range.end, file_offset)
-            && (known.path == path || path.strip_suffix(DELETED) == Some(&known.path))
-        {
-            known.path = path.into();
-            return;
-        }
         let overlapped = |(_, mapping): &(&u64, &Mapping)| mapping.end > range.start;
         while let Some((&start, _)) = self.mappings.range(..range.end).next_back().filter(overlapped) {
             self.mappings.remove(&start);
@@ -174,7 +146,8 @@ impl Code {
         let Some(opened) = self.objects.get(object as usize) else { return Some(Place::UNKNOWN) };
         let offset = if opened.image.is_some() { address.wrapping_sub(bias) } else { 0 };
         let waits = opened.waiting_functions.iter().any(|function| function.contains(&offset));
-        Some(Place { object, offset, owner: if waits { Owner::SystemWait } else { opened.owner } })
+        let owner = if waits { Owner::SystemWait } else { opened.owner };
+        Some(Place { object, offset, owner, entry: opened.entries.at(offset) })
     }
 
     fn open(&mut self, start: u64) -> Option<(u32, u64)> {
@@ -183,15 +156,15 @@ impl Code {
         if !is_vdso && (!mapping.path.starts_with(b"/") || mapping.path.starts_with(b"//anon")) {
             return Some(*mapping.opened.insert((NONE, 0)));
         }
-        let number = *self.numbers.entry(mapping.path.clone()).or_insert_with(|| {
-            let path = Path::new(OsStr::from_bytes(&mapping.path));
-            let mut object = Object { path: path.to_string_lossy().into_owned(), ..Object::default() };
-            let image = if is_vdso { Image::vdso(range.end - start) } else { Image::open(path, &mut object) };
-            let owner = Owner::of(path);
-            let system = image.as_ref().filter(|_| owner == Owner::System);
-            let waiting_functions = system.map(Image::waiting_functions).unwrap_or_default();
-            self.objects.push(Opened { object, owner, image, waiting_functions });
-            self.objects.len() as u32 - 1
+        let origin = Origin::of(&self.proc, &range, &mapping.path);
+        let stamp = origin.place.as_deref().filter(|_| !is_vdso).and_then(Stamp::of);
+        let known = self.numbers.get(&origin.name).filter(|(known, _)| stamp.is_none() || stamp == *known);
+        let number = known.map(|&(_, number)| number).unwrap_or_else(|| {
+            self.objects
+                .push(Opened::new(&origin, is_vdso.then(|| Image::vdso(range.end - start)).flatten()));
+            let number = self.objects.len() as u32 - 1;
+            self.numbers.insert(origin.name, (stamp, number));
+            number
         });
         let Some(image) = &self.objects[number as usize].image else {
             return Some(*mapping.opened.insert((number, 0)));
@@ -207,6 +180,15 @@ impl Code {
         self.objects.get(number as usize).map(|opened| &opened.object)
     }
 
+    /// Its file was truncated while the rank ran, so nothing can be unwound through it.
+    pub fn is_truncated(&self, object: u32) -> bool {
+        self.objects.get(object as usize).is_some_and(Opened::is_truncated)
+    }
+
+    pub fn has_truncated_file(&self) -> bool {
+        self.objects.iter().any(Opened::is_truncated)
+    }
+
     /// The return address of the frame, or `None` if it is the outermost.
     pub fn unwind(
         &mut self,
@@ -218,49 +200,16 @@ impl Code {
     }
 }
 
-/// The range, file offset and path of a line of `/proc/PID/maps`.
-fn executable_mapping(line: &[u8]) -> Option<(Range<u64>, u64, &[u8])> {
-    let mut fields = line.splitn(6, |&byte| byte == b' ');
-    let mut text = || std::str::from_utf8(fields.next()?).ok();
-    let (range, _, file_offset) = (text()?, text().filter(|access| access.contains('x'))?, text()?);
-    let number = |text| u64::from_str_radix(text, 16).ok();
-    let (start, end) = range.split_once('-')?;
-    Some((
-        number(start)?..number(end)?,
-        number(file_offset)?,
-        fields.nth(2).unwrap_or_default().trim_ascii_start(),
-    ))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn libraries_are_told_by_their_whole_stem() {
-        for (name, owner) in [
-            ("/l/libgomp-a34b3233.so.1.0.0", Owner::OpenMp),
-            ("/l/libomptarget.so", Owner::Program),
-            ("/l/libmpi_mpifh.so.40", Owner::Mpi),
-            ("/l/libopen-pal.so.40", Owner::Mpi),
-            ("/l/libopenblas.so.0", Owner::Program),
-            ("/l/libc.so.6", Owner::System),
-            ("/mprof/libcurl.so", Owner::Program),
-            ("/bin/mca_solver", Owner::Program),
-        ] {
-            assert_eq!(Owner::of(Path::new(name)), owner, "{name}");
-        }
-    }
-
-    #[test]
     fn a_library_that_takes_anothers_place_gets_its_samples() {
         let mut code = Code::new(0);
         let mut paths = Vec::new();
-        for line in
-            ["1000-3000 r-xp 00000000 fe:00 7      /no such/a.so", "2000-4000 r-xp 0 0:0 8 /no such/b.so"]
-        {
-            let (range, file_offset, path) = executable_mapping(line.as_bytes()).unwrap();
-            code.map(range, file_offset, path);
+        for (range, path) in [(0x1000..0x3000, "/no such/a.so"), (0x2000..0x4000, "/no such/b.so")] {
+            code.map(range, 0, path.as_bytes());
             let place = code.place(0x2800).unwrap();
             paths.push(code.object(place.object).unwrap().path.clone());
         }

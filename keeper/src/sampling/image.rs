@@ -1,4 +1,4 @@
-//! What sampling needs from an ELF file: its identity, its segments and its unwinding tables.
+//! What sampling needs from an ELF file: its identity, its segments, its functions and its unwinding tables.
 
 use std::fs::File;
 use std::ops::Range;
@@ -7,25 +7,41 @@ use std::path::Path;
 
 use framehop::ExplicitModuleSectionInfo;
 use mprof_store::rank;
-use object::read::elf::ElfFile64;
+use object::read::elf::{ElfFile64, Sym, VersionTable};
 use object::{Endianness, Object, ObjectSection, ObjectSegment, ObjectSymbol};
 
+use super::mapped::Mapped;
 use crate::settings::to_hex;
 
 pub type Bytes = &'static [u8];
 
+/// Changes when a file is rebuilt or replaced.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Stamp {
+    inode: u64,
+    bytes: u64,
+    modified: (i64, i64),
+}
+
+impl Stamp {
+    pub fn of(path: &Path) -> Option<Self> {
+        let file = path.metadata().ok().filter(|file| file.len() > 0)?;
+        Some(Self { inode: file.ino(), bytes: file.len(), modified: (file.mtime(), file.mtime_nsec()) })
+    }
+}
+
 /// It borrows from a mapping that is never given up, and costs only the pages that are read.
 pub struct Image {
     elf: ElfFile64<'static, Endianness>,
+    file: Option<&'static Mapped>,
 }
 
 impl Image {
     /// Fills in what tells this build of the file from others.
     pub fn open(path: &Path, object: &mut rank::Object) -> Option<Self> {
         let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
-        // SAFETY: the rank runs this file's code, so it could not change without breaking the rank first.
-        let mapping = unsafe { memmap2::Mmap::map(&File::open(path).ok()?) }.ok()?;
-        let image = Self::parse(Box::leak(Box::new(mapping)))?;
+        let file = Mapped::new(&File::open(path).ok()?)?;
+        let image = Self { file: Some(file), ..Self::parse(file.bytes())? };
         object.build_id = to_hex(image.elf.build_id().ok().flatten().unwrap_or_default());
         object.file_bytes = metadata.len();
         object.modified_unix_ns = (metadata.mtime() * 1_000_000_000 + metadata.mtime_nsec()) as u64;
@@ -43,7 +59,11 @@ impl Image {
     }
 
     fn parse(bytes: Bytes) -> Option<Self> {
-        ElfFile64::parse(bytes).ok().map(|elf| Self { elf })
+        ElfFile64::parse(bytes).ok().map(|elf| Self { elf, file: None })
+    }
+
+    pub fn is_truncated(&self) -> bool {
+        self.file.is_some_and(Mapped::is_blank)
     }
 
     /// How far a mapping of code lies from where the ELF headers put it.
@@ -77,7 +97,66 @@ impl Image {
     /// The functions of the C library through which a runtime waits.
     pub fn waiting_functions(&self) -> Vec<Range<u64>> {
         let waits = |name: &str| matches!(name, "sched_yield" | "syscall") || name.starts_with("pthread_");
-        let functions = self.elf.dynamic_symbols().filter(|symbol| symbol.name().is_ok_and(waits));
-        functions.map(|symbol| symbol.address()..symbol.address() + symbol.size()).collect()
+        self.exported_functions().filter(|(name, _)| waits(name)).map(|(_, code)| code).collect()
     }
+
+    pub fn exported_functions(&self) -> impl Iterator<Item = (&'static str, Range<u64>)> {
+        let defined = self.elf.dynamic_symbols().filter(|symbol| symbol.is_definition());
+        defined.filter_map(|symbol| {
+            Some((symbol.name().ok()?, symbol.address()..symbol.address() + symbol.size()))
+        })
+    }
+
+    /// It asks the file's hash table, since a large library has megabytes of names.
+    pub fn defines(&self, name: &str) -> bool {
+        let (endian, symbols) = (self.elf.endian(), self.elf.elf_dynamic_symbol_table());
+        let Ok(Some((table, _))) = self.elf.elf_section_table().gnu_hash(endian, self.elf.data()) else {
+            return self.exported_functions().any(|(exported, _)| exported == name);
+        };
+        let hash = object::elf::gnu_hash(name.as_bytes());
+        let found = table.find(endian, name.as_bytes(), hash, None, symbols, &VersionTable::default());
+        found.is_some_and(|(_, symbol)| !symbol.is_undefined(endian))
+    }
+
+    /// If `code` is a mere jump to another function of this file: that function.
+    pub fn function_behind(&self, code: &Range<u64>) -> Option<Range<u64>> {
+        const MOST_JUMP_BYTES: u64 = 9;
+        let length = Some(code.end - code.start).filter(|&length| length <= MOST_JUMP_BYTES)?;
+        let text = self.elf.section_by_name(".text")?;
+        let target = jump_target(text.data_range(code.start, length).ok()??, code.end)?;
+        // Anything outside would be the table that leads to other libraries.
+        text.data_range(target, 1).ok()??;
+        Some(target..self.next_function(target)?)
+    }
+
+    /// Where the function after the one that starts at `start` does. Even a stripped file has this table.
+    fn next_function(&self, start: u64) -> Option<u64> {
+        /// The version, and the encodings that every linker uses: pairs of 32-bit offsets from the header.
+        const USUAL_HEADER: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
+        let header = self.elf.section_by_name(".eh_frame_hdr")?;
+        let (rows, _) = header.data().ok()?.strip_prefix(&USUAL_HEADER)?.get(8..)?.as_chunks::<8>();
+        let start_of = |&[a, b, c, d, ..]: &[u8; 8]| {
+            header.address().wrapping_add_signed(i32::from_ne_bytes([a, b, c, d]).into())
+        };
+        rows.get(rows.binary_search_by_key(&start, start_of).ok()? + 1).map(start_of)
+    }
+}
+
+/// Where `code`, which ends at `end`, leads if it is one jump, perhaps after a landing pad.
+#[cfg(target_arch = "x86_64")]
+fn jump_target(code: &[u8], end: u64) -> Option<u64> {
+    const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
+    match *code.strip_prefix(&ENDBR64).unwrap_or(code) {
+        [0xe9, a, b, c, d] => end.checked_add_signed(i32::from_le_bytes([a, b, c, d]).into()),
+        [0xeb, near] => end.checked_add_signed((near as i8).into()),
+        _ => None,
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+fn jump_target(code: &[u8], end: u64) -> Option<u64> {
+    const BTI_C: [u8; 4] = [0x5f, 0x24, 0x03, 0xd5];
+    let instruction = i32::from_le_bytes(code.strip_prefix(&BTI_C).unwrap_or(code).try_into().ok()?);
+    let distance = i64::from(instruction << 6 >> 4);
+    (instruction >> 26 == 0b101).then(|| (end - 4).checked_add_signed(distance))?
 }

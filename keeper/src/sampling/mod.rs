@@ -1,7 +1,12 @@
 //! Samples the rank's threads by CPU time, and gathers their stacks into a tree.
 
 mod code;
+mod entries;
 mod image;
+mod mapped;
+mod maps;
+mod missed;
+mod owner;
 mod perf;
 mod stack;
 mod timer;
@@ -19,6 +24,7 @@ use crate::counters::Threads;
 use crate::procfs::Proc;
 use crate::settings::Sample;
 use code::Code;
+pub use mapped::blank_file_at;
 use perf::Perf;
 use timer::Timer;
 use tree::Tree;
@@ -118,11 +124,14 @@ impl Sampling {
             self.source = Source::None;
             self.sink.warn("sampling stopped early after an error in mprof: hot functions are too low");
         }
+        if self.sink.code.has_truncated_file() {
+            self.sink
+                .warn("a program or library was truncated during the run: stacks in it lack their callers");
+        }
     }
 
-    /// After the threads and counters have been filled in.
-    pub fn fill(&mut self, threads: &Threads, file: &mut RankFile) {
-        self.look(threads);
+    /// What the looks so far have found. Call it after all else has been filled in.
+    pub fn fill(&self, file: &mut RankFile) {
         self.sink.tree.fill(&self.sink.code, file);
         file.process.is_unsampled = matches!(self.source, Source::None) && file.samples.is_empty();
         self.sink.warnings.iter().for_each(|warning| warn(file, warning));
@@ -164,6 +173,11 @@ impl Sink {
     }
 
     fn warn(&mut self, text: impl Into<String>) {
-        self.warnings.insert(text.into());
+        let text = text.into();
+        if !self.warnings.contains(&text) {
+            // The profile shows it, so it is no reason for each rank to make a log.
+            tracing::info!("{text}");
+            self.warnings.insert(text);
+        }
     }
 }

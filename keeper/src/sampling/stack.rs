@@ -1,22 +1,26 @@
 //! Unwinds one sample, and decides whether it was work, MPI or idling.
 
 use framehop::{FrameAddress, UnwindRegsNative};
-use mprof_record::IN_MPI_MARKER;
+use mprof_record::Marker;
 use mprof_record::samples::Registers;
 use mprof_store::rank::Activity;
+use mprof_store::terms::NONE;
 
 use super::Taken;
-use super::code::{Code, Owner, Place};
+use super::code::{Code, Place};
+use super::missed::{self, Found, Miss};
+use super::owner::Owner;
 
 const MOST_FRAMES: usize = 128;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Stack {
     /// Innermost first. For MPI and idling it begins with the frame that called the library.
     pub frames: Vec<Place>,
     /// Its outer frames are missing.
     pub is_truncated: bool,
     pub activity: Activity,
+    pub miss: Option<Miss>,
 }
 
 pub fn read(code: &mut Code, sample: &Taken<'_>) -> Stack {
@@ -25,45 +29,66 @@ pub fn read(code: &mut Code, sample: &Taken<'_>) -> Stack {
         let bytes = sample.stack.get(usize::try_from(address.checked_sub(base).ok_or(())?).map_err(drop)?..);
         bytes.and_then(<[u8]>::first_chunk).map(|word| u64::from_ne_bytes(*word)).ok_or(())
     };
-    let marker = marker_address(base, sample.stack);
     let mut registers = native(sample.registers);
     let mut address = FrameAddress::InstructionPointer(sample.registers.instruction);
-    let (mut frames, mut within_marker) = (Vec::new(), 0);
+    // With the stack pointer of each.
+    let (mut frames, mut pointers) = (Vec::new(), Vec::new());
     let is_truncated = loop {
         let Some(place) = code.place(address.address_for_lookup()).filter(|_| frames.len() < MOST_FRAMES)
         else {
             break true;
         };
         frames.push(place);
-        within_marker += usize::from(marker.is_some_and(|marker| registers.sp() <= marker));
+        pointers.push(registers.sp());
         match code
             .unwind(address, &mut registers, &mut word_at)
             .map(|to| to.and_then(FrameAddress::from_return_address))
         {
+            _ if code.is_truncated(place.object) => break true,
             Ok(Some(caller)) => address = caller,
             outermost => break outermost.is_err(),
         }
     };
     if frames.is_empty() {
         frames.push(Place::UNKNOWN);
-        within_marker = usize::from(marker.is_some());
     }
-    let (activity, hidden) = classify(&frames, within_marker);
+    let holder = |address| pointers.iter().position(|&pointer| pointer > address)?.checked_sub(1);
+    let markers: Vec<Found> = markers(base, sample.stack).map(|(at, marker)| (marker, holder(at))).collect();
+    let miss = missed::find(&frames, &markers, is_truncated);
+    let (activity, hidden) = match miss {
+        Some((_, caller)) => (Activity::Mpi, caller),
+        None => classify(&frames, within_marker(&frames, &markers)),
+    };
     frames.drain(..hidden);
-    Stack { frames, is_truncated, activity }
+    Stack { frames, is_truncated, activity, miss: miss.map(|(miss, _)| miss) }
 }
 
-fn marker_address(base: u64, stack: &[u8]) -> Option<u64> {
-    let first = base.checked_next_multiple_of(8)?;
-    let (words, _) = stack.get((first - base) as usize..)?.as_chunks();
-    let mut address = first;
-    for word in words {
-        if u64::from_ne_bytes(*word) == address ^ IN_MPI_MARKER {
-            return Some(address);
+/// Innermost first, each with its address.
+fn markers(base: u64, stack: &[u8]) -> impl Iterator<Item = (u64, Marker)> {
+    let skipped = base.wrapping_neg() % 8;
+    let (mut words, _) = stack.get(skipped as usize..).unwrap_or_default().as_chunks();
+    let mut address = base.wrapping_add(skipped).wrapping_sub(8);
+    std::iter::from_fn(move || {
+        while let [word, rest @ ..] = words {
+            (words, address) = (rest, address.wrapping_add(8));
+            if let Some(marker) = Marker::read(u64::from_ne_bytes(*word), address) {
+                return Some((address, marker));
+            }
         }
-        address += 8;
-    }
-    None
+        None
+    })
+}
+
+/// How many frames lie within the innermost marker. One that only the program's own code lies within was
+/// left behind by a `longjmp` or an exception.
+fn within_marker(frames: &[Place], markers: &[Found]) -> usize {
+    let is_own = |frame: &Place| frame.object != NONE && !matches!(frame.owner, Owner::Mpi | Owner::Shim);
+    let within = |&(_, holder): &Found| match holder {
+        Some(frame) if frames[frame].owner == Owner::Program && frames[..=frame].iter().all(is_own) => None,
+        Some(frame) => Some(frame + 1),
+        None => Some(frames.len()),
+    };
+    markers.iter().find_map(within).unwrap_or(0)
 }
 
 /// The activity, and how many of the innermost frames belong to the library that it happened in.
@@ -126,8 +151,10 @@ mod tests {
     #[test]
     fn a_marker_counts_only_at_its_own_address() {
         let mut stack = [0; 64];
-        stack[20..28].copy_from_slice(&(0x1018 ^ IN_MPI_MARKER).to_ne_bytes());
-        assert_eq!(marker_address(0x1004, &stack), Some(0x1018));
-        assert_eq!(marker_address(0x100c, &stack), None);
+        for marker in [Marker::Seen, Marker::Passed { function: 7, is_nested: true }] {
+            stack[20..28].copy_from_slice(&marker.word_at(0x1018).to_ne_bytes());
+            assert_eq!(Vec::from_iter(markers(0x1004, &stack)), [(0x1018, marker)]);
+            assert_eq!(markers(0x100c, &stack).next(), None);
+        }
     }
 }

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use mprof_record::functions::FUNCTIONS;
 use mprof_record::samples::PERIOD_NS;
-use mprof_store::rank::{Activity, Frame, RankFile, Samples};
-use mprof_store::terms::{NONE, OTHER};
+use mprof_store::rank::{Activity, Frame, Missed, RankFile, Samples};
+use mprof_store::terms::{NONE, OTHER, Role};
 use rustc_hash::FxHashMap;
 
 use super::code::{Code, Place};
+use super::missed::Miss;
 use super::stack::Stack;
 use crate::convert::warn;
 
@@ -23,6 +25,8 @@ pub struct Tree {
     frames: Vec<Frame>,
     numbers: FxHashMap<(u32, u32, u64), u32>,
     periods: BTreeMap<(u32, Activity), u64>,
+    /// By the frame that made the call.
+    missed_periods: BTreeMap<(u32, Miss), u64>,
     /// By the number of the activity.
     thread_periods: BTreeMap<u32, [u64; 3]>,
     is_full: bool,
@@ -37,6 +41,9 @@ impl Tree {
             .or_else(|| self.descend([&TRUNCATED].into_iter().chain(stack.frames.first()), MOST_FRAMES))
             .or_else(|| self.descend([&TRUNCATED, &Place::UNKNOWN].into_iter(), usize::MAX));
         *self.periods.entry((frame.unwrap_or(NONE), stack.activity)).or_default() += periods;
+        if let Some(miss) = stack.miss {
+            *self.missed_periods.entry((frame.unwrap_or(NONE), miss)).or_default() += periods;
+        }
         if self.thread_periods.len() < MOST_THREADS || self.thread_periods.contains_key(&thread) {
             self.thread_periods.entry(thread).or_default()[stack.activity as usize] += periods;
         }
@@ -69,6 +76,7 @@ impl Tree {
         for (&(frame, activity), &count) in &self.periods {
             file.samples.push(Samples { frame, activity, count, total_ns: count * PERIOD_NS });
         }
+        file.missed = self.missed(file);
         for thread in &mut file.threads {
             let periods = self.thread_periods.get(&thread.id).copied().unwrap_or_default();
             [thread.work_ns, thread.mpi_ns, thread.idle_ns] = [Activity::Work, Activity::Mpi, Activity::Idle]
@@ -77,6 +85,24 @@ impl Tree {
         if self.is_full {
             warn(file, "the tree of sampled stacks was full: later stacks lack their callers");
         }
+    }
+
+    /// Doubtful samples count only if they are more than the counted calls could hold.
+    fn missed(&self, file: &RankFile) -> Vec<Missed> {
+        const CHANCE_PERIODS: u64 = 10;
+        let doubtful: u64 =
+            self.missed_periods.iter().filter(|(key, _)| key.1.is_doubtful).map(|row| row.1).sum();
+        let finished = file.slots.iter().filter(|slot| {
+            slot.role != Role::Unfinished
+                && file.functions[slot.function as usize].class.is_within_wall_time()
+        });
+        let counted = finished.map(|slot| slot.total_ns).fold(0, u64::saturating_add) / PERIOD_NS;
+        let is_proven = |miss: Miss| !miss.is_doubtful || doubtful > counted + counted / 4 + CHANCE_PERIODS;
+        let row = |(&(frame, miss), periods): (&(u32, Miss), &u64)| {
+            let function = FUNCTIONS.get(usize::from(miss.function)).filter(|_| is_proven(miss))?.name.into();
+            Some(Missed { frame, function, total_ns: periods * PERIOD_NS })
+        };
+        self.missed_periods.iter().filter_map(row).collect()
     }
 }
 
@@ -89,7 +115,7 @@ mod tests {
         let mut tree = Tree::default();
         for offset in 0..50_000 {
             let frames = vec![Place { offset, ..Place::UNKNOWN }; 3];
-            tree.add(1, &Stack { frames, is_truncated: false, activity: Activity::Work }, 2);
+            tree.add(1, &Stack { frames, ..Stack::default() }, 2);
         }
         let mut file = RankFile::default();
         tree.fill(&Code::new(0), &mut file);

@@ -1,10 +1,11 @@
-//! Reduces what ranks do outside MPI: counters, the series, hot functions, stacks and threads.
+//! Reduces what ranks do outside MPI: counters, the series, hot functions, stacks, threads and missed calls.
 //!
 //! Sums are integers and names are keyed by their hashes, so any order and split of the ranks gives the
 //! same result. A rank costs a bounded amount of memory, whatever it ran.
 
 mod counters;
 mod hotspots;
+mod missed;
 mod names;
 mod series;
 mod stacks;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 use crate::symbols::Symbols;
 use counters::Counters;
 use hotspots::{Extra, Hotspots};
+use missed::Missed;
 use names::Names;
 use series::Series;
 use stacks::Stacks;
@@ -32,6 +34,7 @@ pub struct Accumulator {
     hotspots: Hotspots,
     stacks: Stacks,
     threads: Threads,
+    missed: Missed,
 }
 
 pub struct Reduced {
@@ -52,6 +55,7 @@ impl Accumulator {
             self.hotspots.add(file, &frames, row);
         }
         self.stacks.add(file, &frames);
+        self.missed.add(file, &frames, row);
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -61,14 +65,16 @@ impl Accumulator {
         self.hotspots.merge(other.hotspots);
         self.stacks.merge(other.stacks);
         self.threads.merge(other.threads);
+        self.missed.merge(other.missed);
     }
 
     pub fn finish(self, ranks: &[Rank]) -> Reduced {
-        let mut warnings = Vec::new();
+        let mut warnings = Vec::from_iter(self.missed.warning(&self.names, ranks));
         let (counters, rank_counters) = self.counters.finish(ranks);
         let (hotspots, comparison) = self.hotspots.finish(&self.names, ranks);
         let stacks = self.stacks.finish(&self.names);
-        let findings = self.threads.findings(ranks);
+        let mut findings = self.threads.findings(ranks);
+        findings.extend(self.missed.finding(&self.names, ranks));
         let threads = self.threads.finish(&mut warnings);
         let series = self.series.finish();
         let activity = Activity { counters, rank_counters, series, hotspots, stacks, threads };

@@ -1,0 +1,112 @@
+//! The MPI calls that samples met but the shim did not count, and who made them.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use mprof_store::profile::{Finding, Rank};
+use mprof_store::ranges;
+use mprof_store::rank::RankFile;
+use serde::{Deserialize, Serialize};
+
+use super::names::{Named, Names};
+use super::rank_of;
+use crate::spread::seconds;
+use crate::wording;
+
+const MOST_NAMED_CALLERS: usize = 3;
+/// From this share of a rank's wall time on, the other figures are in doubt. It is low, since samples see
+/// neither time in the kernel nor time without a CPU.
+const NOTABLE_SHARE: f64 = 0.02;
+/// Three samples.
+const NOTABLE_NS: u64 = 25_000_000;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Missed {
+    /// By the key of the calling function: its time over all ranks, and the MPI functions that it called.
+    callers: BTreeMap<u64, (u128, BTreeSet<String>)>,
+    /// By row: the missed time and the wall time.
+    ranks: BTreeMap<u32, (u64, u64)>,
+}
+
+impl Missed {
+    pub fn add(&mut self, file: &RankFile, names: &[Arc<Named>], row: u32) {
+        for missed in &file.missed {
+            let caller = names.get(missed.frame as usize).and_then(|named| named.function_and_line);
+            let key = caller.map_or(0, |(function, _)| function);
+            self.add_caller(key, missed.total_ns.into(), [missed.function.clone()]);
+            let (missed_ns, _) = self.ranks.entry(row).or_insert((0, file.process.wall_ns));
+            *missed_ns = missed_ns.saturating_add(missed.total_ns);
+        }
+    }
+
+    fn add_caller(&mut self, key: u64, total_ns: u128, functions: impl IntoIterator<Item = String>) {
+        let caller = self.callers.entry(key).or_default();
+        caller.0 += total_ns;
+        caller.1.extend(functions);
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for (key, (total_ns, functions)) in other.callers {
+            self.add_caller(key, total_ns, functions);
+        }
+        self.ranks.extend(other.ranks);
+    }
+
+    pub fn warning(&self, names: &Names, ranks: &[Rank]) -> Option<String> {
+        let most_ns = self.ranks.values().map(|&(missed_ns, _)| missed_ns).max()?;
+        Some(format!(
+            "MPI calls were missed on {}, so their counts and at least {} of their time are lacking: {}",
+            wording::ranks(self.ranks.keys().copied().map(rank_of(ranks))),
+            wording::duration(seconds(most_ns).max(0.01)),
+            self.culprits(names)
+        ))
+    }
+
+    /// It keeps the verdict from calling a job healthy whose figures are wrong.
+    pub fn finding(&self, names: &Names, ranks: &[Rank]) -> Option<Finding> {
+        let notable = || {
+            self.ranks.iter().filter(|&(_, &(missed_ns, wall_ns))| {
+                missed_ns >= NOTABLE_NS && missed_ns as f64 >= NOTABLE_SHARE * wall_ns as f64
+            })
+        };
+        let (&row, &(missed_ns, wall_ns)) = notable().max_by_key(|&(row, times)| (times.0, Reverse(row)))?;
+        let (cost_s, rank) = (seconds(missed_ns.min(wall_ns)), rank_of(ranks)(row));
+        let amount =
+            format!("{} ({})", wording::duration(cost_s), wording::percent(cost_s, seconds(wall_ns)));
+        let numbers: BTreeSet<u32> = notable().map(|(&row, _)| rank_of(ranks)(row)).collect();
+        Some(Finding {
+            kind: "missed_calls".into(),
+            ranks: ranges::fold(numbers),
+            cost_s,
+            headline: format!(
+                "Missed calls: rank {rank} spent at least {amount} in MPI calls that mprof could not count."
+            ),
+            saving: "The times for compute, MPI and waiting are wrong, and may hide a bottleneck.".into(),
+            evidence: format!("Samples show that {}.", self.culprits(names)),
+            advice: "Call MPI by its MPI_ names rather than its PMPI_ names, and leave no error handler by longjmp."
+                .into(),
+            ..Finding::default()
+        })
+    }
+
+    /// "solve in libplugin.so called MPI_Allreduce; ...", the costliest first.
+    fn culprits(&self, names: &Names) -> String {
+        let mut callers: Vec<_> = self.callers.iter().collect();
+        callers.sort_by_key(|(_, (total_ns, _))| Reverse(*total_ns));
+        let clause = |&(&key, (_, functions)): &(&u64, &(u128, BTreeSet<String>))| {
+            let (place, functions) = (names.location(key), wording::list(functions.iter().cloned()));
+            let object = place.object.rsplit('/').next().unwrap_or_default();
+            match place.function.as_str() {
+                "" => format!("unknown code called {functions}"),
+                name if name.starts_with('[') => format!("{} called {functions}", wording::code(&place)),
+                name => format!("{name} in {object} called {functions}"),
+            }
+        };
+        let mut clauses: Vec<String> = callers.iter().take(MOST_NAMED_CALLERS).map(clause).collect();
+        if let Some(more @ 1..) = callers.len().checked_sub(MOST_NAMED_CALLERS) {
+            clauses.push(format!("so did {}", wording::count(more as u64, "more function")));
+        }
+        clauses.join("; ")
+    }
+}
