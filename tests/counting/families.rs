@@ -120,8 +120,14 @@ fn a_session_is_profiled_without_mpi_init() {
 
 #[test]
 fn the_calls_of_mpi_4_1_are_counted() {
-    for mpi in Mpi::all().filter(|mpi| exports(library_file(mpi)).contains("MPI_Buffer_flush")) {
-        check(mpi, 2, "mpi41_calls");
+    for mpi in Mpi::all() {
+        let mut calls = program(mpi, "mpi41_calls");
+        // The shim finds these functions in whichever library has them, so an older MPI gets them from ours.
+        if !exports(library_file(mpi)).contains("MPI_Buffer_flush") {
+            let newer = program(mpi, "mpi41_functions").shared("libnewer.so").build();
+            calls = calls.flags(["-DOLDER_LIBRARY"]).flags([newer]);
+        }
+        check_program(mpi, 2, calls.build(), &[]);
     }
 }
 

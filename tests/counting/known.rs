@@ -4,9 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 
+use mprof_record::functions::{Class, FUNCTIONS};
 use serde_json::Value;
 
+use crate::activity::missed;
 use crate::support::{Build, Cmd, Family, Fields, Mpi, Profiled, Report, Scratch};
+
+/// mprof measures the length of a tick against the clock that the programs read.
+const CLOCK_TOLERANCE: f64 = 1.02;
 
 pub type Figures = BTreeMap<String, Vec<u64>>;
 
@@ -27,14 +32,20 @@ pub fn check_program(mpi: &Mpi, ranks: u32, program: PathBuf, args: &[&str]) -> 
     assert_same(mpi, &stated(&job.scratch), &reported(&job.report));
     assert_eq!(job.report.states(), vec!["finalized"; ranks as usize], "{mpi}");
     assert_times_add_up(&job.report);
+    assert_within_own_clock(mpi, &job);
+    assert!(!job.report.warns_of(missed::WARNING), "{mpi}: {}", job.output);
     job
 }
 
 /// The sums of all that the processes which ran in `scratch` stated.
 pub fn stated(scratch: &Scratch) -> Figures {
+    sums_of_files(scratch, "known.")
+}
+
+fn sums_of_files(scratch: &Scratch, prefix: &str) -> Figures {
     let mut figures = Figures::new();
     for entry in fs::read_dir(scratch.path()).unwrap().map(Result::unwrap) {
-        if !entry.file_name().to_string_lossy().starts_with("known.") {
+        if !entry.file_name().to_string_lossy().starts_with(prefix) {
             continue;
         }
         for line in fs::read_to_string(entry.path()).unwrap().lines() {
@@ -98,6 +109,61 @@ fn assert_times_add_up(report: &Report) {
             ["wall_s", "compute_s", "mpi_s", "wait_s"].map(|key| rank.float(key));
         assert!(0.0 < mpi && mpi <= wall && wait <= mpi + 1e-6, "{rank}");
         assert!((compute + mpi - wall).abs() < 1e-6, "{rank}");
+    }
+    // A rank's MPI time is that of its busiest thread, so the ranks have at most what the functions have.
+    let is_within_wall_time = |row: &&Value| !matches!(class_of(row.text("name")), Class::Start | Class::End);
+    let functions = report.list("functions").iter().filter(is_within_wall_time);
+    let of_functions: f64 = functions.map(|row| row.float("time_s.total")).sum();
+    let of_ranks: f64 = report.list("ranks").iter().map(|rank| rank.float("mpi_s")).sum();
+    assert!(of_ranks <= of_functions + 1e-6, "ranks have {of_ranks} s in MPI, functions {of_functions} s");
+}
+
+fn class_of(name: &str) -> Class {
+    FUNCTIONS.iter().find(|function| function.name == name).unwrap().class
+}
+
+/// The program's two readings of the clock enclose mprof's, so this holds however busy the machine is.
+#[track_caller]
+fn assert_within_own_clock(mpi: &Mpi, job: &Profiled) {
+    let clocked = sums_of_files(&job.scratch, "clocked.");
+    let mut timed = BTreeMap::<String, (u64, f64)>::new();
+    let sites = job
+        .report
+        .list("sites")
+        .iter()
+        .map(|row| (row.text("function"), format!("site {}:{}", row.text("function"), row["line"]), row));
+    let functions = job.report.list("functions").iter();
+    let functions = functions.map(|row| (row.text("name"), format!("function {}", row.text("name")), row));
+    // The time of failed polls includes the loop around them.
+    for (_, key, row) in sites.chain(functions).filter(|row| class_of(row.0) != Class::Poll) {
+        let (calls, time_s) = timed.entry(key).or_default();
+        (*calls, *time_s) = (*calls + row.int("calls"), *time_s + row.float("time_s.total"));
+    }
+    timed.retain(|key, (calls, _)| clocked[key][0] == *calls);
+    assert!(!timed.is_empty(), "{mpi}: the program clocked nothing");
+    for (key, (_, time_s)) in timed {
+        let clocked_s = clocked[&key][1] as f64 / 1e9;
+        assert!(time_s <= clocked_s * CLOCK_TOLERANCE + 1e-6, "{mpi}: {key} has {time_s} s of {clocked_s} s");
+    }
+}
+
+#[test]
+fn mpi_time_lies_between_the_programs_clock_inside_and_outside_the_call() {
+    for mpi in Mpi::all() {
+        let job = check(mpi, 1, "clocked");
+        let times: Vec<f64> =
+            job.output.stdout.split_whitespace().map(|word| word.parse().unwrap()).collect();
+        let [inside, outside, least_wall, most_wall] = times[..] else { panic!("{}", job.output) };
+        for (time_s, least, most) in [
+            (job.report.function("MPI_Comm_free").float("time_s.total"), inside, outside),
+            (job.report.row("sites", "function", "MPI_Comm_free").float("time_s.total"), inside, outside),
+            (job.report.float("ranks.0.mpi_s"), inside, outside),
+            (job.report.float("job.mpi_s.total"), inside, outside),
+            (job.report.float("ranks.0.wall_s"), least_wall, most_wall),
+        ] {
+            let bounds = least / CLOCK_TOLERANCE..=most * CLOCK_TOLERANCE;
+            assert!(bounds.contains(&time_s), "{mpi}: {time_s} s is not within {bounds:?}");
+        }
     }
 }
 

@@ -1,5 +1,8 @@
 // The calls that MPI 4.1 added: looking at many requests at once, and flushing buffered sends.
 #include "known.h"
+#ifdef OLDER_LIBRARY
+#include "mpi41_functions.h"
+#endif
 
 #define WORLD MPI_COMM_WORLD
 
