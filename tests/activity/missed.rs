@@ -6,7 +6,9 @@ use crate::support::{Fields, Mpi, Output, Report, Scratch};
 pub const WARNING: &str = "MPI calls were missed";
 
 fn profile(mpi: &Mpi, sampler: &str, function: &str) -> (Output, Report) {
-    let library = mpi.compile("activity/programs/unseen.c").flags(["-ldl"]).shared("libunseen.so").build();
+    let source = if function == "from_fortran" { "unseen.f90" } else { "unseen.c" };
+    let library =
+        mpi.compile(format!("activity/programs/{source}")).flags(["-ldl"]).shared("libunseen.so").build();
     let program = mpi.compile("activity/programs/caller.c").flags(["-ldl"]).build();
     let scratch = Scratch::new();
     let run = scratch.mprof(["-o", "out", "--sample", sampler]).launch(mpi, 1);
@@ -38,6 +40,13 @@ fn missed_calls_are_named_with_their_caller_and_the_verdict_does_not_reassure() 
             );
         }
     }
+}
+
+#[test]
+fn a_missed_call_is_found_behind_a_fortran_binding() {
+    // MPICH's binding goes on to the MPI_ name, which is counted.
+    let (output, report) = profile(Mpi::open_mpi(), samplers()[0], "from_fortran");
+    assert!(report.warns_of("from_fortran in libunseen.so called MPI_Allreduce"), "{output}");
 }
 
 #[test]

@@ -36,7 +36,7 @@ impl Entries {
         TELLING_SYMBOLS.iter().find(|name| image.defines(name))?;
         let rows: FxHashMap<&str, u16> = FUNCTIONS.iter().map(|function| function.name).zip(0..).collect();
         let mut entries = Self::default();
-        for (name, code) in image.exported_functions().filter(|(name, _)| name.starts_with("PMPI_")) {
+        for (name, code) in image.exported_functions().filter(|(name, _)| is_c_function(name)) {
             let name = name.strip_suffix("_c").unwrap_or(name);
             let entry = rows.get(&name[1..]).map_or(Entry::LeftOut, |&row| Entry::of_row(row));
             // A function that only jumps on, as MPICH's `MPI_Waitany` does, is on no stack.
@@ -55,4 +55,11 @@ impl Entries {
         let (_, &(end, entry)) = self.0.range(..=offset).next_back()?;
         (offset < end).then_some(entry)
     }
+}
+
+/// Fortran bindings have names like `PMPI_SEND` and `PMPI_Send_f`. They prove nothing, since the C function
+/// that they call may still be counted.
+fn is_c_function(name: &str) -> bool {
+    let is_fortran = name.ends_with("_f") || name.ends_with("_f08") || !name.contains(char::is_lowercase);
+    name.starts_with("PMPI_") && !is_fortran
 }
