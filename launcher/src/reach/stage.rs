@@ -86,8 +86,7 @@ impl Stage {
     /// Leaves a stage whose job may still run: a launcher can outlive its mprof.
     pub fn remove_abandoned(run_directory: &Path) {
         let Some(stage) = Self::of(run_directory) else { return };
-        let is_unused = owner::has_died_on_this_node(&stage) && !keepers::any_process_names(&stage);
-        if is_unused || owner::job_has_ended(&stage) {
+        if !keepers::any_process_names(&stage) && Self::is_abandoned(run_directory) {
             let _ = fs::remove_dir_all(stage).and_then(|()| fs::remove_file(run_directory.join(LINK)));
         }
     }

@@ -55,6 +55,11 @@ impl Wiring {
         };
         let may_be_unseen = container.is_some() || job.may_use_other_nodes();
         match job.family {
+            Family::Unknown
+                if container.is_some() || (may_be_unseen && !places::is_on_network(&stage.hook())) =>
+            {
+                wiring.set_harmless_environment(job, &stage)
+            }
             Family::Unknown => wiring.set_environment(job, &stage.plan),
             Family::OpenMpi4 if !may_be_unseen => {
                 wiring.add_agent(job, "OMPI_MCA_", "orte_fork_agent", stage.hook().as_ref())
