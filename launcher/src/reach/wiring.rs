@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
+use mprof_keeper::END_TIME_VARIABLE;
 
 use super::hooks::Guard;
 use super::places::{self, NO_PLACE};
@@ -15,7 +16,6 @@ use crate::job::slurm::SlurmJob;
 use crate::launchers::{Container, Family, JobCommand, Layout};
 use crate::messages;
 
-const END_TIME_VARIABLE: &str = "MPROF_RANK_END_TIME";
 const UNREACHABLE_CONTAINER: &str = "mprof cannot safely reach into this container, so its ranks ran unprofiled; \
     mount mprof and a directory DIR into it, and put `mprof exec -o DIR` before the program";
 
