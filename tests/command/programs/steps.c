@@ -24,8 +24,9 @@ int main(int argc, char **argv) {
   const char *mode = argc > 1 ? argv[1] : "", *argument = argc > 2 ? argv[2] : "";
 #define MODE(name) (strcmp(mode, name) == 0)
   int rank, size, one = 1, sum = 0;
-  signal(SIGUSR1, count_checkpoint);
   MPI_Init(&argc, &argv);
+  /* Only now: MPI_Init may load an OpenCL driver, whose LLVM replaces the handlers that it finds. */
+  signal(SIGUSR1, count_checkpoint);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   for (int step = 0; step < 100; step++) MPI_Allreduce(&one, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
@@ -41,7 +42,8 @@ int main(int argc, char **argv) {
     } else {
       usleep(300000);
       if (MODE("abort")) MPI_Abort(MPI_COMM_WORLD, 7);
-      if (MODE("crash")) raise(SIGSEGV);
+      /* A real fault, since such a handler lets a program go on after a raised one. */
+      if (MODE("crash")) *(volatile int *)NULL = 0;
       if (MODE("kill")) raise(SIGKILL);
       if (MODE("exit")) exit(5);
       printf("holding\n");
