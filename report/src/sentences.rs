@@ -26,6 +26,22 @@ pub(crate) fn healthy_verdict(profile: &Profile) -> Option<String> {
     (job.complete && !has_bottleneck(profile)).then_some(verdict)
 }
 
+/// The time that no figure covers.
+pub(crate) fn pause(profile: &Profile) -> Option<String> {
+    let paused = || profile.ranks.iter().filter(|rank| rank.paused_s > 0.0);
+    let longest = paused().max_by(|one, other| one.paused_s.total_cmp(&other.paused_s))?;
+    let whom = match paused().count() == profile.job.ranks_recorded as usize {
+        true => String::new(),
+        false => format!(" on {}", names::rank_phrase(&names::ranks(paused()))),
+    };
+    let time = seconds(longest.paused_s);
+    let bound = if paused().all(|rank| seconds(rank.paused_s) == time) { "" } else { "up to " };
+    Some(format!(
+        "MPI_Pcontrol(0) paused profiling{whom} for {bound}{time} ({} of the run); the figures leave that time out.",
+        percent(longest.paused_s / (longest.paused_s + longest.wall_s))
+    ))
+}
+
 pub(crate) fn overhead(profile: &Profile) -> Option<String> {
     let job = &profile.job;
     let share = ratio(job.overhead_s, job.wall_s.max).filter(|&share| share > 0.0)?;
@@ -39,6 +55,7 @@ pub(crate) fn facts(profile: &Profile) -> impl Iterator<Item = (&'static str, St
         ("MPI library", names::library(profile)),
         ("Job id", profile.job.job_id.clone()),
         ("Run id", profile.job.run_id.clone()),
+        ("Paused", pause(profile).unwrap_or_default()),
         ("mprof's own overhead", overhead(profile).unwrap_or_default()),
     ];
     facts.into_iter().filter(|(_, fact)| !fact.is_empty())

@@ -130,3 +130,16 @@ fn long_evidence_breaks_between_sentences_and_stays_whole() {
     assert!(summary.contains(&format!("{} {}\n", sentences[..4].join("\n"), sentences[4])), "{summary}");
     assert!(summary.lines().count() <= 27, "{summary}");
 }
+
+#[test]
+fn the_summary_says_how_long_and_where_profiling_was_paused() {
+    let mpi = crate::support::Mpi::open_mpi();
+    for (ranks, whom) in [(1, ""), (2, " on rank 1")] {
+        let job = mpi.profile(ranks, mpi.build("reports/programs/paused.c"), &[]);
+        let paused_s = job.report["ranks"][ranks as usize - 1]["paused_s"].as_f64().unwrap();
+        let sentence = format!("paused profiling{whom} for {paused_s:.2} s");
+        assert!(paused_s > 0.99 && job.output.stderr.contains(&sentence), "{paused_s}: {}", job.output);
+        assert!(job.scratch.mprof(["report", "out"]).succeeds().stdout.contains(&sentence));
+        assert!(job.scratch.read("out/report.html").contains(&sentence));
+    }
+}

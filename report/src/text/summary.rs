@@ -7,7 +7,7 @@ use mprof_store::terms::State;
 
 use super::{columns, efficiency, finding, groups, sentence, title, warning};
 use crate::layout::{Cell, Sheet};
-use crate::sentences::{has_bottleneck, healthy_verdict, overhead};
+use crate::sentences::{has_bottleneck, healthy_verdict, overhead, pause};
 use crate::style::{Ink, Style};
 use crate::units::{Unit, bytes, counted, ratio, seconds};
 use crate::{names, status};
@@ -24,10 +24,10 @@ pub fn summary(profile: &Profile, style: &Style, results: &Path) -> String {
     let (ending, verdict, footer) =
         (ending(profile, style), verdict(profile, style), footer(profile, style, results));
     let (ranks, pointers) = (ranks(profile, style), pointers(profile, style));
+    let heading: Vec<_> = [title(profile, style)].into_iter().chain(pause(profile)).collect();
     let assemble = |ranks: &[String], listed_functions, pointers: &[String]| {
         let costs = [&functions(profile, listed_functions, style), pointers].concat();
-        let parts = [&[title(profile, style)][..], &ending, &verdict, ranks, &costs, &footer]
-            .map(|part| part.join("\n"));
+        let parts = [&heading[..], &ending, &verdict, ranks, &costs, &footer].map(|part| part.join("\n"));
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n"
     };
     // The ending, the verdict and the warnings are never cut; the rest gives way to them.
