@@ -1,7 +1,7 @@
 //! Waits that are measured from a trace, against the program's own clock.
 
-use super::planted;
-use crate::support::Fields;
+use super::{build, planted};
+use crate::support::{Fields, Mpi, Scratch};
 
 #[test]
 fn late_senders_late_receivers_and_late_members_are_measured() {
@@ -34,4 +34,14 @@ fn late_senders_late_receivers_and_late_members_are_measured() {
         errors.push(error);
     }
     panic!("measured waits are off by {errors:?} s");
+}
+
+#[test]
+fn cancelled_sends_leave_the_other_waits_measured() {
+    let (scratch, mpi) = (Scratch::new(), Mpi::open_mpi());
+    scratch.mprof(["--trace", "-o", "out"]).launch(mpi, 2).arg(build(mpi, "cancelled")).succeeds();
+    let report = scratch.report("out");
+    assert_eq!(report["job"]["waits_measured"], true, "{:?}", report.warnings());
+    assert!(report.function("MPI_Recv").float("wait_s.total") > 0.0 && !report.warns_of("partner"));
+    assert!(scratch.mprof(["timeline", "out"]).succeeds().stderr.contains(" and 1 messages"));
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use crate::alignment::{self, Orders};
 use crate::marks::Marks;
-use crate::matching::{Matcher, Pairing};
+use crate::matching::{Matcher, Pairing, Withdrawn};
 use crate::steps::Steps;
 use crate::traces::Traces;
 use crate::waits::Tally;
@@ -21,6 +21,8 @@ pub struct Outcome {
     pub pairing: Pairing,
     /// The start of the first step, which may be before any wall time.
     pub earliest: i64,
+    /// Cancelled sends that the trace cannot tell from others like them.
+    guessed: u64,
 }
 
 impl Outcome {
@@ -31,6 +33,13 @@ impl Outcome {
             warnings.push(format!(
                 "{unmatched} sends, receives or collectives in the trace have no partner, \
                  as when MPI_Pcontrol pauses only one side"
+            ));
+        }
+        if self.guessed > 0 {
+            warnings.push(format!(
+                "{} of several open sends with the same peer and tag were cancelled; the trace does not show which, \
+                 so the last are taken, and the waits for the others may be off",
+                self.guessed
             ));
         }
         if misordered > 0 {
@@ -46,10 +55,19 @@ impl Outcome {
 /// Leaves the clocks of `traces` aligned, and `marks` on the events that have their partners.
 pub fn aligned(traces: &mut Traces, mut marks: Option<&mut Marks>) -> Result<Outcome> {
     let (mut known, mut passes) = (Vec::new(), 0);
+    let mut withdrawn = Withdrawn::default();
     loop {
-        let (outcome, orders) = play(traces, marks.as_deref_mut())?;
+        let (mut outcome, orders, found) = play(traces, marks.as_deref_mut(), &withdrawn)?;
         passes += 1;
+        // In a trace with a part missing, sends are over for other reasons too.
+        if passes == 1 && traces.are_whole() && traces.all_finalized() {
+            withdrawn = found;
+            if !withdrawn.sends.is_empty() {
+                continue;
+            }
+        }
         if !orders.are_broken || passes == MOST_PASSES {
+            outcome.pairing.unmatched = outcome.pairing.unmatched.saturating_sub(withdrawn.unreceived);
             return Ok(outcome);
         }
         known.extend(orders.into_orders());
@@ -57,12 +75,16 @@ pub fn aligned(traces: &mut Traces, mut marks: Option<&mut Marks>) -> Result<Out
     }
 }
 
-fn play(traces: &Traces, mut marks: Option<&mut Marks>) -> Result<(Outcome, Orders)> {
+fn play(
+    traces: &Traces,
+    mut marks: Option<&mut Marks>,
+    withdrawn: &Withdrawn,
+) -> Result<(Outcome, Orders, Withdrawn)> {
     if let Some(marks) = &mut marks {
         marks.restart(traces);
     }
     let tally = Tally::new(traces);
-    let mut matcher = Matcher::new(traces, marks);
+    let mut matcher = Matcher::new(traces, marks, withdrawn);
     let mut threads: Vec<_> = (0..traces.threads.len()).map(|thread| Steps::new(traces, thread)).collect();
     let mut next = BinaryHeap::new();
     for (thread, steps) in threads.iter_mut().enumerate() {
@@ -84,6 +106,6 @@ fn play(traces: &Traces, mut marks: Option<&mut Marks>) -> Result<(Outcome, Orde
             matcher.end_thread(thread);
         }
     }
-    let (pairing, orders) = matcher.finish();
-    Ok((Outcome { tally, pairing, earliest }, orders))
+    let (pairing, orders, found) = matcher.finish();
+    Ok((Outcome { tally, pairing, earliest, guessed: withdrawn.guessed }, orders, found))
 }

@@ -12,7 +12,7 @@ use crate::matching::Pairing;
 use crate::traces::Traces;
 use crate::{measure, replay};
 
-const FUNCTIONS: [(&str, Class); 8] = [
+const FUNCTIONS: [(&str, Class); 9] = [
     ("MPI_Send", Class::Send),
     ("MPI_Recv", Class::Receive),
     ("MPI_Barrier", Class::Barrier),
@@ -21,6 +21,7 @@ const FUNCTIONS: [(&str, Class); 8] = [
     ("MPI_Pcontrol", Class::Local),
     ("MPI_Start", Class::Begin),
     ("MPI_Startall", Class::Begin),
+    ("MPI_Cancel", Class::Local),
 ];
 const SECOND: u64 = 1_000_000_000;
 const LATENCY_NS: u64 = 2_000;
@@ -158,6 +159,24 @@ fn receives_get_messages_in_the_order_of_their_posting() {
     let rows =
         |rank| waits[&(String::new(), rank)].iter().map(|row| (row.function.as_str(), row.late_sender_ns));
     assert_eq!((rows(0).count(), rows(1).collect::<Vec<_>>()), (0, vec![("MPI_Wait", 4_000)]));
+}
+
+#[test]
+fn a_cancelled_send_is_not_taken_for_the_next_one_like_it() {
+    let sender = |function| {
+        vec![
+            event(kind::SEND, 100, 110, 1, 1),
+            Event { function, ..event(kind::PLAIN, 200, 210, NO_PEER, 0) },
+            Event { function: 4, ..event(kind::SEND_DONE, 300, 310, 1, 1) },
+            event(kind::SEND, 5_000, 5_010, 1, 0),
+        ]
+    };
+    let receiver = || vec![event(kind::RECEIVE, 1_000, 5_100, 0, 0)];
+    let cancelled = measured(&[sender(8), receiver()]);
+    assert_eq!(cancelled.warnings, [""; 0]);
+    assert_eq!(cancelled.waits.unwrap()[&(String::new(), 1)][0].late_sender_ns, 4_000);
+    // With another call in the place of MPI_Cancel, nobody knows why a send is over.
+    assert_eq!(measured(&[sender(4), receiver()]).waits, None);
 }
 
 #[test]

@@ -71,6 +71,9 @@ impl Messages {
             }
             _ if ledger.is_spent[other_rank] => {
                 ledger.pairing.unmatched += u64::from(part.is_some());
+                if side == Side::Send {
+                    ledger.cancellations.note_unreceived(envelope, 1);
+                }
                 return;
             }
             entry => {
@@ -85,6 +88,11 @@ impl Messages {
             // The other end is known to exist, so the pairing of later messages holds.
             _ => {}
         }
+    }
+
+    pub fn unreceived(&self) -> impl Iterator<Item = (Envelope, u64)> {
+        let sends = self.queues.iter().filter(|(_, queue)| queue.side == Side::Send);
+        sends.map(|(&envelope, queue)| (envelope, queue.parts.len() as u64))
     }
 
     pub fn unmatched(&self) -> u64 {

@@ -1,5 +1,6 @@
 //! Finds each message's send and receive, and each collective's members, by MPI's rules of order.
 
+mod cancellations;
 mod collectives;
 mod messages;
 mod postings;
@@ -10,6 +11,8 @@ use mprof_store::terms::ANY_PEER;
 use mprof_store::trace::{Event, kind};
 use rustc_hash::FxHashMap;
 
+use cancellations::Cancellations;
+pub use cancellations::Withdrawn;
 use collectives::Collectives;
 use messages::{Envelope, Messages, Side};
 use postings::{Pattern, Postings};
@@ -58,6 +61,7 @@ struct Ledger<'a> {
     pairing: Pairing,
     /// By rank: no more of its events will be matched.
     is_spent: Vec<bool>,
+    cancellations: Cancellations,
 }
 
 impl Ledger<'_> {
@@ -83,10 +87,12 @@ pub struct Matcher<'a> {
     /// Sends and collectives that have begun, by rank and request.
     requests: FxHashMap<(usize, u64), Rc<Dependency>>,
     most_requests: usize,
+    /// What an earlier pass found.
+    withdrawn: &'a Withdrawn,
 }
 
 impl<'a> Matcher<'a> {
-    pub fn new(traces: &'a Traces, marks: Option<&'a mut Marks>) -> Self {
+    pub fn new(traces: &'a Traces, marks: Option<&'a mut Marks>, withdrawn: &'a Withdrawn) -> Self {
         let is_spent = traces.ranks.iter().map(|rank| rank.file.progress.lost_count).collect();
         let mut matcher = Self {
             ledger: Ledger {
@@ -95,6 +101,7 @@ impl<'a> Matcher<'a> {
                 orders: Orders::default(),
                 pairing: Pairing::default(),
                 is_spent,
+                cancellations: Cancellations::new(traces.ranks.len()),
             },
             messages: Messages::default(),
             collectives: Collectives::new(traces),
@@ -102,6 +109,7 @@ impl<'a> Matcher<'a> {
             live_threads: traces.ranks.iter().map(|rank| rank.threads.len()).collect(),
             requests: FxHashMap::default(),
             most_requests: MANY_REQUESTS,
+            withdrawn,
         };
         (0..traces.ranks.len()).for_each(|rank| matcher.skip_to_window(rank));
         matcher
@@ -135,6 +143,7 @@ impl<'a> Matcher<'a> {
         {
             self.end_rank(rank);
         }
+        self.ledger.cancellations.note_call(rank, traces.function_name(step.function), step.own());
         let Some(call) = call.filter(|_| !self.ledger.is_spent[rank]) else { return };
         for (index, event) in step.indexed_events() {
             let place = Place { thread, index, start: step.start, end: step.end };
@@ -154,9 +163,11 @@ impl<'a> Matcher<'a> {
         let channel = traces.ranks[rank].channels.get(&event.channel).copied();
         let peer = traces.peer(rank, event.peer);
         match (event.kind, channel, peer) {
+            (kind::SEND, ..) if self.withdrawn.sends.contains(&(place.thread, place.index)) => {}
             (kind::SEND, Some(channel), Some(peer)) => {
                 let part = self.begin(rank, place, event, Cause::LateReceiver, call);
                 let envelope = Envelope::new(Side::Send, rank, peer, channel, event.tag);
+                self.ledger.cancellations.begin_send(event.request, envelope, &place);
                 self.messages.add(envelope, Side::Send, Some(part), &mut self.ledger);
             }
             (kind::COLLECTIVE, Some(channel), _) => {
@@ -164,6 +175,7 @@ impl<'a> Matcher<'a> {
                 self.collectives.add(rank, channel, function, event, part, &mut self.ledger);
             }
             (kind::SEND_DONE | kind::COLLECTIVE_DONE, ..) => {
+                self.ledger.cancellations.end_send(rank, event.request);
                 if let Some(dependency) = self.requests.remove(&(rank, event.request)) {
                     dependency.ends_in(call);
                 }
@@ -195,6 +207,7 @@ impl<'a> Matcher<'a> {
         } else {
             if self.requests.len() >= self.most_requests {
                 self.requests.retain(|_, dependency| Rc::strong_count(dependency) > 1);
+                self.ledger.cancellations.keep_open(|key| self.requests.contains_key(key));
                 self.most_requests = MANY_REQUESTS.max(2 * self.requests.len());
             }
             self.requests.insert((rank, event.request), Rc::clone(&dependency));
@@ -224,9 +237,12 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    pub fn finish(self) -> (Pairing, Orders) {
-        let Ledger { mut pairing, orders, .. } = self.ledger;
+    pub fn finish(self) -> (Pairing, Orders, Withdrawn) {
+        let Ledger { mut pairing, orders, mut cancellations, .. } = self.ledger;
+        self.messages
+            .unreceived()
+            .for_each(|(envelope, count)| cancellations.note_unreceived(envelope, count));
         pairing.unmatched += self.messages.unmatched() + self.collectives.unmatched();
-        (pairing, orders)
+        (pairing, orders, cancellations.withdrawn())
     }
 }
