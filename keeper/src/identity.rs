@@ -81,15 +81,29 @@ impl Launch {
     /// Whether the run id may be that of other runs too, for a program that runs as a world of one rank: no
     /// launcher started it, or it is one of many commands in a shell that Slurm started.
     pub fn may_share_run_id(&self) -> bool {
-        let by_mpirun = self.first(&["OMPI_COMM_WORLD_RANK", "I_MPI_HYDRA_UUID"]).is_some()
-            || !self.proxy_arguments.is_empty();
+        !self.is_by_mpirun() && self.tasks_of_step().is_none_or(|tasks| tasks == 1)
+    }
+
+    fn is_by_mpirun(&self) -> bool {
+        self.first(&["OMPI_COMM_WORLD_RANK", "I_MPI_HYDRA_UUID"]).is_some()
+            || !self.proxy_arguments.is_empty()
+    }
+
+    /// `None` outside a step, and in one that is somebody's shell.
+    fn tasks_of_step(&self) -> Option<u32> {
         // The ids of interactive, batch and extern steps lie just below 2^32, and some show as negative.
         let is_plain_step = self
             .first(&["SLURM_STEP_ID"])
             .is_some_and(|step| step.parse::<i32>().is_ok_and(|step| step >= 0));
-        let has_peers =
-            is_plain_step && self.first(&["SLURM_STEP_NUM_TASKS"]).is_some_and(|tasks| tasks != "1");
-        !by_mpirun && !has_peers
+        let is_shell = self.first(&["SLURM_PTY_PORT"]).is_some();
+        self.first(&["SLURM_STEP_NUM_TASKS"]).filter(|_| is_plain_step && !is_shell)?.parse().ok()
+    }
+
+    /// How many processes the launcher started together with this one.
+    fn launched_ranks(&self) -> u32 {
+        let told = || self.first(&["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MPI_LOCALNRANKS"])?.parse().ok();
+        let is_by_slurm = !self.is_by_mpirun() && self.first(&["SLURM_STEP_ID"]).is_some();
+        if is_by_slurm { self.tasks_of_step() } else { told() }.unwrap_or(1).max(1)
     }
 
     /// The part of the PMIx namespace that spawned worlds share with the first.
@@ -123,6 +137,8 @@ impl Launch {
     pub fn process(&self, pid: u32, run_id: Option<String>) -> Process {
         Process {
             run_id: run_id.or_else(|| self.run_id()).unwrap_or_else(|| "unnamed".into()),
+            launch: self.run_id().unwrap_or_default(),
+            launched_ranks: self.launched_ranks(),
             host: self.host(&rustix::system::uname().nodename().to_string_lossy()),
             job_id: self.first(&JOB_VARIABLES).unwrap_or_default().into(),
             pid,
@@ -178,6 +194,19 @@ mod tests {
             assert_eq!(first.run_id(), spawned.run_id());
             assert_ne!(first.run_id(), other.run_id());
             assert_ne!(first.spawned_world(), spawned.spawned_world());
+        }
+    }
+
+    #[test]
+    fn a_program_started_by_a_script_or_a_shell_has_no_peers() {
+        let step = "SLURM_JOB_ID=7 SLURM_NTASKS=4 SLURM_STEP_NUM_TASKS=4 SLURM_STEP_ID=0";
+        for (variables, ranks) in [
+            ("SLURM_JOB_ID=7 SLURM_NTASKS=4".to_owned(), 1),
+            (step.to_owned(), 4),
+            (format!("{step} SLURM_PTY_PORT=9 PMI_SIZE=4"), 1),
+            (format!("{step} OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=3"), 3),
+        ] {
+            assert_eq!(launch(&variables, "").launched_ranks(), ranks, "{variables}");
         }
     }
 

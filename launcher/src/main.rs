@@ -5,6 +5,7 @@ mod arguments;
 mod commands;
 mod job;
 mod launchers;
+mod logging;
 #[cfg(feature = "manual")]
 mod manual;
 mod messages;
@@ -53,5 +54,7 @@ fn perform(words: Vec<OsString>) -> anyhow::Result<ExitCode> {
     {
         return manual::write(Path::new(share)).map(|()| ExitCode::SUCCESS);
     }
-    commands::perform(arguments::parse(words)?)
+    let command = arguments::parse(words)?;
+    logging::start(command.log());
+    commands::perform(command)
 }

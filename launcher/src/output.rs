@@ -2,12 +2,12 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use clap::ValueEnum;
 use mprof_report::Style;
-use mprof_store::replace::Replacement;
+use mprof_store::replace::{self, Replacement};
 
 use crate::messages;
 
@@ -23,7 +23,8 @@ pub fn write(file: Option<&Path>, render: impl FnOnce(&mut dyn Write, &Style) ->
         let mut out = io::stdout().lock();
         let style = Style::detect(out.is_terminal());
         render(&mut out, &style)?;
-        return Ok(out.flush()?);
+        out.flush()?;
+        return Ok(replace::flush(out).map_err(mprof_report::Error::Output)?);
     };
     let unwritable = |error: io::Error| {
         anyhow!("cannot write {}: {}; choose another file with -o", path.display(), messages::cause(&error))
@@ -34,13 +35,31 @@ pub fn write(file: Option<&Path>, render: impl FnOnce(&mut dyn Write, &Style) ->
             path.display()
         );
     }
-    // Devices, pipes and links are written through, not replaced.
-    if path.symlink_metadata().is_ok_and(|entry| !entry.is_file()) {
-        return render(&mut File::create(path).map_err(unwritable)?, &Style::detect(false));
-    }
-    let draft = Replacement::create(path).map_err(unwritable)?;
+    let Some(target) = replaceable(path) else {
+        let mut stream = File::create(path).map_err(unwritable)?;
+        render(&mut stream, &Style::detect(false))?;
+        return replace::close(stream).map_err(unwritable);
+    };
+    let draft = Replacement::create(&target).map_err(unwritable)?;
     render(&mut draft.file(), &Style::detect(false))?;
     draft.commit().map_err(unwritable)
+}
+
+/// The end of any links. `None` for what must be written through: a device, a pipe, or an open descriptor
+/// such as `/dev/stdout`.
+fn replaceable(path: &Path) -> Option<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let mut path = std::path::absolute(path).ok()?;
+    for _ in 0..MOST_LINKS {
+        let folder = path.parent()?.to_owned();
+        let is_descriptor = folder.canonicalize().is_ok_and(|folder| folder.starts_with("/proc"));
+        match path.read_link() {
+            _ if is_descriptor => return None,
+            Ok(target) => path = folder.join(target),
+            Err(_) => return path.metadata().map_or(true, |entry| entry.is_file()).then_some(path),
+        }
+    }
+    None
 }
 
 fn is_hdf5(path: &Path) -> bool {

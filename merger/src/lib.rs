@@ -52,7 +52,10 @@ impl Request<'_> {
 /// Merges the run, and writes `profile.h5` into the first directory.
 pub fn merge(request: &Request) -> Result<Profile> {
     let (draft, share) = reduce(request)?;
-    draft.write(&request.profile_path()?, share.rank_sites(0..u32::MAX))
+    let path = request.profile_path()?;
+    let profile = draft.write(&path, share.rank_sites(0..u32::MAX))?;
+    tracing::info!(?path, "wrote the profile");
+    Ok(profile)
 }
 
 /// Merges the run without writing a profile.
@@ -64,7 +67,14 @@ fn reduce(request: &Request) -> Result<(Draft, Share)> {
     let inputs = Inputs::list(request)?;
     let (mut share, census) = Share::read(&inputs.files, request)?;
     let plan = Plan::new(census, inputs, request)?;
+    tracing::info!(
+        run_id = plan.run_id,
+        ranks = plan.row_count(),
+        recorded = plan.rows.len(),
+        "read the rank files"
+    );
     let symbols = plan.symbols();
     let sums = share.sum(&plan, &symbols, request)?;
+    tracing::debug!(sites = plan.sites.rows.len(), "summed the ranks");
     Ok((Draft::new(&plan, sums, &symbols, request), share))
 }

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod error;
+pub mod launches;
 pub mod profile;
 pub mod ranges;
 pub mod rank;

@@ -1,5 +1,8 @@
 //! The command line: what a run passes on, what it refuses, and how it reaches ranks.
 
+mod batch;
+mod launches;
+mod logging;
 mod reaching;
 mod refusals;
 pub mod steps;

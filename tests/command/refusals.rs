@@ -23,7 +23,9 @@ fn a_missing_launcher_or_program_is_refused() {
 fn an_earlier_run_is_never_overwritten() {
     let mpi = Mpi::open_mpi();
     let scratch = mpi.profile(1, steps::build(mpi), &[]).scratch;
-    assert_refused(&scratch.mprof(["-o", "out", "echo", "ran"]).run(), &["already holds a run", "-o"]);
+    // Even where the tests run in a batch job.
+    let again = scratch.command("env").args(["-i", MPROF, "-o", "out", "/bin/echo", "ran"]);
+    assert_refused(&again.run(), &["already holds a run", "-o"]);
     assert_refused(&scratch.mprof(["report", "out", "-o", "out/profile.h5"]).run(), &["measurements", "-o"]);
     assert_counted(&scratch.report("out"), 1);
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use mprof_store::profile::{Profile, RankSite, Reader};
 
 use super::{Model, assert_counts, generate};
-use crate::command::steps::skipped_without_root;
+use crate::command::steps::{self, skipped_without_root};
 use crate::support::{Cmd, Mpi, Scratch};
 
 fn merger(mpi: &Mpi) -> PathBuf {
@@ -75,6 +75,18 @@ fn a_real_traced_run_gives_the_serial_result() {
     assert_equals_serial(&scratch, mpi, &[2]);
     launch(&scratch, mpi, 2, &merger(mpi)).arg("run").succeeds();
     assert!(take_results(&scratch).0.job.waits_measured);
+}
+
+#[test]
+fn each_launch_of_a_script_gets_its_profile() {
+    let (scratch, mpi) = (Scratch::new(), Mpi::open_mpi());
+    let script = ["--no-merge", "-o", "run", "sh", "-c", r#""$0" -np 3 "$1"; "$0" -np 2 "$1""#];
+    scratch.mprof(script).arg(mpi.mpirun()).arg(steps::build(mpi)).succeeds();
+    let printed = launch(&scratch, mpi, 2, &merger(mpi)).arg("run").succeeds().stdout;
+    for (directory, ranks) in [("run/launch-1", 3), ("run/launch-2", 2), ("run", 2)] {
+        steps::assert_counted(&scratch.report(format!("{directory}/profile.h5")), ranks);
+    }
+    assert_eq!(scratch.mprof(["merge", "run"]).succeeds().stdout, printed);
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! In hostile surroundings the job ends with its own output and status, and mprof says once what was lost.
 
+mod file_times;
+mod late_errors;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
@@ -132,8 +135,12 @@ fn low_limits_do_not_fail_the_job() {
         let scratch = Scratch::new();
         // One process with no shared memory is all that MPICH itself can do within these limits.
         let plain = scratch.command("bash").args(["-c", &format!("ulimit {limit}; exec \"$0\" status 3")]);
-        let plain = plain.env("UCX_TLS", "self").arg(steps::build(mpi)).run().exited_with(3);
-        let command = after(&scratch, &format!("ulimit {limit}")).env("UCX_TLS", "self").args(["-o", "out"]);
+        // A plugin of hwloc may map hundreds of megabytes.
+        let frugal = |command: Cmd| {
+            command.env("UCX_TLS", "self").env("HWLOC_PLUGINS_PATH", scratch.join("no-plugins"))
+        };
+        let plain = frugal(plain).arg(steps::build(mpi)).run().exited_with(3);
+        let command = frugal(after(&scratch, &format!("ulimit {limit}"))).args(["-o", "out"]);
         let output = command.arg(steps::build(mpi)).args(["status", "3"]).run().exited_with(3);
         assert_eq!(output.stdout, plain.stdout);
         if scratch.join("out/profile.h5").exists() {
@@ -157,6 +164,8 @@ fn a_low_process_limit_does_not_fail_the_job() {
     scratch.command("chown").args([&user, "."]).succeeds();
     let limited = || {
         let command = scratch.command("setpriv").args(["--reuid", &user, "--regid", &user, "--clear-groups"]);
+        // The limit is made for the program's two threads. A plugin of hwloc may start one for each core.
+        let command = command.env("HWLOC_PLUGINS_PATH", scratch.join("no-plugins"));
         command.args(["prlimit", "--nproc=4"]).env("HOME", scratch.path())
     };
     limited().arg(&program).succeeds();

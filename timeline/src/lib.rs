@@ -18,6 +18,8 @@ mod waits;
 
 use std::path::PathBuf;
 
+use anyhow::bail;
+use mprof_store::run::RunDirectory;
 use mprof_store::trace::Measured;
 
 pub use export::{Export, Exported, Format, export};
@@ -28,6 +30,11 @@ use traces::Traces;
 /// Measures waits and draws the overview. `None` for a run without a trace; problems become warnings.
 pub fn measure(directories: &[PathBuf], run_id: Option<&str>) -> Option<Measured> {
     let measured = Traces::open(directories, run_id).transpose()?.and_then(|mut traces| {
+        let of_ranks =
+            || directories.iter().find_map(|directory| RunDirectory::new(directory).ranks_run_id());
+        if run_id.is_none() && of_ranks().is_some_and(|of_ranks| of_ranks != traces.run_id()) {
+            bail!("it is of run {}, and the rank files are of another", traces.run_id());
+        }
         let outcome = replay::aligned(&mut traces, None)?;
         let mut warnings = outcome.warnings(&traces);
         // A message without its partner shifts the pairing of all later ones like it.
@@ -40,6 +47,6 @@ pub fn measure(directories: &[PathBuf], run_id: Option<&str>) -> Option<Measured
         let waits = is_exact.then(|| outcome.tally.waits(&traces));
         Ok(Measured { waits, overview: outcome.tally.overview(&traces), warnings })
     });
-    let unusable = |error| vec![format!("the trace was not used: {error:#}")];
+    let unusable = |error: anyhow::Error| vec![format!("the trace was not used: {error:#}")];
     Some(measured.unwrap_or_else(|error| Measured { warnings: unusable(error), ..Measured::default() }))
 }

@@ -1,13 +1,13 @@
 //! The traces of one run: its ranks, their threads and clocks, and the names that they share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use mprof_store::run::RunDirectory;
 use mprof_store::terms::{ChannelKind, Class};
 use mprof_store::trace::{self, BlockPlace, Definitions, Progress, TraceFile};
-use mprof_store::{ranges, rank};
+use mprof_store::{launches, ranges, rank};
 use rustc_hash::FxHashMap;
 
 use crate::clock::Clock;
@@ -91,7 +91,14 @@ impl Traces {
     pub fn open(directories: &[PathBuf], run_id: Option<&str>) -> Result<Option<Self>> {
         let mut traces = Self::default();
         let (mut files, mut known) = (BTreeMap::new(), Known::default());
-        for listing in directories.iter().map(|directory| trace::files_of(&RunDirectory::new(directory))) {
+        let mut earlier_launches = None;
+        for mut listing in directories.iter().map(|directory| trace::files_of(&RunDirectory::new(directory)))
+        {
+            listing.files.retain(|path| {
+                !earlier_launches
+                    .get_or_insert_with(|| of_earlier_launches(directories, run_id))
+                    .contains(path)
+            });
             traces.damage.extend(listing.unreadable.iter().map(ToString::to_string));
             for opened in listing.files.iter().map(|path| TraceFile::open(path)) {
                 match opened {
@@ -215,6 +222,10 @@ impl Traces {
         }
     }
 
+    pub fn run_id(&self) -> &str {
+        &self.ranks[0].file.identity.run_id
+    }
+
     /// The rank that another knows by this world rank, if it has a trace.
     pub fn peer(&self, of: usize, world_rank: i32) -> Option<usize> {
         self.worlds[self.ranks[of].world].ranks.get(&u32::try_from(world_rank).ok()?).copied()
@@ -307,6 +318,14 @@ impl Traces {
         }
         warnings
     }
+}
+
+/// Where launches still share their directory, the last one stands for the run, as it does in a merge.
+fn of_earlier_launches(directories: &[PathBuf], run_id: Option<&str>) -> HashSet<PathBuf> {
+    let files = directories.iter().flat_map(|directory| RunDirectory::new(directory).rank_files().files);
+    let mut all = launches::among(&files.collect::<Vec<_>>(), run_id).unwrap_or_default();
+    all.pop();
+    all.iter().flatten().map(|file| trace::path_for(file)).collect()
 }
 
 fn intern<K: std::hash::Hash + Eq, V>(

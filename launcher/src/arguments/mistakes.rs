@@ -78,7 +78,7 @@ fn is_ours(option: &OsStr) -> bool {
 
 /// Names that many programs use.
 fn is_common(option: &OsStr) -> bool {
-    ["-o", "--output", "-q", "--quiet"].contains(&name_of(option).as_str())
+    ["-o", "--output", "-q", "--quiet", "--log"].contains(&name_of(option).as_str())
 }
 
 fn is_theirs(job: &JobCommand, option: &OsStr) -> bool {

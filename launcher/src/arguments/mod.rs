@@ -66,6 +66,44 @@ pub enum Command {
     Doctor(Doctor),
 }
 
+impl Command {
+    pub fn log(&self) -> Option<LogLevel> {
+        match self {
+            Self::Run(Run { recording, .. }) | Self::Exec(Exec { recording, .. }) => recording.logging.log,
+            Self::Merge(Merge { logging, .. })
+            | Self::Report(Report { logging, .. })
+            | Self::Status(Status { logging, .. })
+            | Self::Diff(Diff { logging, .. })
+            | Self::Timeline(Timeline { logging, .. })
+            | Self::Doctor(Doctor { logging, .. }) => logging.log,
+        }
+    }
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Logging {
+    /// Log what mprof does on standard error, and what the ranks' keepers do in the run directory's logs/
+    #[arg(long, env = "MPROF_LOG", value_name = "LEVEL")]
+    pub log: Option<LogLevel>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LogLevel {
+    Off,
+    Error,
+    #[value(alias = "warning")]
+    Warn,
+    Info,
+    Debug,
+    Trace,
+}
+
+impl LogLevel {
+    pub fn name(self) -> String {
+        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+    }
+}
+
 /// What to record in each rank.
 #[derive(Args, Clone)]
 pub struct Recording {
@@ -87,6 +125,8 @@ pub struct Recording {
     /// Read MPI_Pcontrol(1, "name") and (-1, "name") as the begin and end of a region, as IPM does
     #[arg(long, env = "MPROF_PCONTROL_REGIONS", value_parser = values::switch)]
     pub pcontrol_regions: bool,
+    #[command(flatten)]
+    pub logging: Logging,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -158,6 +198,8 @@ pub struct Merge {
     pub run: Option<String>,
     #[command(flatten)]
     pub finishing: Finishing,
+    #[command(flatten)]
+    pub logging: Logging,
 }
 
 #[derive(Args)]
@@ -183,6 +225,8 @@ pub struct Report {
     /// At most this many rows a table; 0 for all
     #[arg(long, value_name = "N")]
     pub limit: Option<usize>,
+    #[command(flatten)]
+    pub logging: Logging,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -208,6 +252,8 @@ pub struct Status {
     /// The run to show, where the directory holds several
     #[arg(long, value_name = "ID")]
     pub run: Option<String>,
+    #[command(flatten)]
+    pub logging: Logging,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -230,6 +276,8 @@ pub struct Diff {
     /// Exit with 1 if the last run's wall time is more than this much above the first's
     #[arg(long, value_name = "PERCENT", value_parser = values::percent, allow_negative_numbers = true)]
     pub fail_above: Option<f64>,
+    #[command(flatten)]
+    pub logging: Logging,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -262,6 +310,8 @@ pub struct Timeline {
     /// The run to export, where the directories hold several
     #[arg(long, value_name = "ID")]
     pub run: Option<String>,
+    #[command(flatten)]
+    pub logging: Logging,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -274,6 +324,8 @@ pub enum TimelineFormat {
 pub struct Doctor {
     /// A program to check: can its MPI calls be intercepted?
     pub program: Option<OsString>,
+    #[command(flatten)]
+    pub logging: Logging,
 }
 
 pub fn command_names() -> Vec<String> {

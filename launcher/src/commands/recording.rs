@@ -8,7 +8,7 @@ use mprof_record::handover::{
     KEEPER_VARIABLE, PCONTROL_REGIONS_VARIABLE, SETTINGS_VARIABLE, TIMER_VARIABLE, TRACE_VARIABLE,
 };
 
-use crate::arguments::{Recording, Sample};
+use crate::arguments::{LogLevel, Recording, Sample};
 use crate::reach::plan::Plan;
 
 /// The keeper's settings, still without a run directory and a run id.
@@ -24,7 +24,8 @@ pub fn settings(recording: &Recording) -> Result<Settings> {
     let traces = recording.trace || recording.trace_limit.is_some() || recording.trace_window.is_some();
     let limit_bytes = recording.trace_limit.unwrap_or(mprof_store::trace::DEFAULT_LIMIT_BYTES);
     let trace = traces.then_some(TraceSettings { limit_bytes, window: recording.trace_window });
-    Ok(Settings { sample, counters, trace, ..Default::default() })
+    let log = recording.logging.log.map(LogLevel::name);
+    Ok(Settings { sample, counters, trace, log, ..Default::default() })
 }
 
 /// What `--sample perf` demands, and `auto` does without.

@@ -9,8 +9,9 @@ use crate::output;
 use crate::results::{self, directory};
 
 pub fn perform(arguments: Report) -> Result<()> {
-    let Report { source, format, output: file, rank, table, sort, limit } = arguments;
-    let merged = results::load(&source.map_or_else(directory::newest, Ok)?)?;
+    let Report { source, format, output: file, rank, table, sort, limit, .. } = arguments;
+    let source = source.map_or_else(directory::newest, Ok)?;
+    let merged = results::load(&source)?;
     let selection = Selection { table, sort, limit, ranks: rank };
     let reader = Reader::open(&merged.path).ok().filter(|_| merged.is_saved);
     if reader.is_none() && selection.ranks.is_some() {
@@ -23,6 +24,9 @@ pub fn perform(arguments: Report) -> Result<()> {
     let view = View::select(&merged.profile, &selection, rank_sites)?;
     let format = format.or_else(|| output::format_of(file.as_deref())).unwrap_or(ReportFormat::Text);
     output::write(file.as_deref(), |out, style| {
+        if format == ReportFormat::Text && selection.table.is_none() {
+            out.write_all(merged.list_of_launches(style, &source).as_bytes())?;
+        }
         Ok(match format {
             ReportFormat::Text => text::full(&view, style, out),
             ReportFormat::Json => json::write(&view, out),

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use anyhow::{Result, bail};
 use mprof_keeper::Settings;
 use mprof_record::handover::{FLUSH_LIMIT_MS, SETTINGS_VARIABLE};
+use mprof_store::launches;
 use mprof_store::run::{Manifest, RunDirectory};
 
 use super::recording;
@@ -41,6 +42,7 @@ pub fn perform(arguments: Run) -> Result<ExitCode> {
     if !arguments.finishing.quiet {
         mistakes::note_trailing_option(&job);
     }
+    tracing::info!(launcher = ?job.launcher_file, family = job.family.name(), program = ?job.program(), "read the command");
     let prepared_job = job.clone();
     let preparation = watchdog::watch(move || prepare(arguments, prepared_job, settings));
     let session =
@@ -79,9 +81,10 @@ fn prepare(arguments: Run, job: JobCommand, settings: Settings) -> Result<Prepar
     };
     let claim = match directory::claim(arguments.output.as_deref(), &job, &manifest) {
         Ok(claim) => claim,
-        Err(refusal) if refusal.is_out_of_space => return Ok(Preparation::Impossible(refusal.message)),
+        Err(refusal) if refusal.lets_job_run => return Ok(Preparation::Impossible(refusal.message)),
         Err(refusal) => bail!(refusal.message),
     };
+    tracing::info!(directory = ?claim.run.path(), manifest.run_id, manifest.job_id, "claimed the run directory");
     let settings = Settings { run_id: Some(manifest.run_id.clone()), ..settings };
     let wired = recording::plan(&arguments.recording, settings, claim.run.path())
         .and_then(|plan| Ok((Wiring::new(&job, claim.run.path(), plan.clone())?, plan)));
@@ -99,10 +102,17 @@ fn prepare(arguments: Run, job: JobCommand, settings: Settings) -> Result<Prepar
 fn launch(job: &JobCommand, wiring: &Wiring) -> Result<ExitStatus> {
     let is_intels_script = job.family == Family::IntelMpi && job.launcher == 0 && job.launcher_is_script();
     let recipient = if is_intels_script { Recipient::LaunchersChildren } else { Recipient::Launcher };
-    relay::run(wiring.command(), recipient).or_else(|error| {
-        let (name, cause) = (job.words[0].display(), messages::cause(&error));
-        bail!("cannot run {name}: {cause}; check that it runs without mprof")
-    })
+    let command = wiring.command();
+    tracing::info!(program = ?command.get_program(), arguments = ?command.get_args().collect::<Vec<_>>(), "starting the job");
+    command.get_envs().for_each(
+        |(name, value)| tracing::debug!(?name, value = ?value.unwrap_or_default(), "set a variable"),
+    );
+    relay::run(command, recipient).inspect(|status| tracing::info!(%status, "the job has ended")).or_else(
+        |error| {
+            let (name, cause) = (job.words[0].display(), messages::cause(&error));
+            bail!("cannot run {name}: {cause}; check that it runs without mprof")
+        },
+    )
 }
 
 impl Session {
@@ -112,36 +122,51 @@ impl Session {
             (Some(relay::status_number(status)), Some(now_unix_ns()));
         let deadline = Instant::now() + Duration::from_millis(2 * FLUSH_LIMIT_MS);
         keepers::wait_for(&[(SETTINGS_VARIABLE, plan.get(SETTINGS_VARIABLE).unwrap_or_default())], deadline);
+        match Instant::now() < deadline {
+            true => tracing::debug!("this node's keepers have ended"),
+            false => tracing::warn!("gave up waiting for this node's keepers; is the file system slow?"),
+        }
         let doubt = wiring.doubt.clone();
         drop(wiring);
 
         let run = &claim.run;
         let files = run.rank_files().files;
-        if files.is_empty() {
+        // A report during the job may have moved the files of its launches already.
+        let has_launches = !launches::directories(run).is_empty();
+        if files.is_empty() && !has_launches {
             let explanation = absence::explain(&job, run, status, doubt);
+            let logs = run.logs_hint().map(|hint| format!("\nmprof: {hint}")).unwrap_or_default();
             claim.give_up();
-            bail!("no profile: {explanation}");
+            bail!("no profile: {explanation}{logs}");
         }
-        let doubt = doubt.filter(|_| absence::lacks_ranks(&files));
+        let launches = launches::among(&files, None).unwrap_or_else(|| vec![files.clone()]);
+        let doubt = launches.iter().find_map(|files| absence::missing_ranks(&job, files, doubt.clone()));
         manifest.warnings.extend(doubt.clone());
-        // The merge reports a directory that takes no more files.
-        let _ = run.write_manifest(&manifest);
+        // The merge tells the user of a directory that takes no more files.
+        if let Err(error) = run.write_manifest(&manifest) {
+            tracing::warn!(%error, "the job's exit status is not saved");
+        }
         // A summary has this warning too.
         let has_summary = !arguments.no_merge && !arguments.finishing.quiet;
-        if !has_summary && let Some(warning) = absence::separate_jobs(&job, &files) {
+        if !has_summary
+            && let Some(warning) = launches.iter().find_map(|files| absence::separate_jobs(&job, files))
+        {
             messages::say(format!("warning: {warning}"));
         }
         if job.family == Family::Unknown && files.len() > 1 && !arguments.finishing.quiet {
             messages::say(format!("note: {}", absence::unknown_launcher(&job)));
         }
         if arguments.no_merge {
-            doubt.inspect(|doubt| messages::say(format!("warning: {doubt}")));
+            doubt
+                .into_iter()
+                .chain(run.logs_hint())
+                .for_each(|text| messages::say(format!("warning: {text}")));
             if !arguments.finishing.quiet {
                 messages::say(format!("`mprof merge {}` makes the profile", quoted(run.path())));
             }
             return Ok(());
         }
-        if !status.success() && job.family != Family::Slurm {
+        if !status.success() {
             await_remote_keepers(run);
         }
         let merged = results::merge_or_survey(run)?;
@@ -155,14 +180,14 @@ impl Session {
 }
 
 /// Keepers on other nodes are out of sight, so after a killed job wait until their files stop changing.
-/// Under Slurm the task epilog has done that.
 fn await_remote_keepers(run: &RunDirectory) {
-    let mut changed = run.ranks_changed();
+    let mut stamp = run.ranks_stamp();
     for _ in 0..20 {
         std::thread::sleep(Duration::from_millis(250));
-        if std::mem::replace(&mut changed, run.ranks_changed()) == changed {
+        if std::mem::replace(&mut stamp, run.ranks_stamp()) == stamp {
             return;
         }
+        tracing::debug!("keepers are still writing");
     }
 }
 

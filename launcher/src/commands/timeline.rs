@@ -6,11 +6,21 @@ use mprof_timeline::{Export, Format, Selection};
 
 use crate::arguments::{Timeline, TimelineFormat};
 use crate::messages;
-use crate::results::{self, directory};
+use crate::results::{self, directory, launches};
 
 pub fn perform(arguments: Timeline) -> Result<()> {
-    let Timeline { directories, format, output, ranks, from, to, run } = arguments;
-    let directories = directory::given_or_newest(directories)?;
+    let Timeline { directories, format, output, ranks, from, to, run, .. } = arguments;
+    let mut directories = directory::given_or_newest(directories)?;
+    if let [only] = &mut directories[..]
+        && let [.., last] = &launches::separate(&RunDirectory::new(&only))[..]
+    {
+        let (whole, last) = (only.display().to_string(), last.path());
+        messages::say(format!(
+            "note: {whole} has several launches; this exports the last, {}",
+            last.display()
+        ));
+        *only = last.to_owned();
+    }
     // The profile names the call sites. Without one they stay unnamed, and the export reports what is wrong.
     if !RunDirectory::new(&directories[0]).profile().exists() {
         let _ = results::merge(&directories, run.clone());

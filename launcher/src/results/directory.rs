@@ -1,7 +1,7 @@
 //! Names, claims and finds run directories.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
@@ -20,7 +20,7 @@ pub struct Claim {
 pub struct Refusal {
     pub message: String,
     /// The user chose nothing wrong, so the job should run anyway.
-    pub is_out_of_space: bool,
+    pub lets_job_run: bool,
 }
 
 impl Refusal {
@@ -29,7 +29,7 @@ impl Refusal {
         let remedy = "choose an output directory that every node can write to, with -o";
         Self {
             message: format!("cannot write to {}: {cause}; {remedy}", path.display()),
-            is_out_of_space: matches!(
+            lets_job_run: matches!(
                 error.kind(),
                 ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge
             ),
@@ -39,11 +39,28 @@ impl Refusal {
     fn taken(path: &Path) -> Self {
         let message =
             format!("{} already holds a run; choose another directory with -o, or remove it", path.display());
-        Self { message, is_out_of_space: false }
+        Self { message, lets_job_run: false }
     }
 }
 
 impl Claim {
+    /// `None` if the directory holds a run.
+    fn take(self, manifest: &Manifest) -> Result<Option<Self>, Refusal> {
+        if self.run.holds_run() {
+            return Ok(None);
+        }
+        // Of two jobs that start together, only one creates this file.
+        let created =
+            File::create_new(self.run.manifest()).and_then(|mut file| io::Write::write_all(&mut file, b"{}"));
+        let written = match created {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(None),
+            Err(error) => Err(Refusal::unwritable(self.run.path(), &error)),
+            Ok(()) => (self.run.write_manifest(manifest))
+                .map_err(|error| Refusal { message: error.to_string(), lets_job_run: true }),
+        };
+        written.inspect_err(|_| self.give_up()).map(|()| Some(self))
+    }
+
     /// Undoes the claim on a directory in which no rank wrote, so that the user can try again.
     pub fn give_up(&self) {
         let _ = fs::remove_file(self.run.manifest());
@@ -57,41 +74,58 @@ impl Claim {
 }
 
 pub fn claim(chosen: Option<&Path>, job: &JobCommand, manifest: &Manifest) -> Result<Claim, Refusal> {
-    let claim = match chosen {
-        Some(path) => {
-            let existed = path.exists();
-            fs::create_dir_all(path).map_err(|error| Refusal::unwritable(path, &error))?;
-            Claim { run: RunDirectory::new(path), existed }
-        }
-        None => Claim { run: RunDirectory::new(create_new(&default_name(job))?), existed: false },
-    };
-    let path = claim.run.path();
-    if claim.run.holds_run() {
+    let Some(path) = chosen else { return claim_new(Path::new(&default_name(job)), manifest) };
+    let existed = path.exists();
+    fs::create_dir_all(path).map_err(|error| Refusal::unwritable(path, &error))?;
+    if let Some(claim) = (Claim { run: RunDirectory::new(path), existed }).take(manifest)? {
+        return Ok(claim);
+    }
+    // A refusal would cost a batch job its turn in the queue, and one that was requeued did nothing wrong.
+    if !is_batch_job() {
         return Err(Refusal::taken(path));
     }
-    // Of two jobs that start together, only one creates this file.
-    match File::create_new(claim.run.manifest()).and_then(|mut file| io::Write::write_all(&mut file, b"{}")) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => return Err(Refusal::taken(path)),
-        Err(error) => {
-            claim.give_up();
-            return Err(Refusal::unwritable(path, &error));
-        }
-        Ok(()) => {}
-    }
-    if let Err(error) = claim.run.write_manifest(manifest) {
-        claim.give_up();
-        return Err(Refusal { message: error.to_string(), is_out_of_space: true });
-    }
+    let named =
+        if path.file_name().is_some() { Ok(path.components().collect()) } else { path.canonicalize() };
+    let beside =
+        named.map_err(|error| Refusal::unwritable(path, &error)).and_then(|path| claim_new(&path, manifest));
+    let claim = beside.map_err(|refusal| Refusal { lets_job_run: true, ..refusal })?;
+    let (taken, own) = (path.display(), claim.run.path().display());
+    messages::say(format!(
+        "warning: {taken} already holds a run, which stays as it is; this one goes to {own}"
+    ));
     Ok(claim)
 }
 
+fn claim_new(name: &Path, manifest: &Manifest) -> Result<Claim, Refusal> {
+    loop {
+        let claim = Claim { run: RunDirectory::new(create_new(name)?), existed: false };
+        if let Some(claim) = claim.take(manifest)? {
+            return Ok(claim);
+        }
+    }
+}
+
+/// Whether a batch system started us, with nobody at a terminal who could choose again.
+fn is_batch_job() -> bool {
+    let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    let is_known = batch_job_id().is_some()
+        || ["SLURM_RESTART_COUNT", "FLUX_ENCLOSING_ID", "FLUX_JOB_ID", "_CONDOR_JOB_AD"]
+            .into_iter()
+            .any(is_set)
+        || is_set("SGE_ROOT") && is_set("JOB_ID");
+    is_known && !io::stdin().is_terminal()
+}
+
 /// Later steps of one batch job get `NAME.2`, `NAME.3` and so on.
-fn create_new(name: &str) -> Result<PathBuf, Refusal> {
-    let mut path = PathBuf::from(name);
+fn create_new(name: &Path) -> Result<PathBuf, Refusal> {
+    let mut path = name.to_owned();
     for step in 2.. {
         match fs::create_dir(&path) {
             Ok(()) => break,
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => path = format!("{name}.{step}").into(),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                path = name.to_owned();
+                path.as_mut_os_string().push(format!(".{step}"));
+            }
             Err(error) => return Err(Refusal::unwritable(&path, &error)),
         }
     }

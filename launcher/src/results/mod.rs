@@ -2,6 +2,8 @@
 
 pub mod absence;
 pub mod directory;
+mod freshness;
+pub mod launches;
 mod tidying;
 
 use std::io::{self, IsTerminal, Write};
@@ -18,6 +20,7 @@ use mprof_store::terms::Line;
 use crate::arguments::Finishing;
 use crate::messages;
 use crate::output;
+use crate::reach::Stage;
 
 /// A bar for fewer steps would only flash.
 const LEAST_STEPS_FOR_A_BAR: u64 = 500;
@@ -27,10 +30,41 @@ pub struct Merged {
     /// The profile's file.
     pub path: PathBuf,
     pub is_saved: bool,
+    /// Where the run has several. The profile is then that of the last.
+    launches: Vec<launches::Launch>,
 }
 
-/// Writes `profile.h5` and `report.html` into the first directory.
+impl Merged {
+    fn saved(profile: Profile, path: PathBuf) -> Self {
+        Self { profile, path, is_saved: true, launches: Vec::new() }
+    }
+
+    fn read(path: PathBuf) -> Result<Self> {
+        Ok(Self::saved(profile::read(&path)?, path))
+    }
+
+    /// Empty for a run of one launch.
+    pub fn list_of_launches(&self, style: &Style, run: &Path) -> String {
+        let rows = self.launches.iter().map(|launch| &launch.row);
+        if self.launches.is_empty() { String::new() } else { text::launches(rows, style, run) }
+    }
+}
+
+/// Writes `profile.h5` and `report.html` into the first directory, and into those of its launches.
 pub fn merge(directories: &[PathBuf], run_id: Option<String>) -> Result<Merged> {
+    let run = RunDirectory::new(&directories[0]);
+    let launches = if directories.len() == 1 { launches::separate(&run) } else { Vec::new() };
+    let is_wanted = |launch: &RunDirectory| {
+        let manifest = launch.read_manifest().ok().flatten().unwrap_or_default();
+        run_id.as_ref().is_none_or(|wanted| *wanted == manifest.run_id)
+    };
+    if launches.first().is_some_and(is_wanted) {
+        return launches::gather(&run, launches, |launch| merge_launch(&[launch.path().to_owned()], None));
+    }
+    merge_launch(directories, run_id)
+}
+
+fn merge_launch(directories: &[PathBuf], run_id: Option<String>) -> Result<Merged> {
     let run = RunDirectory::new(&directories[0]);
     let ranks_are_discarded = || {
         run.profile().exists()
@@ -39,26 +73,44 @@ pub fn merge(directories: &[PathBuf], run_id: Option<String>) -> Result<Merged> 
     let profile = if run_id.is_none() && ranks_are_discarded() {
         profile::read(&run.profile())?
     } else {
-        reduce(directories, run_id, mprof_merger::merge)?
+        // A job that was killed before any rank wrote has left its stage too.
+        let tidy = |_: &_| directories.iter().for_each(|directory| Stage::remove_abandoned(directory));
+        reduce(directories, run_id, mprof_merger::merge).inspect_err(tidy)?
     };
+    if profile.job.complete {
+        directories.iter().for_each(|directory| RunDirectory::new(directory).remove_temporary_files());
+    }
     tidying::remove_leftovers(directories, &profile);
-    let page = output::write(Some(&run.report()), |out, _| Ok(html::write(&View::whole(&profile), out)?));
+    write_page(&run, &profile);
+    Ok(Merged::saved(profile, run.profile()))
+}
+
+fn write_page(run: &RunDirectory, profile: &Profile) {
+    let page = output::write(Some(&run.report()), |out, _| Ok(html::write(&View::whole(profile), out)?));
     if let Err(error) = page {
         let cause = messages::describe(&error);
         messages::say(format!("warning: no report.html ({cause}); `mprof report --format html` prints it"));
     }
-    Ok(Merged { profile, path: run.profile(), is_saved: true })
 }
 
 /// Where the directory takes no profile, the figures are still worth showing.
 pub fn merge_or_survey(run: &RunDirectory) -> Result<Merged> {
+    for_each_launch(run, merge_or_survey_launch)
+}
+
+fn for_each_launch(run: &RunDirectory, obtain: fn(&RunDirectory) -> Result<Merged>) -> Result<Merged> {
+    let launches = launches::separate(run);
+    if launches.is_empty() { obtain(run) } else { launches::gather(run, launches, obtain) }
+}
+
+fn merge_or_survey_launch(run: &RunDirectory) -> Result<Merged> {
     let directories = [run.path().to_owned()];
-    merge(&directories, None).or_else(|error| {
+    merge_launch(&directories, None).or_else(|error| {
         let Ok(mut profile) = reduce(&directories, None, mprof_merger::survey) else { return Err(error) };
         profile
             .warnings
             .push(Line { text: format!("the profile is not saved: {}", messages::describe(&error)) });
-        Ok(Merged { profile, path: run.profile(), is_saved: false })
+        Ok(Merged { is_saved: false, ..Merged::saved(profile, run.profile()) })
     })
 }
 
@@ -81,6 +133,9 @@ fn reduce(
         }
     };
     let measured = mprof_timeline::measure(directories, run_id.as_deref());
+    if let Some(measured) = &measured {
+        tracing::info!(waits_measured = measured.waits.is_some(), "replayed the trace");
+    }
     let profile = how(&Request {
         directories: directories.to_vec(),
         run_id,
@@ -94,34 +149,25 @@ fn reduce(
 
 /// The profile in a file or a run directory, merging first if the rank files know more.
 pub fn load(source: &Path) -> Result<Merged> {
-    let saved = |path: PathBuf| Ok(Merged { profile: profile::read(&path)?, path, is_saved: true });
     if source.is_file() {
-        return saved(source.to_owned());
+        return Merged::read(source.to_owned());
     }
     let run = RunDirectory::new(directory::given_or_newest(vec![source.to_owned()])?.remove(0));
-    if !run.profile().exists() {
-        return merge_or_survey(&run);
-    }
-    let merged = saved(run.profile())?;
-    if is_outdated(&run, &merged.profile) { merge_or_survey(&run) } else { Ok(merged) }
+    for_each_launch(&run, load_launch)
 }
 
-/// Times alone would also condemn a copied run, whose programs may be gone, and with them its names.
-fn is_outdated(run: &RunDirectory, profile: &Profile) -> bool {
-    let merged_at = run.profile().metadata().and_then(|file| file.modified()).ok();
-    if run.ranks_changed() < merged_at {
-        return false;
+fn load_launch(run: &RunDirectory) -> Result<Merged> {
+    if !run.profile().exists() {
+        return merge_or_survey_launch(run);
     }
-    let (files, recorded) = (run.rank_files().files, profile.job.ranks_recorded as usize);
-    let mut runs = files
-        .iter()
-        .filter_map(|path| mprof_store::rank::read(path).ok())
-        .map(|file| file.process.run_id)
-        .peekable();
-    let is_of_another_run = runs.peek().is_some() && runs.all(|run_id| run_id != profile.job.run_id);
-    files.len() > recorded
-        || files.len() == recorded && tidying::has_running_ranks(profile)
-        || is_of_another_run
+    let mut merged = Merged::read(run.profile())?;
+    if freshness::is_outdated(run, &merged.profile) {
+        return merge_or_survey_launch(run);
+    }
+    let foreign = freshness::foreign_manifest(run, &merged.profile);
+    merged.profile.warnings.extend(foreign.map(|text| Line { text }));
+    tidying::remove_leftovers(&[run.path().to_owned()], &merged.profile);
+    Ok(merged)
 }
 
 /// Discards the ranks if asked to, and prints the summary or, for a quiet run, just the warnings.
@@ -131,17 +177,35 @@ pub fn conclude(
     finishing: Finishing,
     mut out: impl Write + IsTerminal,
 ) -> io::Result<()> {
+    if merged.launches.is_empty() {
+        finish_launch(merged, directories, finishing, "");
+    } else if finishing.quiet || finishing.discard_ranks {
+        for launch in &merged.launches {
+            let name = format!("{}: ", launch.run.path().display());
+            match Merged::read(launch.run.profile()) {
+                Ok(own) => finish_launch(&own, &[launch.run.path().to_owned()], finishing, &name),
+                Err(error) => messages::say(format!("warning: {}", messages::describe(&error))),
+            }
+        }
+    }
+    if finishing.quiet {
+        return Ok(());
+    }
+    let (style, run) = (Style::detect(out.is_terminal()), &directories[0]);
+    out.write_all(
+        (merged.list_of_launches(&style, run) + &text::summary(&merged.profile, &style, run)).as_bytes(),
+    )
+}
+
+/// `name` goes before each message.
+fn finish_launch(merged: &Merged, directories: &[PathBuf], finishing: Finishing, name: &str) {
     if finishing.discard_ranks
         && let Err(reason) = tidying::discard_ranks(directories, merged)
     {
-        messages::say(format!("the rank files are kept, because {reason}"));
+        messages::say(format!("{name}the rank files are kept, because {reason}"));
     }
-    if finishing.quiet {
-        let is_incomplete = !merged.profile.job.complete || !merged.is_saved;
-        let warnings = merged.profile.warnings.iter().filter(|_| is_incomplete);
-        warnings.for_each(|warning| messages::say(format!("warning: {}", warning.text)));
-        return Ok(());
+    if finishing.quiet && !(merged.profile.job.complete && merged.is_saved) {
+        let warnings = merged.profile.warnings.iter();
+        warnings.for_each(|warning| messages::say(format!("warning: {name}{}", warning.text)));
     }
-    let style = Style::detect(out.is_terminal());
-    out.write_all(text::summary(&merged.profile, &style, &directories[0]).as_bytes())
 }

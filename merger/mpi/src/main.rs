@@ -4,7 +4,9 @@
 mod steps;
 mod team;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail};
@@ -15,8 +17,8 @@ use mpi::traits::Communicator;
 use mprof_merger::Request;
 use mprof_report::{Style, View, html, text};
 use mprof_store::profile::Profile;
-use mprof_store::replace;
 use mprof_store::run::RunDirectory;
+use mprof_store::{launches, replace};
 
 use team::Team;
 
@@ -56,12 +58,15 @@ fn main() -> ExitCode {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let own_cores = (cores / team.workers_on_this_node()).max(1);
         request.threads = Some(if threading == Threading::Single { 1 } else { own_cores });
-        if !team.is_leader() {
-            steps::follow(&team, *request);
-            return Ok(());
+        if team.is_leader() {
+            return lead(&team, *request, quiet);
         }
-        let run = RunDirectory::new(&request.directories[0]);
-        present(&steps::lead(&team, *request)?, &run, quiet)
+        let launches: Vec<OsString> = team.hear();
+        if launches.is_empty() {
+            steps::follow(&team, (*request).clone());
+        }
+        launches.iter().for_each(|launch| steps::follow(&team, of_launch(&request, launch.as_ref())));
+        Ok(())
     });
     match outcome {
         Err(error) if team.is_leader() => {
@@ -70,6 +75,33 @@ fn main() -> ExitCode {
         }
         _ => ExitCode::SUCCESS,
     }
+}
+
+fn lead(team: &Team, request: Request, quiet: bool) -> Result<()> {
+    let run = RunDirectory::new(&request.directories[0]);
+    let may_separate = request.directories.len() == 1 && request.run_id.is_none();
+    if may_separate && let Err(error) = launches::separate(&run) {
+        eprintln!("mprof-merge-mpi: warning: the launches cannot get their own directories: {error}");
+    }
+    let all = if may_separate { launches::directories(&run) } else { Vec::new() };
+    team.announce(&all.iter().map(|launch| launch.path().as_os_str().to_owned()).collect::<Vec<_>>());
+    let Some(last) = all.last() else { return present(&steps::lead(team, request)?, &run, quiet) };
+
+    // The workers expect every launch, whatever becomes of the others.
+    let merge = |launch: &RunDirectory| {
+        let profile = steps::lead(team, of_launch(&request, launch.path()))?;
+        present(&profile, launch, true).map(|()| text::LaunchRow::new(launch.path(), &profile))
+    };
+    let rows: Vec<Result<_>> = all.iter().map(merge).collect();
+    let rows = rows.into_iter().collect::<Result<Vec<_>>>()?;
+    if !quiet {
+        io::stdout().write_all(text::launches(&rows, &Style::detect(false), run.path()).as_bytes())?;
+    }
+    present(&launches::write_as_the_runs_own(&run, last)?, &run, quiet)
+}
+
+fn of_launch(request: &Request<'_>, directory: &Path) -> Request<'static> {
+    Request { directories: vec![directory.to_owned()], threads: request.threads, ..Request::default() }
 }
 
 fn parse_arguments() -> Result<Command> {

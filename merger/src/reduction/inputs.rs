@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail, ensure};
+use mprof_store::launches;
 use mprof_store::run::{Manifest, RunDirectory};
 
 use crate::{Request, wording};
@@ -12,7 +13,7 @@ use crate::{Request, wording};
 pub struct Inputs {
     /// Candidates for rank files.
     pub files: Vec<PathBuf>,
-    pub(super) manifests: Vec<Manifest>,
+    pub(super) manifests: Vec<(RunDirectory, Manifest)>,
     pub(super) warnings: Vec<String>,
 }
 
@@ -32,10 +33,11 @@ impl Inputs {
             }
             let run = RunDirectory::new(directory);
             let listing = run.rank_files();
+            tracing::info!(?directory, files = listing.files.len(), "listed the rank files");
             inputs.files.extend(listing.files);
             inputs.warnings.extend(listing.unreadable.iter().map(ToString::to_string));
             match run.read_manifest() {
-                Ok(manifest) => inputs.manifests.extend(manifest),
+                Ok(manifest) => inputs.manifests.extend(manifest.map(|manifest| (run.clone(), manifest))),
                 Err(error) => inputs.warnings.push(format!("{error}, so the job's exit status is unknown")),
             }
         }
@@ -53,7 +55,24 @@ impl Inputs {
             };
             bail!("found no rank files in {searched}: {remedy}");
         }
+        inputs.keep_last_launch(request);
+        let logs =
+            request.directories.iter().filter_map(|directory| RunDirectory::new(directory).logs_hint());
+        inputs.warnings.extend(logs);
         Ok(inputs)
+    }
+
+    /// For launches that still share their directory, as while the job runs.
+    fn keep_last_launch(&mut self, request: &Request) {
+        let Some(mut all) = launches::among(&self.files, request.run_id.as_deref()) else { return };
+        self.warnings.push(format!(
+            "this run has {} launches, and these figures are those of the last to start; `mprof merge` gives each \
+             its own profile, if all their files are in one writable run directory",
+            all.len()
+        ));
+        all.pop();
+        let earlier: HashSet<_> = all.into_iter().flatten().collect();
+        self.files.retain(|file| !earlier.contains(file));
     }
 }
 

@@ -5,7 +5,7 @@ use mprof_store::rank::{Channel, RankFile, Site};
 use mprof_store::terms::ChannelKind;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::symbols::build_name;
+use crate::symbols::shared_build_name;
 
 /// That of a row which a full table left out.
 const OTHER_KEY: u64 = 1;
@@ -22,7 +22,8 @@ impl Keys {
     pub fn of(file: &RankFile) -> Self {
         let text = |seed, text: &str| xxh3_64_with_seed(text.as_bytes(), seed);
         let functions: Vec<u64> = file.functions.iter().map(|function| text(0, &function.name)).collect();
-        let objects: Vec<u64> = file.objects.iter().map(|object| text(0, &build_name(object))).collect();
+        let objects: Vec<u64> =
+            file.objects.iter().map(|object| text(0, &shared_build_name(object))).collect();
         let site = |site: &Site| {
             let place = if site.script_file.is_empty() {
                 pair(look_up(&objects, site.object), site.offset)

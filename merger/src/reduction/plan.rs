@@ -67,14 +67,17 @@ impl Plan {
     pub fn new(census: Census, inputs: Inputs, request: &Request) -> Result<Self> {
         let Census { entries, skipped, catalogue } = census;
         let roll = Roll::call(entries, skipped, request.run_id.as_deref(), &inputs::names(request))?;
-        let manifest = inputs.manifests.into_iter().find(|manifest| manifest.run_id == roll.run_id);
+        let (foreign, own): (Vec<_>, Vec<_>) =
+            inputs.manifests.into_iter().partition(|(_, manifest)| manifest.is_foreign_to(&roll.run_id));
+        let manifest = own.into_iter().map(|(_, manifest)| manifest).find(|own| own.run_id == roll.run_id);
         let earlier = Reader::open(&request.profile_path()?).and_then(|reader| reader.names()).ok();
         if let Some(other) = earlier.as_ref().map(|profile| &profile.job.run_id)
             && *other != roll.run_id
             && request.run_id.is_none()
         {
             bail!(
-                "{} is all that remains of run {other}, and the rank files are of run {}; move it away first",
+                "{} is of run {other}, and may be all that remains of it, but the rank files are of run {}; move it \
+                 away first",
                 request.profile_path()?.display(),
                 roll.run_id
             );
@@ -83,6 +86,7 @@ impl Plan {
 
         let mut warnings = roll.warnings.clone();
         warnings.extend(inputs.warnings);
+        warnings.extend(foreign.iter().map(|(run, manifest)| run.foreign_manifest_warning(manifest)));
         warnings.extend(manifest.iter().flat_map(|manifest| manifest.warnings.clone()));
         let pairs = roll.chosen.iter().map(|(_, entry)| entry.peers).sum();
         let traffic_block = traffic::block_for(pairs, roll.worlds.iter().map(|world| world.size).sum());

@@ -105,6 +105,8 @@ impl Share {
         for path in paths {
             match read_usable(path) {
                 Ok(mut file) => {
+                    let (rank, host, state) = (file.rank, &file.process.host, file.process.state);
+                    tracing::trace!(?path, rank, host, ?state, "read a rank file");
                     let key = xxh3_64(path.as_os_str().as_bytes());
                     census.entries.push(Entry::new(path.display().to_string(), key, &file));
                     if request.run_id.as_ref().is_none_or(|wanted| *wanted == file.process.run_id) {
@@ -114,7 +116,10 @@ impl Share {
                         files.push(key, &(file, keys))?;
                     }
                 }
-                Err(cause) => census.skipped.push(cause),
+                Err(cause) => {
+                    tracing::warn!(cause, "skipped a file");
+                    census.skipped.push(cause);
+                }
             }
             self.advance(STEPS_TO_READ, request);
         }

@@ -88,6 +88,7 @@ impl Spill {
 
     fn file(&self) -> Result<&File> {
         let create = || {
+            tracing::info!(directories = ?self.directories, "the merge needs a temporary file, in one of these");
             let mut attempts = self.directories.iter().map(tempfile::tempfile_in);
             attempts.find(Result::is_ok).unwrap_or_else(tempfile::tempfile)
         };

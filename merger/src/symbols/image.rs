@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use addr2line::Loader;
 use mprof_store::rank::Object;
 
-use super::Frame;
 use super::demangle::{demangle, is_fortran};
 use super::elf::Elf;
+use super::{Frame, SECOND_NS, compare_file_times};
 
 /// More directories to search like `/usr/lib/debug`, separated by colons.
 const DEBUG_PATH_VARIABLE: &str = "MPROF_DEBUG_PATH";
@@ -53,6 +53,7 @@ impl Image {
             (None, Err(absence)) => return Err(absence),
             (debug, own) => debug.into_iter().chain(own.ok()).collect(),
         };
+        tracing::debug!(object = object.path, from = ?files[0].path, "reading symbols");
         let lines = files.iter().find(|file| file.has_lines).and_then(|file| {
             Loader::new_with_sup(&file.path, shared_debug_file(file).map(|shared| shared.path)).ok()
         });
@@ -115,9 +116,11 @@ fn spelled_like(text: &str) -> Vec<PathBuf> {
 
 fn same_build(path: &Path, object: &Object) -> Result<Elf, Absence> {
     let (file, metadata) = Elf::read(path).zip(path.metadata().ok()).ok_or(Absence::Unreadable)?;
-    let modified_unix_ns = i128::from(metadata.mtime()) * 1_000_000_000 + i128::from(metadata.mtime_nsec());
+    let modified_unix_ns =
+        (metadata.mtime() as u64).wrapping_mul(SECOND_NS).wrapping_add(metadata.mtime_nsec() as u64);
     let is_same = if object.build_id.is_empty() {
-        (metadata.len(), modified_unix_ns) == (object.file_bytes, object.modified_unix_ns.into())
+        metadata.len() == object.file_bytes
+            && compare_file_times(modified_unix_ns, object.modified_unix_ns).is_eq()
     } else {
         file.build_id == object.build_id
     };

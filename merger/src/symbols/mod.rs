@@ -5,6 +5,7 @@ mod elf;
 mod image;
 mod source;
 
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -21,6 +22,8 @@ struct Frame {
     file: String,
     line: u32,
 }
+
+const SECOND_NS: u64 = 1_000_000_000;
 
 /// Opens each object once, and looks up each address once. Threads share it, under one lock.
 #[derive(Default)]
@@ -48,6 +51,23 @@ pub fn build_name(object: &Object) -> String {
     } else {
         object.build_id.clone()
     }
+}
+
+/// The same for telling whether ranks ran one build. Nodes may disagree about fractions of a second in a file's time.
+pub fn shared_build_name(object: &Object) -> String {
+    if object.build_id.is_empty() {
+        format!("{} {} {}", object.path, object.file_bytes, object.modified_unix_ns / SECOND_NS)
+    } else {
+        object.build_id.clone()
+    }
+}
+
+/// Compares the times of files, by whole seconds if either has no more. Lustre keeps none, and may show them
+/// for a while on the node that wrote the file.
+fn compare_file_times(one_ns: u64, other_ns: u64) -> Ordering {
+    let unit =
+        if one_ns.is_multiple_of(SECOND_NS) || other_ns.is_multiple_of(SECOND_NS) { SECOND_NS } else { 1 };
+    (one_ns / unit).cmp(&(other_ns / unit))
 }
 
 impl Symbols {

@@ -6,6 +6,8 @@ use std::time::UNIX_EPOCH;
 
 use mprof_store::profile::{Location, Site};
 
+use super::compare_file_times;
+
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_LINE_CHARACTERS: usize = 200;
 
@@ -17,7 +19,7 @@ pub struct Sources {
 }
 
 struct Source {
-    modified_unix_ns: u128,
+    modified_unix_ns: u64,
     lines: Vec<String>,
 }
 
@@ -36,7 +38,9 @@ impl Sources {
         self.last_read.take_if(|(file, _)| *file != location.file);
         let (_, source) =
             self.last_read.get_or_insert_with(|| (location.file.clone(), read(Path::new(&location.file))));
-        let unchanged = source.as_ref().filter(|source| source.modified_unix_ns <= built_unix_ns.into());
+        let unchanged = source
+            .as_ref()
+            .filter(|source| compare_file_times(source.modified_unix_ns, built_unix_ns).is_le());
         let text = unchanged.and_then(|source| source.lines.get((location.line as usize).checked_sub(1)?));
         text.map(|text| text.trim().chars().take(MAX_LINE_CHARACTERS).collect()).unwrap_or_default()
     }
@@ -49,7 +53,7 @@ fn read(path: &Path) -> Option<Source> {
         return None;
     }
     Some(Source {
-        modified_unix_ns: metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_nanos(),
+        modified_unix_ns: metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_nanos() as u64,
         lines: String::from_utf8_lossy(&std::fs::read(path).ok()?).lines().map(str::to_owned).collect(),
     })
 }

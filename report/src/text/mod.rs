@@ -1,6 +1,7 @@
 //! Reports for a terminal, and the lines that they share.
 
 mod full;
+mod launches;
 mod summary;
 
 use std::ops::RangeInclusive;
@@ -9,6 +10,7 @@ use mprof_store::profile::{Finding, Profile};
 use unicode_width::UnicodeWidthStr;
 
 pub use full::full;
+pub use launches::{LaunchRow, launches};
 pub use summary::summary;
 
 use crate::layout::{Heading, Sheet};

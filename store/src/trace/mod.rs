@@ -138,10 +138,12 @@ fn moved(path: &Path, from: &str, to: &str) -> PathBuf {
     moved.unwrap_or_else(|| path.to_owned())
 }
 
+pub(crate) fn folder_of(run: &RunDirectory) -> PathBuf {
+    run.path().join(FOLDER)
+}
+
 pub fn files_of(run: &RunDirectory) -> Listing {
-    crate::run::list(&run.path().join(FOLDER), &|name| {
-        Path::new(name).extension() == Some(EXTENSION.as_ref())
-    })
+    crate::run::list(&folder_of(run), &|name| Path::new(name).extension() == Some(EXTENSION.as_ref()))
 }
 
 fn checksum(kind: u32, payload: &[u8]) -> u64 {

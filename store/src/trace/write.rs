@@ -75,7 +75,12 @@ pub struct Appender {
     bytes: u64,
     pending: Vec<u8>,
     has_given_way: bool,
+    /// The length at which the file first was whole.
+    first_bytes: u64,
 }
+
+/// So little is no help to a rank file, and a trace without its first part is no trace.
+const LITTLE_ROOM_BYTES: u64 = 64 << 10;
 
 impl Appender {
     /// Bytes that cannot be written are kept, and tried again with the next ones.
@@ -95,7 +100,8 @@ impl Appender {
     /// Gives up the file's last bytes and all further ones, so that a full disk has room for the rank file.
     pub fn give_way(&mut self, bytes: u64) {
         if let Some(file) = &self.file {
-            self.bytes = self.bytes.saturating_sub(bytes);
+            let kept = if self.first_bytes <= LITTLE_ROOM_BYTES { self.first_bytes } else { 0 };
+            self.bytes = self.bytes.saturating_sub(bytes).max(kept);
             (self.has_given_way, self.pending) = (true, Vec::new());
             file.set_len(self.bytes).ok();
         }
@@ -116,6 +122,9 @@ impl Appender {
             return Err(error);
         }
         self.bytes += std::mem::take(&mut self.pending).len() as u64;
+        if self.first_bytes == 0 {
+            self.first_bytes = self.bytes;
+        }
         Ok(())
     }
 }

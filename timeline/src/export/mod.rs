@@ -63,18 +63,22 @@ pub fn export(request: &Export) -> Result<Exported> {
     let outcome = replay::aligned(&mut traces, Some(&mut marks))?;
     marks.finish()?;
 
-    let locations = locations(&run, &traces);
+    let mut warnings = outcome.warnings(&traces);
+    let mut profile = profile::read(&run.profile()).ok();
+    if let Some(foreign) = profile.take_if(|profile| profile.job.run_id != traces.run_id()) {
+        let (path, run_id) = (run.profile(), foreign.job.run_id);
+        warnings.push(format!(
+            "{} is of run {run_id}, not of this trace, so calls have no names",
+            path.display()
+        ));
+    }
+    let locations = locations(&profile.map(|profile| profile.sites).unwrap_or_default(), &traces);
     let timeline = Timeline::new(&traces, &marks, locations, outcome.earliest);
     let open_with = match target {
         Target::Perfetto(target) => target.write(&timeline)?,
         Target::Otf2(target) => target.write(&timeline)?,
     };
-    Ok(Exported {
-        calls: timeline.calls(),
-        messages: marks.messages,
-        open_with,
-        warnings: outcome.warnings(&traces),
-    })
+    Ok(Exported { calls: timeline.calls(), messages: marks.messages, open_with, warnings })
 }
 
 fn check(selection: &Selection, traces: &Traces) -> Result<()> {
@@ -102,8 +106,7 @@ fn cannot_write(path: &Path, error: impl std::fmt::Display) -> anyhow::Error {
 }
 
 /// Names each site as the profile does, which has read the program's symbols. Else its address stands.
-fn locations(run: &RunDirectory, traces: &Traces) -> Vec<Location> {
-    let sites = profile::read(&run.profile()).map(|profile| profile.sites).unwrap_or_default();
+fn locations(sites: &[profile::Site], traces: &Traces) -> Vec<Location> {
     let callers = sites.iter().map(|site| &site.caller);
     // Ranks may have loaded one library by different paths.
     let file_name = |object: &str| object.rsplit('/').next().unwrap_or_default().to_owned();

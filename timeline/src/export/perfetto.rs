@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use mprof_store::replace::Replacement;
+use mprof_store::replace::{self, Replacement};
 use mprof_store::trace::{Event, kind};
 use rustc_hash::FxHashMap;
 
@@ -124,9 +124,11 @@ impl Target {
             }
         }
         packets.flush()?;
-        if let Place::File(replacement) = self.place {
-            replacement.commit().map_err(|error| cannot_write(&self.path, error))?;
-        }
+        let finished = match self.place {
+            Place::File(replacement) => replacement.commit(),
+            Place::Pipe(pipe) => replace::close(pipe),
+        };
+        finished.map_err(|error| cannot_write(&self.path, error))?;
         Ok(self.path)
     }
 }
