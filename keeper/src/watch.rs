@@ -65,6 +65,8 @@ pub struct Keeper {
     written_stuck: Stuck,
     /// Set while the last file written is that of a rank that finalized or aborted.
     written_final: Option<Fingerprint>,
+    /// The last file was written in haste, and the next look replaces it.
+    owes_full_file: bool,
 }
 
 impl Keeper {
@@ -106,6 +108,7 @@ impl Keeper {
             tracer: None,
             written_stuck: Stuck::default(),
             written_final: None,
+            owes_full_file: false,
             socket,
             settings,
         })
@@ -123,8 +126,6 @@ impl Keeper {
     /// Until the rank ends.
     fn watch(&mut self) {
         let mut next_look = Duration::ZERO;
-        // The last file was written in haste, and the next look replaces it.
-        let mut owes_full_file = false;
         loop {
             let socket = self.socket_is_open.then(|| self.socket.as_fd());
             let longest_sleep = self.tracer.as_ref().map_or(Duration::MAX, Tracer::interval);
@@ -138,15 +139,14 @@ impl Keeper {
             let now = self.began.elapsed();
             if has_signal && self.is_threatened(now) {
                 self.save_counts(State::Snapshot);
-                (next_look, owes_full_file) = (now + CALM_AFTER_SIGNAL, true);
+                next_look = now + CALM_AFTER_SIGNAL;
             }
             if self.notice_start(now) {
                 next_look = now;
             }
             self.tracer.iter_mut().for_each(Tracer::drain);
             let is_trace_due = self.tracer.as_ref().is_some_and(Tracer::wants_snapshot);
-            if flushes > 0 || is_trace_due || (owes_full_file && now >= next_look) {
-                owes_full_file = false;
+            if flushes > 0 || is_trace_due || (self.owes_full_file && now >= next_look) {
                 self.write(State::Snapshot, flushes);
             } else if now >= next_look {
                 next_look = now + self.look_interval(now);
@@ -205,7 +205,12 @@ impl Keeper {
         if self.is_settled() {
             return;
         }
+        let seemed_to_be_dying = self.counters.seems_to_be_dying();
         self.counters.look();
+        // Freeing gigabytes takes tenths of a second, which is a head start on the batch system.
+        if self.counters.seems_to_be_dying() && !seemed_to_be_dying && self.knows_its_rank() {
+            return self.save_counts(State::Snapshot);
+        }
         self.sampling.look(self.counters.threads());
         let has_started = self.mpi_started.is_some();
         let has_news =
@@ -238,6 +243,7 @@ impl Keeper {
 
     /// For when `SIGKILL` may be a millisecond away: exact counts, and the rest as the last look found it.
     fn save_counts(&mut self, otherwise: State) {
+        self.owes_full_file = true;
         let file = self.gather(otherwise);
         if self.settings.trace.is_none() || file.process.state == State::Snapshot {
             let path = self.path();
@@ -247,6 +253,7 @@ impl Keeper {
     }
 
     fn write(&mut self, otherwise: State, answers: usize) {
+        self.owes_full_file = false;
         self.counters.look_closely();
         self.sampling.look(self.counters.threads());
         let fingerprint = Fingerprint::of(self.record);

@@ -31,8 +31,9 @@ fn assert_hot(report: &Report, function: &str, object: &Path) {
 
 #[test]
 fn odd_paths_lose_no_hot_functions() {
-    let names: [&[u8]; 4] = [b"new\nline", br"not\012one", b"here (deleted)", b"caf\xe9 \xff"];
-    for (name, &sampler) in names.into_iter().chain([names[0]]).zip(samplers().iter().cycle().skip(1)) {
+    // The samplers take turns, and each gets the newline.
+    let names: [&[u8]; 5] = [b"new\nline", b"new\nline", br"not\012one", b"here (deleted)", b"caf\xe9 \xff"];
+    for (name, &sampler) in names.into_iter().zip(samplers().iter().cycle().skip(1)) {
         let (files, name) = (Scratch::new(), Path::new(OsStr::from_bytes(name)));
         let program = copy(&files, program(), name.join(name));
         let library = copy(&files, library(), name.join("lib").join(name));

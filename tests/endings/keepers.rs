@@ -17,7 +17,8 @@ fn stages(scratch: &Scratch, options: &[&str]) -> Cmd {
     let keeper =
         scratch.script("keeper", &format!("LD_PRELOAD='{}' exec '{MPROF}' \"$@\"", faults.display()));
     let library = Build::without_mpi("activity/programs/planted.c").shared("libplanted.so").build();
-    let program = Mpi::mpich().compile("endings/programs/stages.c").flags([library]).build();
+    let program =
+        Mpi::mpich().compile("endings/programs/stages.c").flags([library]).flags(["-pthread"]).build();
     let command = scratch.mprof(["exec", "-o", "out", "--sample", samplers()[0]]).args(options);
     command.args(["env", &format!("{KEEPER_VARIABLE}={}", keeper.display())]).arg(program)
 }
@@ -177,4 +178,39 @@ fn fault_signals_that_are_sent_to_a_whole_job_do_not_end_a_keeper() {
     wait_until("the keeper to end", || processes_of(&scratch).is_empty());
     assert_eq!(rank_file(&scratch).unwrap().process.state, State::Finalized);
     assert!(!names_in(scratch.join("out")).contains(&"logs".into()), "{}", log(&scratch));
+}
+
+#[test]
+fn a_keeper_logs_more_when_asked_and_a_log_that_hangs_holds_up_nothing() {
+    for hangs in [false, true] {
+        let scratch = Scratch::new();
+        let command = stages(&scratch, &["--log", "debug"]);
+        let command = if hangs { command.env("HANG_AT", "out/logs/") } else { command };
+        assert_rank_did_not_wait(&release(&scratch, start(command)));
+        wait_until("the keeper to end", || processes_of(&scratch).is_empty());
+        assert_eq!(rank_file(&scratch).map(|file| barriers(&file)), Some(200));
+        assert_eq!(scratch.join("hung").exists(), hangs);
+        assert_eq!(
+            log(&scratch).contains("wrote the rank's file state=Finalized"),
+            !hangs,
+            "{}",
+            log(&scratch)
+        );
+    }
+}
+
+#[test]
+fn a_rank_that_seems_to_be_dying_has_its_counts_saved_once_and_may_yet_finish() {
+    let scratch = Scratch::new();
+    let job = start(stages(&scratch, &["--log", "debug"]).env("MAIN_LEAVES", "1"));
+    wait_for("the first snapshot", || rank_file(&scratch));
+    // Without its main thread a process shows no memory, as a dying one does.
+    scratch.write("second", "");
+    wait_until("a hasty file and a full one", || {
+        log(&scratch).split_once("is_hasty=true").is_some_and(|(_, later)| later.contains("is_hasty=false"))
+    });
+    release(&scratch, job);
+    wait_until("the keeper to end", || processes_of(&scratch).is_empty());
+    assert_eq!(log(&scratch).matches("is_hasty=true").count(), 1, "{}", log(&scratch));
+    assert_eq!(rank_file(&scratch).unwrap().process.state, State::Finalized);
 }

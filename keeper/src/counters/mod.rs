@@ -68,6 +68,12 @@ impl Counters {
         &self.threads
     }
 
+    /// The kernel takes a dying process's memory first, and says that it has ended only when all is freed.
+    /// One whose main thread has left looks the same.
+    pub fn seems_to_be_dying(&self) -> bool {
+        self.stat.as_ref().is_some_and(|stat| stat.rss_pages == 0)
+    }
+
     pub fn look(&mut self) {
         self.read(self.looks.is_multiple_of(LOOKS_PER_CLOSE_LOOK));
         self.energy.look();
