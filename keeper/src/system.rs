@@ -74,7 +74,7 @@ impl Termination {
     pub fn take(&self) -> Option<Omen> {
         let next = || {
             let mut info = [0; size_of::<libc::signalfd_siginfo>()];
-            self.0.as_ref()?.read(&mut info).ok()?;
+            self.0.as_ref()?.read_exact(&mut info).ok()?;
             let signal = i32::from_ne_bytes(*info.first_chunk()?);
             Some(if signal == libc::SIGTERM { Omen::Terminate } else { Omen::Continue })
         };
