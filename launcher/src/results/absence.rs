@@ -106,7 +106,7 @@ pub fn missing_ranks(job: &JobCommand, files: &[PathBuf], doubt: Option<String>)
 }
 
 /// Whether there are fewer files than the job had ranks.
-pub fn lacks_ranks(files: &[PathBuf]) -> bool {
+fn lacks_ranks(files: &[PathBuf]) -> bool {
     let first = files.iter().take(8).find_map(|file| mprof_store::rank::read(file).ok());
     first.is_some_and(|file| file.world_size as usize > files.len())
 }
