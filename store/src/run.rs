@@ -34,7 +34,6 @@ pub struct Manifest {
     /// What the launcher knows to be lost or unavailable.
     pub warnings: Vec<String>,
     /// Set in the directory of one of a run's several launches: the name of that launch's first rank file.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub launch: Option<String>,
 }
 
