@@ -25,7 +25,7 @@ fn build_shim() -> PathBuf {
     let variable = |name| PathBuf::from(env::var_os(name).expect("Cargo sets this variable"));
     let workspace = variable("CARGO_MANIFEST_DIR").join("..");
     let (target, target_directory) = (variable("TARGET"), variable("OUT_DIR").join("shim"));
-    for source in ["pmpi-shim", "record", "Cargo.toml"] {
+    for source in ["pmpi-shim", "probe", "record", "Cargo.toml"] {
         println!("cargo::rerun-if-changed={}", workspace.join(source).display());
     }
     let mut cargo = Command::new(variable("CARGO"));

@@ -41,26 +41,33 @@ fn symbols_of(index: usize, function: &Function) -> Vec<Symbol> {
     if function.mode == Mode::Persistent && matches!(function.rule, Rule::Collective(_)) {
         add(name.replacen("MPI_", "MPIX_", 1), "C", false);
     }
+    if matches!(function.rule, Rule::Initialize) {
+        let name = format!("{name}_elsewhere");
+        symbols.push(Symbol {
+            name,
+            function: index,
+            binding: "Elsewhere",
+            is_large: false,
+            is_exported: false,
+        });
+    }
     symbols
 }
 
 fn write_symbols(code: &mut String, symbols: &[Symbol]) -> Result {
     writeln!(code, "const SYMBOL_COUNT: usize = {};", symbols.len())?;
     writeln!(code, "pub static SYMBOLS: [Symbol; SYMBOL_COUNT] = [")?;
-    for (index, Symbol { name, function, binding, is_large, is_exported }) in symbols.iter().enumerate() {
-        let hidden = if *is_exported { "None".to_owned() } else { format!("Some(thunks::hidden_{index})") };
+    for Symbol { name, function, binding, is_large, is_exported } in symbols {
         writeln!(
             code,
-            "Symbol {{ name: c{name:?}, function: {function}, binding: Binding::{binding}, \
-             is_large: {is_large}, hidden_thunk: {hidden} }},"
+            "Symbol {{ name: Name::new(c{name:?}), function: {function}, binding: Binding::{binding}, \
+             is_large: {is_large}, is_exported: {is_exported}, thunk: thunks::{name} }},"
         )?;
     }
     writeln!(code, "];\n#[allow(non_snake_case)]\nmod thunks {{")?;
     for (index, Symbol { name, is_exported, .. }) in symbols.iter().enumerate() {
-        match is_exported {
-            true => writeln!(code, "thunk!(#[unsafe(no_mangle)] {name}, {index});")?,
-            false => writeln!(code, "thunk!(hidden_{index}, {index});")?,
-        }
+        let export = if *is_exported { "#[unsafe(no_mangle)]" } else { "" };
+        writeln!(code, "thunk!({export} {name}, {index});")?;
     }
     writeln!(code, "}}")
 }
@@ -87,5 +94,7 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     let directory = PathBuf::from(std::env::var_os("OUT_DIR").ok_or("cargo sets OUT_DIR")?);
     std::fs::write(directory.join("entries.rs"), code)?;
     println!("cargo::rerun-if-changed=build.rs");
+    // Other objects come to hold the addresses of our thunks. Our own references to them stay ours.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete,-Bsymbolic-functions");
     Ok(())
 }

@@ -8,6 +8,7 @@ mod counting;
 mod damage;
 mod endings;
 mod hangs;
+mod harm;
 mod python;
 mod real_programs;
 mod regions;

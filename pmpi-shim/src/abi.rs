@@ -1,9 +1,11 @@
 //! The three binary interfaces of MPI, behind one trait.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::c_int;
 
-use crate::hint::likely;
-use crate::{library, loader};
+use mprof_probe::hint::likely;
+use mprof_probe::loader::{self, Name, Symbols};
+
+use crate::library;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Family {
@@ -61,7 +63,10 @@ pub trait Abi: Copy + 'static {
     /// Whether the status of an `MPI_Isendrecv` describes its receive. MPICH leaves a stale one.
     const DESCRIBES_EXCHANGES: bool = false;
 
-    fn predefined() -> Option<Predefined>;
+    fn predefined(library: &Symbols) -> Option<Predefined>;
+
+    /// Whether this is how such a library writes a communicator into a word of all ones.
+    fn is_communicator(word: usize) -> bool;
 
     /// `word` gives the status's 32-bit words.
     fn status(word: impl Fn(usize) -> c_int) -> Status;
@@ -105,9 +110,14 @@ impl Abi for OpenMpi {
     const REQUEST_SPACING_BITS: u32 = 9;
     const DESCRIBES_EXCHANGES: bool = true;
 
-    fn predefined() -> Option<Predefined> {
+    fn is_communicator(word: usize) -> bool {
+        word >> 56 != 0xff && word >= 4096
+    }
+
+    fn predefined(library: &Symbols) -> Option<Predefined> {
         // The program may hold the copy of a variable that the library uses too.
-        let variable = |name: &CStr| loader::find_global(name).or_else(|| loader::find(name));
+        let variable =
+            |name| loader::find_before_us(Name::new(name)).or_else(|| library.address_of(Name::new(name)));
         Some(Predefined {
             comm_world: variable(c"ompi_mpi_comm_world")?,
             comm_self: variable(c"ompi_mpi_comm_self")?,
@@ -149,7 +159,11 @@ impl Abi for Mpich {
     const ERR_PENDING: c_int = 18;
     const THREAD_MULTIPLE: c_int = 3;
 
-    fn predefined() -> Option<Predefined> {
+    fn is_communicator(word: usize) -> bool {
+        word >> 32 == u32::MAX as usize && word >> 26 & 0xf == 1
+    }
+
+    fn predefined(_: &Symbols) -> Option<Predefined> {
         Some(Predefined {
             comm_world: 0x4400_0000,
             comm_self: 0x4400_0001,
@@ -191,7 +205,11 @@ impl Abi for Standard {
     const ERR_PENDING: c_int = 18;
     const THREAD_MULTIPLE: c_int = 4096;
 
-    fn predefined() -> Option<Predefined> {
+    fn is_communicator(word: usize) -> bool {
+        word >> 56 != 0xff
+    }
+
+    fn predefined(_: &Symbols) -> Option<Predefined> {
         Some(Predefined {
             comm_world: 0x101,
             comm_self: 0x102,

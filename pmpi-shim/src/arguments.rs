@@ -11,7 +11,7 @@ use mprof_record::functions::{Function, Parameter};
 use crate::abi::{Abi, Status};
 use crate::arch::Frame;
 use crate::entry::Entry;
-use crate::hint::{likely, unlikely};
+use mprof_probe::hint::{likely, unlikely};
 
 #[derive(Clone, Copy)]
 pub struct Arguments<A> {
@@ -151,10 +151,11 @@ impl<A: Abi> Arguments<A> {
         Some(self.statuses()?.status(0))
     }
 
-    pub fn name(self) -> Option<Vec<u8>> {
+    /// It lasts as long as the call.
+    pub fn name(&self) -> Option<&[u8]> {
         let start = self.word(Parameter::Name).filter(|&address| address != 0)? as *const c_char;
         // SAFETY: the parameter is a C string.
-        Some(unsafe { CStr::from_ptr(start) }.to_bytes().to_vec())
+        Some(unsafe { CStr::from_ptr(start) }.to_bytes())
     }
 }
 

@@ -8,9 +8,9 @@ use mprof_record::{NO_PEER, handle_kind, role};
 use crate::abi::Abi;
 use crate::arguments::Arguments;
 use crate::channels::{Channel, Kind, Subject};
-use crate::hint::{likely, unlikely};
 use crate::requests::{Pending, REQUESTS};
 use crate::tally::{Outcome, Tally};
+use mprof_probe::hint::{likely, unlikely};
 
 pub const SUCCESS: c_int = 0;
 

@@ -1,19 +1,16 @@
-//! Knows each communicator, window and file: its row, its members as world ranks, and an id on which
+//! Knows each communicator, window and file: its row, its members, and an id on which
 //! all members agree without a message.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use mprof_record::functions::Kinship;
-use mprof_record::{
-    ANY_PEER, Appender, FOREIGN_PEER, Loss, NO_PEER, NONE, OTHER, Priority, SHARED, channel_kind, handle_kind,
-};
+use mprof_record::{Appender, Loss, NONE, OTHER, Priority, SHARED, TextRoom, channel_kind, handle_kind};
 
-use crate::abi::Abi;
-use crate::hint::likely;
-use crate::index::{digest, digest_bytes};
-use crate::library::{self, Group};
-use crate::runtime::{self, lock};
+use crate::members::{self, Members, NOBODY};
+use crate::runtime;
+use mprof_probe::index::{digest, digest_bytes};
+use mprof_probe::lock;
 
 const MOST_CHANNELS: u32 = 2048;
 
@@ -26,49 +23,6 @@ pub enum Kind {
 
 /// A handle of the program's.
 pub type Subject = (Kind, usize);
-
-/// The members of a channel. Equal ones are stored once and never freed, so a request may outlive its
-/// communicator, and making communicators in a loop takes no memory.
-pub struct Members {
-    pub own_rank: u32,
-    pub local_size: u32,
-    /// Of the group that ranks in calls refer to: the remote one, if there is one.
-    pub peer_count: u32,
-    pub is_inter: bool,
-    /// The world ranks of that group are `first + stride * rank` if `listed` is empty.
-    first: i32,
-    stride: i32,
-    listed: Vec<i32>,
-    local_digest: u64,
-    /// The same on both sides of an intercommunicator.
-    digest: u64,
-}
-
-impl Members {
-    /// The world rank of a call's source, destination or target.
-    #[inline(always)]
-    pub fn peer<A: Abi>(&self, rank: i32) -> i32 {
-        if rank as u32 >= self.peer_count {
-            if rank == A::ANY_SOURCE { ANY_PEER } else { NO_PEER }
-        } else if likely(self.listed.is_empty()) {
-            self.first + self.stride * rank
-        } else {
-            self.listed.get(rank as usize).copied().unwrap_or(NO_PEER)
-        }
-    }
-}
-
-static NOBODY: Members = Members {
-    own_rank: 0,
-    local_size: 0,
-    peer_count: 0,
-    is_inter: false,
-    first: 0,
-    stride: 0,
-    listed: Vec::new(),
-    local_digest: 0,
-    digest: 0,
-};
 
 #[derive(Clone, Copy)]
 pub struct Channel {
@@ -84,14 +38,13 @@ pub struct Known {
     channel: Channel,
     id: u64,
     description: Option<&'static mprof_record::Channel>,
+    name_room: TextRoom,
     /// How many children it has had, by their kind and members.
     births: BTreeMap<u64, u64>,
 }
 
 struct Registry {
-    world: Option<Group>,
     handles: BTreeMap<Subject, Known>,
-    members: BTreeMap<(u64, u64), &'static Members>,
     /// As [`Known::births`], for channels with no common parent.
     births: BTreeMap<u64, u64>,
     file_rows: BTreeMap<u64, u32>,
@@ -99,9 +52,7 @@ struct Registry {
 }
 
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
-    world: None,
     handles: BTreeMap::new(),
-    members: BTreeMap::new(),
     births: BTreeMap::new(),
     file_rows: BTreeMap::new(),
     rows: None,
@@ -119,18 +70,23 @@ impl Birth<'_> {
     pub const UNSEEN: Self = Self { kinship: Kinship::Unrelated, parent: None, name: b"", site: NONE };
 }
 
-/// Sets the group that world ranks refer to. The old one is freed.
-pub fn set_world(world: Option<Group>) {
-    lock(&REGISTRY).world = world;
-}
-
 pub fn find(subject: Subject) -> Option<Channel> {
     lock(&REGISTRY).handles.get(&subject).map(|known| known.channel)
 }
 
 /// Learns a handle that is known to be valid.
 pub fn add(subject: Subject, birth: &Birth<'_>) -> Option<Channel> {
-    lock(&REGISTRY).add(subject, birth)
+    let parent =
+        birth.parent.filter(|_| birth.kinship != Kinship::Unrelated).map(|p| (Kind::Communicator, p));
+    // No lock of ours is held here: another thread may hold the library's, and want ours in a callback.
+    let members = match subject.0 {
+        // Besides being quick, this asks nothing of a handle from `MPI_Comm_idup`, which is not yet usable.
+        _ if birth.kinship == Kinship::Copy => find(parent?)?.members,
+        Kind::Communicator => members::of_communicator(subject.1)?,
+        Kind::Window => members::of_window(subject.1)?,
+        Kind::File => members::of_file(subject.1)?,
+    };
+    Some(lock(&REGISTRY).add(subject, parent, members, birth))
 }
 
 /// Forgets a handle before the library can reuse it.
@@ -146,25 +102,21 @@ pub fn restore(subject: Subject, known: Known) {
 }
 
 pub fn rename(subject: Subject, name: &[u8]) {
-    let registry = lock(&REGISTRY);
-    let description = registry.handles.get(&subject).and_then(|known| known.description);
-    if let Some((description, record)) = description.zip(runtime::record())
-        && record.text(&description.name) != name
+    if let Some(Known { description: Some(description), name_room, .. }) =
+        lock(&REGISTRY).handles.get_mut(&subject)
     {
-        description.name.replace(runtime::store_text(name));
+        runtime::with_texts(|texts| texts.rewrite(&description.name, name_room, name));
     }
 }
 
 impl Registry {
-    fn add(&mut self, subject: Subject, birth: &Birth<'_>) -> Option<Channel> {
-        let parent =
-            birth.parent.filter(|_| birth.kinship != Kinship::Unrelated).map(|p| (Kind::Communicator, p));
-        let members = match parent.and_then(|parent| self.handles.get(&parent)) {
-            // Besides being quick, this asks nothing of a handle from `MPI_Comm_idup`, which is not yet usable.
-            Some(parent) if birth.kinship == Kinship::Copy => parent.channel.members,
-            _ if birth.kinship == Kinship::Copy => return None,
-            _ => self.query_members(subject)?,
-        };
+    fn add(
+        &mut self,
+        subject: Subject,
+        parent: Option<Subject>,
+        members: &'static Members,
+        birth: &Birth<'_>,
+    ) -> Channel {
         let (id, row, description) = if subject.0 == Kind::File {
             let id = digest_bytes(birth.name);
             let row = self.file_rows.get(&id).copied();
@@ -184,11 +136,12 @@ impl Registry {
             (id, row, description)
         };
         let channel = Channel { row, members };
-        if self.handles.insert(subject, Known { channel, id, description, births: BTreeMap::new() }).is_some()
-        {
+        let known =
+            Known { channel, id, description, name_room: TextRoom::default(), births: BTreeMap::new() };
+        if self.handles.insert(subject, known).is_some() {
             runtime::outdate_places();
         }
-        Some(channel)
+        channel
     }
 
     /// Members make like children of one parent in the same order, so their count tells them apart.
@@ -227,48 +180,5 @@ impl Registry {
             runtime::note(Loss::Channels);
         }
         (description.map_or(OTHER, |_| row), description)
-    }
-
-    fn query_members(&mut self, (kind, handle): Subject) -> Option<&'static Members> {
-        let library = library::get();
-        // Some libraries report success once the program's own handler has seen an error.
-        if handle == 0 || handle == library.predefined.comm_null {
-            return None;
-        }
-        let (local, remote) = match kind {
-            Kind::Communicator => (library.group_of_communicator(handle)?, library.remote_group(handle)),
-            Kind::Window => (library.group_of_window(handle)?, None),
-            Kind::File => (library.group_of_file(handle)?, None),
-        };
-        let world_ranks = |group: &Group| -> Option<Vec<i32>> {
-            // Open MPI searches the world for each member, which is too slow for the world itself.
-            if (kind, handle) == (Kind::Communicator, library.predefined.comm_world) {
-                return Some((0..group.size()?).collect());
-            }
-            let ranks = group.ranks_in(self.world.as_ref()?)?;
-            Some(ranks.into_iter().map(|rank| if rank < 0 { FOREIGN_PEER } else { rank }).collect())
-        };
-        let digest_of = |ranks: &[i32]| digest(ranks.iter().map(|&rank| rank as u64));
-        let (own_rank, local_ranks) = (local.own_rank()? as u32, world_ranks(&local)?);
-        let (local_size, local_digest) = (local_ranks.len() as u32, digest_of(&local_ranks));
-        let peers = remote.as_ref().map_or(Some(local_ranks), world_ranks)?;
-        let both_digests = if remote.is_some() { local_digest ^ digest_of(&peers) } else { local_digest };
-
-        Some(self.members.entry((local_digest, both_digests)).or_insert_with(|| {
-            let first = peers.first().copied().unwrap_or(0);
-            let stride = peers.get(1).map_or(0, |second| second - first);
-            let is_regular = peers.windows(2).all(|pair| pair[1] - pair[0] == stride);
-            Box::leak(Box::new(Members {
-                own_rank,
-                local_size,
-                peer_count: peers.len() as u32,
-                is_inter: remote.is_some(),
-                first,
-                stride,
-                listed: if is_regular { Vec::new() } else { peers },
-                local_digest,
-                digest: both_digests,
-            }))
-        }))
     }
 }

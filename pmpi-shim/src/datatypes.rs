@@ -5,10 +5,11 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::abi::Abi;
-use crate::index::mix;
 use crate::library;
 use crate::requests::IS_CONCURRENT;
-use crate::runtime::{self, lock};
+use crate::runtime;
+use mprof_probe::index::mix;
+use mprof_probe::lock;
 
 const CACHED_TYPES: usize = 64;
 const REMEMBERED_FREES: usize = 1024;
@@ -18,7 +19,7 @@ static GENERATION: AtomicU64 = AtomicU64::new(1);
 /// When each of the latest datatypes was freed, with its handle and size; oldest first.
 static FREED: Mutex<VecDeque<(u64, usize, u64)>> = Mutex::new(VecDeque::new());
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Cached {
     handle: usize,
     generation: u64,
@@ -40,8 +41,11 @@ pub fn forget(handle: usize) {
 }
 
 impl Sizes {
-    pub fn new() -> Self {
-        Self([Cached::default(); CACHED_TYPES])
+    /// # Safety
+    /// `place` must be valid for writes.
+    pub unsafe fn build(place: *mut Self) {
+        // SAFETY: the caller's promise. Zeroes are an empty cache, since no generation is 0.
+        unsafe { place.write_bytes(0, 1) }
     }
 
     /// Only for a datatype that a successful call, begun at `call_start`, has just used.

@@ -12,12 +12,14 @@ use crate::abi::Abi;
 use crate::arch::{Frame, local};
 use crate::arguments::Arguments;
 use crate::call::{Call, subject};
+use crate::definitions::{self, Role};
 use crate::entry::Entry;
-use crate::hint::{likely, rarely, unlikely};
 use crate::recorder::Recorder;
 use crate::rules::Rule;
+use crate::runtime;
 use crate::tally::{self, Tally};
-use crate::{loader, runtime};
+use mprof_probe::hint::{likely, rarely, unlikely};
+use mprof_probe::loader::{self, Name};
 
 /// In place of a function's number: the handler reads the row at run time.
 pub const ANY_FUNCTION: usize = usize::MAX;
@@ -26,6 +28,8 @@ pub const ANY_FUNCTION: usize = usize::MAX;
 const OPEN: u32 = 0;
 /// The thread is within a call, so further ones are the library's or a callback's.
 const BUSY: u32 = u32::MAX;
+/// The thread is within the call that ends MPI, and the application's callbacks count.
+const ENDING: u32 = u32::MAX - 1;
 
 /// The state of the gate while a Fortran binding is on its way to this C function.
 const fn expecting(function: u16) -> u32 {
@@ -57,7 +61,7 @@ impl Guard {
     /// Only for a guard that found the gate open, or expecting its call.
     #[inline(always)]
     fn recorder(&mut self) -> Option<&mut Recorder> {
-        let mut recorder = self.local.recorder.get().or_else(attach)?;
+        let mut recorder = self.local.recorder.get().or_else(attach).filter(|_| !runtime::has_stopped())?;
         // SAFETY: the recorder is this thread's, and the closed gate keeps nested calls away from it.
         Some(unsafe { recorder.as_mut() })
     }
@@ -72,7 +76,7 @@ impl Drop for Guard {
 
 #[cold]
 fn attach() -> Option<NonNull<Recorder>> {
-    let recorder = runtime::contained(Recorder::acquire).flatten();
+    let recorder = runtime::record().and_then(|record| runtime::contained(|| Recorder::acquire(record))?);
     local().row.set(recorder.as_ref().map(|recorder| recorder.row));
     let recorder = recorder.map(NonNull::from);
     local().recorder.set(recorder);
@@ -94,10 +98,53 @@ pub fn outside_mpi(work: impl FnOnce(&mut Recorder)) {
     }
 }
 
+/// Runs `work` with the gate closed, unless the thread is within an MPI call or other such work.
+pub fn unless_in_mpi(work: impl FnOnce()) {
+    let local = local();
+    if local.gate.get() == OPEN {
+        let _guard = Guard::new(local, BUSY, OPEN);
+        work();
+    }
+}
+
+/// Runs `forward`, and lends the thread's recorder to the calls that the application makes meanwhile.
+pub fn admit_callbacks(recorder: &mut Recorder, forward: impl FnOnce() -> c_int) -> c_int {
+    let local = local();
+    let own = local.recorder.replace(Some(recorder.into()));
+    let _guard = Guard::new(local, ENDING, BUSY);
+    let result = forward();
+    local.recorder.set(local.recorder.get().and(own));
+    result
+}
+
+/// Adds the time of rare and slow work to what mprof says that it cost.
+#[inline]
+pub fn as_overhead<T>(work: impl FnOnce() -> T) -> T {
+    let Some(row) = local().row.get() else { return work() };
+    // Work within this work is not added twice.
+    let (before, start) = (row.overhead_ticks.get(), runtime::now());
+    let result = work();
+    row.overhead_ticks.set(before + runtime::now().saturating_sub(start));
+    result
+}
+
+/// [`runtime::contained`], for work that the usual call does not need.
+#[inline]
+pub fn cold<T>(work: impl FnOnce() -> T) -> Option<T> {
+    as_overhead(|| runtime::contained(work))
+}
+
 /// Counts a freed handle, also from within another call.
 pub fn count_freed(handle_kind: usize) {
     if let Some(row) = local().row.get() {
         row.freed[handle_kind].add(1);
+    }
+}
+
+/// For a thread that has left a call without returning from it.
+pub fn abandon_call() {
+    if let Some(row) = local().row.get() {
+        row.call_start.set(0);
     }
 }
 
@@ -158,7 +205,7 @@ pub extern "C-unwind" fn intercept<A: Abi, R: Rule, const FUNCTION: usize>(
     let (local, arguments) = (local(), arguments::<A, FUNCTION>(frame, entry));
     let gate = local.gate.get();
     let Some((caller, afterwards)) = local.admit::<R>(frame, entry, arguments.function) else {
-        return bypass::<A, R>(frame, entry, gate);
+        return from_callback(frame, entry, gate).unwrap_or_else(|| bypass::<A, R>(frame, entry, gate));
     };
     let mut guard = Guard::new(local, BUSY, afterwards);
     if R::MARKS_LIFECYCLE {
@@ -175,13 +222,37 @@ pub extern "C-unwind" fn intercept<A: Abi, R: Rule, const FUNCTION: usize>(
     }
 }
 
+/// Counts a call of the application's within the end of MPI. The wall time then lasts until it returns.
+#[inline]
+fn from_callback(frame: Frame, entry: &'static Entry, gate: u32) -> Option<c_int> {
+    #[cold]
+    fn count(frame: Frame, entry: &'static Entry) -> Option<c_int> {
+        let is_of_tool = |definer: &definitions::Definer| {
+            definer.role == Role::Wrapper && definer.object.extent().contains(&frame.return_address())
+        };
+        let is_own = entry.row().counted
+            && !entry.is_profiling()
+            && !cold(|| definitions::definers().iter().any(is_of_tool))?;
+        let header = runtime::header().filter(|_| is_own)?;
+        let had_ended = header.wall_end.get() != 0;
+        header.wall_end.set(0);
+        let _guard = Guard::new(local(), OPEN, ENDING);
+        let result = entry.handle(frame);
+        if had_ended {
+            header.wall_end.set(header.clock().now());
+        }
+        Some(result)
+    }
+    if gate == ENDING { count(frame, entry) } else { None }
+}
+
 #[cold]
 fn bypass<A: Abi, R: Rule>(frame: Frame, entry: &'static Entry, gate: u32) -> c_int {
     look_for_tool(entry, gate);
     frame.mark_passed(entry.function(), gate != OPEN);
     let _guard = Guard::new(local(), BUSY, gate);
     let arguments = Arguments::<A>::of(frame, entry);
-    if runtime::is_recording() { R::watch(arguments) } else { arguments.forward() }
+    if runtime::is_recording() { R::watch(arguments) } else { R::pass(arguments) }
 }
 
 /// A `PMPI_` call from the application's code comes from another tool if its `MPI_` name is not ours.
@@ -190,7 +261,8 @@ fn look_for_tool(entry: &Entry, gate: u32) {
         return;
     }
     let symbol = entry.symbol();
-    if symbol.hidden_thunk.is_none() && entry.row().counted && !loader::is_ours(&symbol.name[1..]) {
+    let is_wrapped = || loader::find_before_us(Name::new(&symbol.name.text[1..])).is_some();
+    if symbol.is_exported && entry.row().counted && is_wrapped() {
         runtime::note(Loss::HiddenByTool);
     }
 }
@@ -199,6 +271,9 @@ fn look_for_tool(entry: &Entry, gate: u32) {
 pub extern "C-unwind" fn from_fortran(frame: Frame, entry: &'static Entry) -> c_int {
     let local = local();
     if unlikely(local.gate.get() != OPEN) {
+        if let Some(result) = from_callback(frame, entry, local.gate.get()) {
+            return result;
+        }
         frame.mark_passed(entry.function(), true);
         return entry.forward_fortran(frame);
     }

@@ -10,17 +10,16 @@ mod arguments;
 mod call;
 mod channels;
 mod datatypes;
+mod definitions;
 mod entry;
 mod gate;
-mod hint;
-mod index;
 mod keeper;
 mod library;
-mod loader;
+mod loader_hooks;
+mod members;
 mod pauses;
 mod places;
 mod polling;
-mod python;
 mod recorder;
 mod redirect;
 mod region_hooks;
@@ -28,11 +27,19 @@ mod regions;
 mod requests;
 mod rules;
 mod runtime;
+mod scripts;
 mod sites;
 mod tables;
 mod tally;
 mod timer;
 mod tracer;
+
+#[cfg(not(test))]
+#[global_allocator]
+static HEAP: mprof_probe::heap::Heap = mprof_probe::heap::Heap;
+
+#[cfg(not(test))]
+mprof_probe::use_own_byte_functions!();
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -40,14 +47,19 @@ static AT_LOAD: extern "C" fn() = at_load;
 
 #[used]
 #[unsafe(link_section = ".fini_array")]
-static AT_EXIT: extern "C" fn() = region_hooks::note_open_regions;
+static AT_EXIT: extern "C" fn() = at_exit;
 
 extern "C" fn at_load() {
     runtime::contained(|| {
         // The program may change its environment before MPI starts, and its first call may be a recent one.
         if runtime::settings().is_some() {
-            redirect::at_load();
+            loader_hooks::begin();
             region_hooks::reach_old_kokkos();
         }
     });
+}
+
+extern "C" fn at_exit() {
+    region_hooks::note_open_regions();
+    keeper::announce_early_exit();
 }

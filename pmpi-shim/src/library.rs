@@ -4,10 +4,14 @@
 //! successful call has just used or made.
 
 use std::ffi::{CStr, CString, c_int};
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use mprof_probe::heap;
+use mprof_probe::loader::{Name, Symbols};
 
 use crate::abi::{Abi, Family, Mpich, OpenMpi, Predefined, RawStatus, Standard};
-use crate::{loader, runtime};
+use crate::definitions::{self, LIBRARY_MARK, Role};
+use crate::runtime;
 
 macro_rules! queries {
     ($($name:ident),*) => {
@@ -32,23 +36,44 @@ pub struct Library {
     pub version: Vec<u8>,
     /// 0 where the library lacks the function.
     queries: [usize; QUERY_NAMES.len()],
+    /// `MPI_Comm_get_parent` as the program sees it, which may be through a layer that translates handles.
+    outer_query: usize,
+    /// Open MPI's own variables for the world and for oneself. Where the program holds their copies, these
+    /// stay blank, yet a library loaded with `RTLD_DEEPBIND` passes them.
+    originals: [Option<usize>; 2],
 }
 
-static LIBRARY: OnceLock<Option<Library>> = OnceLock::new();
+/// What it points to is never freed.
+static LIBRARY: AtomicPtr<Library> = AtomicPtr::new(std::ptr::null_mut());
+
+fn known() -> Option<&'static Library> {
+    // SAFETY: it is null, or a leaked library.
+    unsafe { LIBRARY.load(Ordering::Acquire).as_ref() }
+}
 
 /// `None`, with one warning, for a library that we do not know.
 pub fn detect() -> Option<Family> {
-    if LIBRARY.get().is_none() {
-        let library = Library::load();
-        let is_unknown = library.is_none();
-        if LIBRARY.set(library).is_ok() && is_unknown {
-            runtime::warn(format_args!(
-                "this MPI library is a serial stub, or of no kind that mprof knows (Open MPI, the MPICH \
-                 family, the MPI 5 ABI), so the job runs unprofiled"
-            ));
-        }
-    }
-    LIBRARY.get()?.as_ref().map(|library| library.family)
+    let load = || {
+        let Some(library) = Library::load() else {
+            warn_of_unknown_kind();
+            return None;
+        };
+        LIBRARY.store(Box::leak(library), Ordering::Release);
+        known()
+    };
+    known().or_else(load).map(|library| library.family)
+}
+
+pub fn warn_of_unknown_kind() {
+    runtime::warn(format_args!(
+        "this MPI library is a serial stub, or of no kind that mprof knows (Open MPI, the MPICH family, \
+         the MPI 5 ABI), so the job runs unprofiled"
+    ));
+}
+
+/// For a library that has been unloaded.
+pub fn forget() {
+    LIBRARY.store(std::ptr::null_mut(), Ordering::Release);
 }
 
 /// The library that [`detect`] found. Without one, every query fails.
@@ -58,8 +83,34 @@ pub fn get() -> &'static Library {
         predefined: Predefined::NONE,
         version: Vec::new(),
         queries: [0; QUERY_NAMES.len()],
+        outer_query: 0,
+        originals: [None; 2],
     };
-    LIBRARY.get().and_then(Option::as_ref).unwrap_or(&ABSENT)
+    known().unwrap_or(&ABSENT)
+}
+
+/// The kind that the library's own symbols prove. Its version text proves nothing: MPItrampoline's quotes
+/// MPICH's, and MPICH's library for a draft of the standard ABI has MPICH's.
+fn family_of(library: &Symbols) -> Option<Family> {
+    let find = |name| library.address_of(Name::new(name));
+    // The standard allows this before MPI starts.
+    let mut abi_major: c_int = -1;
+    find(c"PMPI_Abi_get_version").and_then(|query| call(query, &[out(&mut abi_major), out(&mut 0)]));
+    let is_for_other_abi =
+        library.library_name().is_some_and(|name| name.to_bytes().starts_with(b"libmpi_abi"));
+    match abi_major {
+        1 => Some(Family::Standard),
+        _ if abi_major > 1 || is_for_other_abi => None,
+        _ if find(c"ompi_mpi_comm_world").is_some() => Some(Family::OpenMpi),
+        // MPICH's header makes programs refer to this one, so every library of its ABI has it.
+        _ => find(c"MPIR_Dup_fn").map(|_| Family::Mpich),
+    }
+}
+
+fn version_of(library: &Symbols) -> Option<Vec<u8>> {
+    let mut buffer = vec![0u8; 16 << 10];
+    call(library.address_of(LIBRARY_MARK)?, &[buffer.as_mut_ptr() as usize, out(&mut 0)])?;
+    Some(CStr::from_bytes_until_nul(&buffer).ok()?.to_bytes().to_vec())
 }
 
 fn call(address: usize, words: &[usize]) -> Option<()> {
@@ -94,6 +145,10 @@ impl Drop for Group {
 }
 
 impl Group {
+    pub fn handle(&self) -> usize {
+        self.0
+    }
+
     pub fn size(&self) -> Option<c_int> {
         get().answer(Query::Group_size, self.0)
     }
@@ -102,11 +157,11 @@ impl Group {
         get().answer(Query::Group_rank, self.0)
     }
 
-    /// Each member's rank in `other`; negative where it has none.
-    pub fn ranks_in(&self, other: &Self) -> Option<Vec<c_int>> {
-        let ranks: Vec<c_int> = (0..self.size()?).collect();
-        let mut translated = ranks.clone();
-        let words = [self.0, ranks.len(), ranks.as_ptr() as usize, other.0, translated.as_mut_ptr() as usize];
+    /// Each member's rank in the group with this handle; negative where it has none.
+    pub fn ranks_in(&self, other: usize) -> Option<Vec<c_int>> {
+        let ranks = heap::collected(0..self.size()?)?;
+        let mut translated = heap::filled(ranks.len(), 0)?;
+        let words = [self.0, ranks.len(), ranks.as_ptr() as usize, other, translated.as_mut_ptr() as usize];
         get().ask(Query::Group_translate_ranks, &words).map(|()| translated)
     }
 }
@@ -119,28 +174,49 @@ pub struct Neighbours {
 }
 
 impl Library {
-    fn load() -> Option<Self> {
-        // The standard allows these two before MPI starts.
-        let mut buffer = vec![0u8; 16 << 10];
-        call(loader::find(c"PMPI_Get_library_version")?, &[buffer.as_mut_ptr() as usize, out(&mut 0)])?;
-        let version = CStr::from_bytes_until_nul(&buffer).ok()?.to_bytes().to_vec();
-        let mut abi_major: c_int = -1;
-        if let Some(query) = loader::find_nearby(c"PMPI_Abi_get_version") {
-            call(query, &[out(&mut abi_major), out(&mut 0)]);
-        }
-
+    fn load() -> Option<Box<Self>> {
+        let definers = definitions::definers();
+        let library = definers.iter().find(|definer| definer.role == Role::Library)?.object.symbols()?;
+        let (family, version) = (family_of(&library)?, version_of(&library)?);
         let mentions = |name: &&str| version.windows(name.len()).any(|window| window == name.as_bytes());
-        let (family, predefined) = if abi_major == 1 {
-            (Family::Standard, Standard::predefined()?)
-        } else if loader::find_nearby(c"ompi_mpi_comm_world").is_some() {
-            (Family::OpenMpi, OpenMpi::predefined()?)
-        } else if ["MPICH", "MVAPICH", "Intel(R) MPI"].iter().any(mentions) {
-            (Family::Mpich, Mpich::predefined()?)
-        } else {
-            return None;
-        };
-        let address = |index: usize| loader::find_nearby(&CString::new(QUERY_NAMES[index]).ok()?);
-        Some(Self { family, predefined, version, queries: std::array::from_fn(|i| address(i).unwrap_or(0)) })
+        let predefined = match family {
+            Family::Standard => Standard::predefined(&library),
+            Family::OpenMpi => OpenMpi::predefined(&library),
+            Family::Mpich => Mpich::predefined(&library)
+                .filter(|_| ["MPICH", "MVAPICH", "Intel(R) MPI"].iter().any(mentions)),
+        }?;
+        let mut followed = definers.iter().filter(|definer| definer.is_followed());
+        let outer_query = followed
+            .find_map(|definer| definer.object.symbols()?.address_of(Name::new(c"MPI_Comm_get_parent")))?;
+        let originals =
+            [c"ompi_mpi_comm_world", c"ompi_mpi_comm_self"].map(|name| library.address_of(Name::new(name)));
+        let mut loaded = Box::new(Self {
+            family,
+            predefined,
+            version,
+            queries: [0; QUERY_NAMES.len()],
+            outer_query,
+            originals,
+        });
+        for (query, name) in loaded.queries.iter_mut().zip(QUERY_NAMES) {
+            *query = library.address_of(Name::new(&CString::new(*name).ok()?)).unwrap_or(0);
+        }
+        Some(loaded)
+    }
+
+    /// Checks, with a query that takes no handle, that the program's handles are of the kind that we expect.
+    /// Only after `MPI_Init`.
+    pub fn has_handles_of<A: Abi>(&self) -> bool {
+        let mut parent = [usize::MAX; 2];
+        call(self.outer_query, &[out(&mut parent)]).is_some() && A::is_communicator(parent[0])
+    }
+
+    /// Some calls succeed on a handle that a query would crash on: a blank one, or a null one once the
+    /// program's own handler has seen the error.
+    pub fn can_query(&self, handle: usize) -> bool {
+        let Predefined { comm_world, comm_self, comm_null, .. } = self.predefined;
+        let is_blank = self.originals.contains(&Some(handle)) && ![comm_world, comm_self].contains(&handle);
+        handle != 0 && handle != comm_null && !is_blank
     }
 
     fn ask(&self, query: Query, words: &[usize]) -> Option<()> {
@@ -245,16 +321,20 @@ impl Library {
             self.ask(Query::Dist_graph_neighbors_count, &words)?;
             // Open MPI accepts `MPI_PROC_NULL` among these.
             let counts = [first as usize, second as usize];
-            let mut lists = [0, 0, 1, 1].map(|side| vec![0 as c_int; counts[side] + 1]);
+            let list = |side: usize| heap::filled(counts[side] + 1, 0 as c_int);
+            let mut lists = [list(0)?, list(0)?, list(1)?, list(1)?];
             let [sources, in_weights, destinations, out_weights] =
                 lists.each_mut().map(|list| list.as_mut_ptr() as usize);
             let words = [communicator, counts[0], sources, in_weights, counts[1], destinations, out_weights];
             self.ask(Query::Dist_graph_neighbors, &words)?;
             let real = |side: usize| {
-                lists[2 * side][..counts[side]].iter().map(|&rank| rank != A::PROC_NULL).collect()
+                heap::collected(lists[2 * side][..counts[side]].iter().map(|&rank| rank != A::PROC_NULL))
             };
-            return Some(Neighbours { sources: real(0), destinations: real(1) });
+            return Some(Neighbours { sources: real(0)?, destinations: real(1)? });
         }
-        Some(Neighbours { sources: vec![true; first as usize], destinations: vec![true; second as usize] })
+        Some(Neighbours {
+            sources: heap::filled(first as usize, true)?,
+            destinations: heap::filled(second as usize, true)?,
+        })
     }
 }

@@ -6,7 +6,8 @@ use mprof_record::trace::Event;
 use mprof_record::{Header, NO_PEER, NONE};
 
 use crate::recorder::Recorder;
-use crate::runtime::{self, lock};
+use crate::runtime;
+use mprof_probe::lock;
 
 /// Pauses or resumes the recording of the whole rank.
 pub fn set_paused(header: &Header, is_paused: bool) {

@@ -3,16 +3,16 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use mprof_record::{OTHER, Slot, Stretch};
+use mprof_record::{OTHER, Record, Slot, Stretch};
 
 use crate::channels::{self, Birth, Channel, Subject};
-use crate::hint::likely;
-use crate::index::{Index, Keyed, mix};
 use crate::library::Neighbours;
 use crate::recorder::Recorder;
 use crate::sites::{self, Origin};
 use crate::tables::Tables;
-use crate::{python, runtime};
+use crate::{gate, runtime};
+use mprof_probe::hint::likely;
+use mprof_probe::index::{Index, Keyed, mix};
 
 /// Past this many, the cache starts afresh and reuses its memory.
 const MOST_PLACES: usize = 32_768;
@@ -22,6 +22,8 @@ const PLACES_PER_BLOCK: usize = 128;
 const OUTDATED: u64 = 0;
 /// Added to the generation of a place whose calls are not [usual](Recorder::is_usual).
 const UNUSUAL: u64 = 1;
+/// With a site, it takes the place of a return address for a call from Python.
+const FROM_SCRIPT: usize = 1 << 63;
 const NO_KEY: u64 = u64::MAX;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -97,10 +99,17 @@ impl Place {
         self.generation.get() & !UNUSUAL == generation
     }
 
+    /// Makes it a place of which nothing is known.
+    fn disown(&self) -> &Self {
+        self.channel.set(Channel::NONE);
+        self.is_stranger.set(true);
+        self
+    }
+
     #[cold]
     pub fn adopt(&self, subject: Option<Subject>) {
         let learn = |subject| channels::find(subject).or_else(|| channels::add(subject, &Birth::UNSEEN));
-        if let Some(channel) = runtime::contained(|| subject.and_then(learn)).flatten() {
+        if let Some(channel) = gate::cold(|| subject.and_then(learn)).flatten() {
             self.channel.set(channel);
             self.is_stranger.set(false);
         }
@@ -110,13 +119,17 @@ impl Place {
 pub struct Places {
     last: &'static Place,
     index: Index<Place>,
-    /// The first `index.len()` are in use.
+    /// The first `index.count()` are in use.
     all: Vec<&'static Place>,
 }
 
 impl Places {
     pub fn new(tables: &Tables) -> Self {
-        Self { last: Box::leak(Box::new(Place::blank(tables.sinks()))), index: Index::new(), all: Vec::new() }
+        Self {
+            last: Box::leak(Box::new(Place::blank(tables.sinks()))),
+            index: Index::default(),
+            all: Vec::new(),
+        }
     }
 }
 
@@ -167,55 +180,50 @@ impl Recorder {
         handle: usize,
         kind: Option<channels::Kind>,
     ) -> &'static Place {
-        let place = match self.places.index.find(Key { caller, handle, setting }) {
-            Some(place) if place.is_of(runtime::place_generation()) => place,
-            _ => self.renew_place(caller, setting, handle, kind),
+        let (key, generation) = (Key { caller, handle, setting }, runtime::place_generation());
+        let mut place = match self.places.index.find(key) {
+            Some(place) if place.is_of(generation) || place.leads_to_script.get() => place,
+            _ => self.renew_place(key, kind),
         };
+        if place.leads_to_script.get() {
+            let (record, function) = (self.record, setting as u16);
+            let site = self
+                .scripts
+                .site(record, function)
+                .unwrap_or_else(|| site_within_mpi4py(record, caller, function));
+            let key = Key { caller: FROM_SCRIPT | site as usize, ..key };
+            place = match self.places.index.find(key) {
+                Some(place) if place.is_of(generation) => place,
+                _ => self.renew_place(key, kind),
+            };
+        }
         self.places.last.successor.set(Some(place));
         place
     }
 
     #[cold]
-    fn renew_place(
-        &mut self,
-        caller: usize,
-        setting: u64,
-        handle: usize,
-        kind: Option<channels::Kind>,
-    ) -> &'static Place {
-        let _errno = runtime::KeptErrno::new();
-        let (key, function, record) = (Key { caller, handle, setting }, setting as u16, self.record);
-        let generation = runtime::place_generation();
+    #[inline(never)]
+    fn renew_place(&mut self, key: Key, kind: Option<channels::Kind>) -> &'static Place {
+        let place = gate::cold(|| self.fill_place(key, kind));
+        // Recording may have stopped in there.
         self.follow_pauses();
-        let origin =
-            |into_python| runtime::contained(|| sites::of_address(record, caller, function, into_python));
-        let site_of = |origin| if let Some(Origin::Site(site)) = origin { site } else { OTHER };
+        place.unwrap_or_else(|| self.places.last.disown())
+    }
 
-        let mut place = self.find_or_add_place(key);
-        if !place.leads_to_script.get() {
-            let origin = origin(true);
-            place.leads_to_script.set(matches!(origin, Some(Origin::Python)));
-            place.site.set(site_of(origin));
-        }
-        if place.leads_to_script.get() {
-            let line = python::Line::current();
-            place = self
-                .find_or_add_place(Key { caller: line.as_ref().map_or(!caller, python::Line::key), ..key });
-            if place.is_of(generation) {
-                return place;
-            }
-            if !place.is_script.replace(true) {
-                place.site.set(match line.map(|line| (line.describe(), line.number)) {
-                    Some(((name, file), number)) => {
-                        runtime::contained(|| sites::of_script(record, &name, &file, number, function))
-                            .unwrap_or(OTHER)
-                    }
-                    None => site_of(origin(false)),
-                });
-            }
-        }
-
-        let channel = kind.map_or(Some(Channel::NONE), |kind| channels::find((kind, handle)));
+    fn fill_place(&mut self, key: Key, kind: Option<channels::Kind>) -> &'static Place {
+        let (generation, place) = (runtime::place_generation(), self.find_or_add_place(key));
+        self.follow_pauses();
+        place.is_script.set(key.caller & FROM_SCRIPT != 0);
+        let origin = match place.is_script.get() {
+            true => Origin::Site(key.caller as u32),
+            false => sites::of_address(self.record, key.caller, key.setting as u16, true),
+        };
+        let Origin::Site(site) = origin else {
+            place.leads_to_script.set(true);
+            return place;
+        };
+        place.site.set(site);
+        let channel = kind.map_or(Some(Channel::NONE), |kind| channels::find((kind, key.handle)));
         place.channel.set(channel.unwrap_or(Channel::NONE));
         place.is_stranger.set(channel.is_none());
         place.slot.set(LastSlot { kind: NO_KEY, bytes: 0, slot: self.tables.sinks().0 });
@@ -231,19 +239,27 @@ impl Recorder {
         if let Some(place) = places.index.find(key) {
             return place;
         }
-        if places.index.len() == MOST_PLACES {
-            places.index = Index::new();
+        if places.index.count() == MOST_PLACES {
+            places.index = Index::default();
         }
-        if places.index.len() == places.all.len() {
+        if places.index.count() == places.all.len() {
             let block = Vec::from_iter((0..PLACES_PER_BLOCK).map(|_| Place::blank(sinks)));
             places.all.extend(block.leak().iter());
         }
-        let place = places.all[places.index.len()];
+        let place = places.all[places.index.count()];
         place.key.set(key);
         place.generation.set(OUTDATED);
-        place.is_script.set(false);
         place.leads_to_script.set(false);
         places.index.insert(place);
         place
+    }
+}
+
+/// For a call with no Python code behind it, such as the one that mpi4py makes at exit.
+#[cold]
+fn site_within_mpi4py(record: Record, caller: usize, function: u16) -> u32 {
+    match gate::cold(|| sites::of_address(record, caller, function, false)) {
+        Some(Origin::Site(site)) => site,
+        _ => OTHER,
     }
 }

@@ -2,9 +2,9 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::hint::unlikely;
 use crate::places::Place;
 use crate::recorder::Recorder;
+use mprof_probe::hint::unlikely;
 
 /// A gap shorter than this between two polls is the loop itself. An interpreter's loop is slower.
 const NATIVE_GAP_NS: u64 = 200;

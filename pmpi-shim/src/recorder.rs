@@ -14,10 +14,12 @@ use crate::polling::Polling;
 use crate::regions::Regions;
 use crate::requests::IS_CONCURRENT;
 use crate::rules::Scratch;
-use crate::runtime::{self, lock};
+use crate::runtime;
+use crate::scripts::Scripts;
 use crate::tables::Tables;
 use crate::tracer::Tracer;
 use crate::{gate, library};
+use mprof_probe::{kernel, lock};
 
 /// A request's id has 16 bits for the thread.
 const MOST_THREADS: u32 = 1 << 16;
@@ -36,6 +38,7 @@ pub struct Recorder {
     last_serial: u64,
     pub predefined: Predefined,
     pub places: Places,
+    pub scripts: Scripts,
     pub tables: Tables,
     pub polling: Polling,
     pub regions: Regions,
@@ -54,66 +57,94 @@ unsafe impl Send for Pool {}
 
 static POOL: Mutex<Pool> = Mutex::new(Pool { idle: Vec::new(), made: 0 });
 
+#[inline(never)]
+fn new_row(record: Record, number: u32) -> Option<&'static Thread> {
+    Appender::new(record, number)
+        .push(Thread { region: Word::new(NONE), ..Thread::default() }, Priority::Essential)
+}
+
 extern "C" fn at_thread_exit(_: *mut c_void) {
+    let Some(recorder) = gate::detach().filter(|_| runtime::is_recording()) else { return };
     runtime::contained(|| {
-        let Some(recorder) = gate::detach().filter(|_| runtime::is_recording()) else { return };
         recorder.end_polling();
         recorder.close_regions();
         recorder.last_site = NONE;
+        // A cancelled thread may end within a call.
+        recorder.row.call_start.set(0);
         recorder.row.thread_id.set(0);
         lock(&POOL).idle.push(recorder);
     });
 }
 
+static EXIT_KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
+
+/// Call it as the process loads. Only the first few keys have room in a thread without an allocation.
+pub fn watch_thread_exits() {
+    let mut key = 0;
+    // SAFETY: `key` is a valid place for the result.
+    if unsafe { libc::pthread_key_create(&mut key, Some(at_thread_exit)) } == 0 {
+        let _ = EXIT_KEY.set(key);
+    }
+}
+
 impl Recorder {
-    /// A recorder for the calling thread; `None` while the process is not recorded.
-    pub fn acquire() -> Option<&'static mut Self> {
-        static EXIT_KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
-        let record = runtime::record()?;
+    /// A recorder for the calling thread.
+    pub fn acquire(record: Record) -> Option<&'static mut Self> {
         let mut pool = lock(&POOL);
         let recorder = pool.idle.pop().or_else(|| {
             let recorder = (pool.made < MOST_THREADS).then(|| Self::new(record, pool.made))??;
             pool.made += 1;
-            Some(Box::leak(Box::new(recorder)))
+            Some(recorder)
         });
         let Some(recorder) = recorder else {
             runtime::note(Loss::Threads);
             return None;
         };
-        // SAFETY: these calls have no preconditions. Any non-null value makes the destructor run.
-        unsafe {
-            recorder.row.thread_id.set(libc::syscall(libc::SYS_gettid) as u32);
-            let mut key = 0;
-            let create = || (libc::pthread_key_create(&mut key, Some(at_thread_exit)) == 0).then_some(key);
-            if let Some(key) = *EXIT_KEY.get_or_init(create) {
-                libc::pthread_setspecific(key, std::ptr::dangling());
-            }
+        recorder.row.thread_id.set(kernel::thread_id());
+        if let Some(&key) = EXIT_KEY.get() {
+            // SAFETY: the key is ours. Any non-null value makes the destructor run.
+            unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
         }
         Some(recorder)
     }
 
-    fn new(record: Record, number: u32) -> Option<Self> {
-        let row = Thread { region: Word::new(NONE), ..Thread::default() };
-        let row = Appender::new(record, number).push(row, Priority::Essential)?;
-        let tables = Tables::new(record, number);
-        Some(Self {
-            record,
-            row,
-            clock: record.header().clock(),
-            is_paused: false,
-            last_site: NONE,
-            last_end: 0,
-            paused_ticks: 0,
-            last_serial: number.into(),
-            predefined: Predefined::NONE,
-            places: Places::new(&tables),
-            tables,
-            polling: Polling::default(),
-            regions: Regions::new(record, number),
-            tracer: runtime::settings()?.traces.then(|| Tracer::new(record, row)).flatten().map(Box::new),
-            scratch: Scratch::default(),
-            sizes: Sizes::new(),
-        })
+    /// It is built in place, part by part: a whole one would take too much of the thread's stack.
+    fn new(record: Record, number: u32) -> Option<&'static mut Self> {
+        let row = new_row(record, number)?;
+        let tracer = runtime::settings()?.traces.then(|| Tracer::new(record, row)).flatten().map(Box::new);
+        let recorder: *mut Self = Box::into_raw(Box::<Self>::new_uninit()).cast();
+        macro_rules! fill {
+            ($($field:ident $(: $value:expr)?),*; $($in_place:ident: $fill:expr),*) => {{
+                // This fails to compile unless every field is named.
+                let _ = |Self { $($field: _,)* $($in_place: _),* }: Self| ();
+                $((&raw mut (*recorder).$field).write(fill!(@value $field $($value)?));)*
+                $($fill(&raw mut (*recorder).$in_place);)*
+            }};
+            (@value $field:ident) => { $field };
+            (@value $field:ident $value:expr) => { $value };
+        }
+        // SAFETY: the memory is new and ours, and every field is written before it is read.
+        unsafe {
+            let tables = &raw const (*recorder).tables;
+            fill! {
+                record, row, tracer,
+                clock: record.header().clock(),
+                is_paused: false,
+                last_site: NONE,
+                last_end: 0,
+                paused_ticks: 0,
+                last_serial: number.into(),
+                predefined: Predefined::NONE,
+                scripts: Scripts::default(),
+                polling: Polling::default(),
+                regions: Regions::new(record, number),
+                scratch: Scratch::default();
+                sizes: Sizes::build,
+                tables: |place| Tables::build(place, record, number),
+                places: |place: *mut Places| place.write(Places::new(&*tables))
+            }
+            Some(&mut *recorder)
+        }
     }
 
     /// Catches up with the process's state. Each change of that outdates all places, which leads here.

@@ -2,10 +2,11 @@
 
 use std::ffi::{CStr, c_char};
 
+use mprof_probe::loader::{self, Name};
 use mprof_record::Phase;
 
 use crate::recorder::Recorder;
-use crate::{gate, keeper, loader, runtime};
+use crate::{gate, keeper, runtime};
 
 /// A region may begin before MPI does, so this makes the record if it must.
 fn with_recorder(work: impl FnOnce(&mut Recorder)) {
@@ -13,7 +14,7 @@ fn with_recorder(work: impl FnOnce(&mut Recorder)) {
 }
 
 /// Runs as the process exits.
-pub extern "C" fn note_open_regions() {
+pub fn note_open_regions() {
     let Some(header) = runtime::header().filter(|header| header.phase() == Phase::Finalized) else { return };
     if gate::has_recorder() {
         with_recorder(|recorder| {
@@ -46,8 +47,9 @@ unsafe extern "C" fn mprof_region_end(name: *const c_char, length: usize) {
 
 /// Before 3.7, Kokkos reads only a variable that later versions complain about. Runs as the process loads.
 pub fn reach_old_kokkos() {
-    const OLD_INITIALIZE: &CStr = c"_ZN6Kokkos10initializeENS_13InitArgumentsE";
-    if loader::find_global(OLD_INITIALIZE).is_some()
+    const OLD_INITIALIZE: Name = Name::new(c"_ZN6Kokkos10initializeENS_13InitArgumentsE");
+    let find = |list: &loader::List| list.find_map(|object| object.symbols()?.definition(OLD_INITIALIZE));
+    if loader::with_list(find).flatten().is_some()
         && std::env::var_os("KOKKOS_PROFILE_LIBRARY").is_none()
         && let Some(library) = std::env::var_os("KOKKOS_TOOLS_LIBS")
         && library.to_string_lossy().contains("mprof")

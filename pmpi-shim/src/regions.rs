@@ -6,10 +6,11 @@ use std::sync::Mutex;
 use mprof_record::trace::{Event, kind};
 use mprof_record::{Appender, Loss, NO_PEER, NONE, Priority, Record, Region, SHARED, Visit};
 
-use crate::index::{Index, Keyed, digest_bytes, mix};
 use crate::pauses::elapsed;
 use crate::recorder::Recorder;
-use crate::runtime::{self, lock};
+use crate::runtime;
+use mprof_probe::index::{Index, Keyed, digest_bytes, mix};
+use mprof_probe::lock;
 
 const MOST_REGIONS: u32 = 4096;
 const MOST_DEPTH: usize = 128;
@@ -59,7 +60,7 @@ fn row_of(record: Record, key: (u32, u64), name: &[u8]) -> Option<u32> {
 impl Regions {
     pub fn new(record: Record, thread: u32) -> Self {
         let visits = Appender::new(record, thread);
-        Self { innermost: NONE, open: Vec::new(), too_deep: 0, known: Index::new(), visits }
+        Self { innermost: NONE, open: Vec::new(), too_deep: 0, known: Index::default(), visits }
     }
 
     pub fn are_open(&self) -> bool {

@@ -11,9 +11,10 @@ use mprof_record::{NO_PEER, Slot};
 
 use crate::abi::{Abi, Status};
 use crate::channels::Channel;
-use crate::hint::likely;
-use crate::index::mix;
-use crate::runtime::{self, lock};
+use crate::gate;
+use mprof_probe::hint::likely;
+use mprof_probe::index::mix;
+use mprof_probe::{heap, lock};
 
 pub static REQUESTS: Table = Table::new();
 /// Messages between a matched probe and their receive.
@@ -221,7 +222,7 @@ impl Cells {
 pub struct Table {
     /// Outgrown cells are never freed, since a reader may still be in them.
     cells: AtomicPtr<Cells>,
-    entries: Mutex<Vec<&'static Entry>>,
+    entry_count: Mutex<usize>,
 }
 
 static ONE_CELL: [Cell; 1] = [Cell::empty()];
@@ -234,7 +235,7 @@ fn key_of<A: Abi>(handle: usize) -> usize {
 
 impl Table {
     const fn new() -> Self {
-        Self { cells: AtomicPtr::new((&raw const FIRST_CELLS).cast_mut()), entries: Mutex::new(Vec::new()) }
+        Self { cells: AtomicPtr::new((&raw const FIRST_CELLS).cast_mut()), entry_count: Mutex::new(0) }
     }
 
     #[inline(always)]
@@ -267,21 +268,26 @@ impl Table {
     #[inline(never)]
     fn search_or_add(&self, key: usize) -> &'static Entry {
         let entry = self.search(key);
-        if entry.key == key { entry } else { runtime::contained(|| self.add(key)).unwrap_or(&VACANT) }
+        if entry.key == key { entry } else { gate::cold(|| self.add(key)).flatten().unwrap_or(&VACANT) }
     }
 
-    fn add(&self, key: usize) -> &'static Entry {
-        let mut entries = lock(&self.entries);
-        let entry: &'static Entry = Box::leak(Box::new(Entry::new(key)));
-        entries.push(entry);
-        if entries.len() * 2 > self.cells().0.len() {
-            let length = (entries.len() * 4).next_power_of_two().max(1024);
-            let larger = Cells(Vec::from_iter((0..length).map(|_| Cell::empty())).leak());
-            entries.iter().for_each(|entry| larger.insert(entry));
+    fn add(&self, key: usize) -> Option<&'static Entry> {
+        let mut count = lock(&self.entry_count);
+        if (*count + 1) * 2 > self.cells().0.len() {
+            let length = ((*count + 1) * 4).next_power_of_two().max(1024);
+            let larger = Cells(heap::collected((0..length).map(|_| Cell::empty()))?.leak());
+            self.cells()
+                .0
+                .iter()
+                .map(Cell::get)
+                .filter(|entry| !entry.is_vacant())
+                .for_each(|entry| larger.insert(entry));
             self.cells.store(Box::leak(Box::new(larger)), Ordering::Release);
         }
+        *count += 1;
+        let entry: &'static Entry = Box::leak(Box::new(Entry::new(key)));
         self.cells().insert(entry);
-        entry
+        Some(entry)
     }
 }
 

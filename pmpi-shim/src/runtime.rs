@@ -1,16 +1,17 @@
 //! The state of the whole process: its settings, its record, and whether it is being recorded.
 
 use std::ffi::{CString, c_int};
-use std::os::fd::OwnedFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
+use mprof_probe::kernel::{Descriptor, Watched, soft_limit};
+use mprof_probe::{heap, lock};
 use mprof_record::clock::Clock;
-use mprof_record::{Appender, Header, Loss, Record, SHARED, Text, handover};
+use mprof_record::{Appender, Header, Loss, Phase, Record, SHARED, Text, handover};
 
-use crate::gate;
+use crate::{gate, recorder};
 
 const RECORD_BYTES: u64 = 32 << 20;
 const TRACING_RECORD_BYTES: u64 = 128 << 20;
@@ -25,12 +26,15 @@ pub struct Settings {
     pub samples_by_timer: bool,
     pub pcontrol_marks_regions: bool,
     is_first_rank: bool,
+    clock: Clock,
+    standard_error: Watched,
 }
 
 static RECORD: OnceLock<Option<Record>> = OnceLock::new();
 /// The record's descriptor, until the keeper has it.
-static DESCRIPTOR: Mutex<Option<OwnedFd>> = Mutex::new(None);
+static DESCRIPTOR: Mutex<Option<Watched>> = Mutex::new(None);
 static STOPPED: AtomicBool = AtomicBool::new(false);
+static IS_FORKED_RANK: AtomicBool = AtomicBool::new(false);
 /// Notes made before there was a record.
 static EARLY_LOSSES: Mutex<Vec<Loss>> = Mutex::new(Vec::new());
 static PLACE_GENERATION: AtomicU64 = AtomicU64::new(2);
@@ -47,7 +51,13 @@ pub fn settings() -> Option<&'static Settings> {
             .collect();
         // The default would print a panic of ours into the job's output, once for each rank.
         std::panic::set_hook(Box::new(|_| {}));
+        // Later, these two would take the C library's locks or its memory.
+        recorder::watch_thread_exits();
+        // SAFETY: the handler only stores to memory, which is allowed in a forked child.
+        unsafe { libc::pthread_atfork(None, None, Some(after_fork)) };
         Some(Settings {
+            clock: Clock::detect(),
+            standard_error: Watched::new(libc::STDERR_FILENO),
             keeper,
             environment,
             traces: is_set(handover::TRACE_VARIABLE),
@@ -65,26 +75,26 @@ pub fn settings() -> Option<&'static Settings> {
 /// Says something on standard error: once, and on the first rank only.
 pub fn warn(message: std::fmt::Arguments<'_>) {
     static HAS_WARNED: AtomicBool = AtomicBool::new(false);
-    if settings().is_none_or(|settings| settings.is_first_rank) && !HAS_WARNED.swap(true, Ordering::Relaxed) {
-        let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("mprof: {message}\n").as_bytes());
+    let settings = settings();
+    if settings.is_none_or(|settings| settings.is_first_rank)
+        && !is_forked_rank()
+        && !HAS_WARNED.swap(true, Ordering::Relaxed)
+    {
+        let standard_error =
+            settings.map_or_else(|| Watched::new(libc::STDERR_FILENO), |settings| settings.standard_error);
+        standard_error.write_if_possible(format!("mprof: {message}\n").as_bytes());
     }
-}
-
-fn soft_limit(resource: libc::__rlimit_resource_t) -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: `limit` is a valid place for the result.
-    unsafe { libc::getrlimit(resource, &mut limit) };
-    limit.rlim_cur
 }
 
 /// Makes the record, if there is none yet.
 pub fn create_record() -> Option<Record> {
-    let settings = settings()?;
+    let settings = settings().filter(|_| !has_stopped())?;
     RECORD.get_or_init(|| {
         let wanted = if settings.traces { TRACING_RECORD_BYTES } else { RECORD_BYTES };
         let bytes =
             wanted.min(soft_limit(libc::RLIMIT_FSIZE)).min(soft_limit(libc::RLIMIT_AS) / ADDRESS_SPACE_SHARE);
-        let (record, descriptor) = Record::create(bytes as usize, Clock::detect())
+        let (record, descriptor) = Record::create(bytes as usize, settings.clock)
+            .and_then(|(record, descriptor)| Ok((record, Descriptor::from(descriptor).keep()?)))
             .inspect_err(|error| {
                 warn(format_args!(
                     "cannot make a rank's shared memory ({error}), so the job runs unprofiled; \
@@ -94,32 +104,62 @@ pub fn create_record() -> Option<Record> {
             .ok()?;
         *lock(&DESCRIPTOR) = Some(descriptor);
         lock(&EARLY_LOSSES).drain(..).for_each(|loss| record.header().note(loss));
-        // SAFETY: the handler only stores to memory, which is allowed in a forked child.
-        unsafe { libc::pthread_atfork(None, None, Some(stop)) };
         Some(record)
     });
     record()
 }
 
-pub fn take_record_descriptor() -> Option<OwnedFd> {
+pub fn take_record_descriptor() -> Option<Watched> {
     lock(&DESCRIPTOR).take()
 }
 
 /// `None` before there is one, and once recording has stopped.
 pub fn record() -> Option<Record> {
-    RECORD.get().copied().flatten().filter(|_| !STOPPED.load(Ordering::Relaxed))
+    RECORD.get().copied().flatten().filter(|_| !has_stopped())
 }
 
 pub fn header() -> Option<&'static Header> {
     record().map(Record::header)
 }
 
+/// The header of a rank that runs on after its recording has stopped, and whose end is still worth telling.
+pub fn abandoned_header() -> Option<&'static Header> {
+    let header = RECORD.get().copied().flatten()?.header();
+    (has_stopped() && !is_forked_rank() && header.phase() == Phase::Running).then_some(header)
+}
+
 pub fn is_recording() -> bool {
     record().is_some()
 }
 
+#[inline(always)]
+pub fn has_stopped() -> bool {
+    STOPPED.load(Ordering::Relaxed)
+}
+
+/// Whether the process is being recorded, or may be later.
+pub fn may_record() -> bool {
+    !has_stopped() && settings().is_some()
+}
+
+/// Such a child must take no lock of ours: a thread that it lacks may have held it.
+pub fn is_forked_rank() -> bool {
+    IS_FORKED_RANK.load(Ordering::Relaxed)
+}
+
+extern "C" fn after_fork() {
+    IS_FORKED_RANK.store(RECORD.get().is_some(), Ordering::Relaxed);
+    stop_if_begun();
+}
+
+pub fn stop_if_begun() {
+    if RECORD.get().is_some() {
+        stop();
+    }
+}
+
 /// From now on calls are only forwarded.
-pub extern "C" fn stop() {
+pub fn stop() {
     STOPPED.store(true, Ordering::Relaxed);
     outdate_places();
     gate::detach();
@@ -133,15 +173,19 @@ pub fn now() -> u64 {
 
 pub fn note(loss: Loss) {
     match RECORD.get() {
+        None if has_stopped() => {}
         None => lock(&EARLY_LOSSES).push(loss),
         Some(_) => header().into_iter().for_each(|header| header.note(loss)),
     }
 }
 
-pub fn store_text(bytes: &[u8]) -> Text {
+pub fn with_texts<T>(work: impl FnOnce(&mut Appender<Text>) -> T) -> Option<T> {
     static TEXTS: Mutex<Option<Appender<Text>>> = Mutex::new(None);
-    let store = |record| lock(&TEXTS).get_or_insert_with(|| Appender::new(record, SHARED)).store(bytes);
-    record().map(store).unwrap_or_default()
+    record().map(|record| work(lock(&TEXTS).get_or_insert_with(|| Appender::new(record, SHARED))))
+}
+
+pub fn store_text(bytes: &[u8]) -> Text {
+    with_texts(|texts| texts.store(bytes)).unwrap_or_default()
 }
 
 /// What a thread has cached about a place holds while this stays the same. It is even, and never 0.
@@ -152,11 +196,6 @@ pub fn place_generation() -> u64 {
 
 pub fn outdate_places() {
     PLACE_GENERATION.fetch_add(2, Ordering::Release);
-}
-
-/// Recording stops after a panic, so a poisoned lock guards nothing that is still trusted.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Gives `errno` its present value back when dropped.
@@ -176,14 +215,24 @@ impl Drop for KeptErrno {
     }
 }
 
-/// Runs work that is off the hot path, so that the job sees neither a panic nor a changed `errno`.
+/// Runs work that is off the hot path, so that the job sees no panic, no changed `errno`, and no
+/// allocation that fails. The work must reach no cancellation point.
 #[inline(never)]
 pub fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
     let _errno = KeptErrno::new();
     let outcome = catch_unwind(AssertUnwindSafe(work)).ok();
-    if outcome.is_none() {
-        note(Loss::InternalError);
-        stop();
+    if outcome.is_none() || heap::is_exhausted() {
+        give_up(if outcome.is_none() { Loss::InternalError } else { Loss::Memory });
     }
     outcome
+}
+
+/// Stops recording, and the wall time with it: what follows would else count as compute.
+#[cold]
+fn give_up(loss: Loss) {
+    if let Some(header) = header().filter(|header| header.phase() == Phase::Running) {
+        header.wall_end.set(header.clock().now());
+    }
+    note(loss);
+    stop();
 }

@@ -1,19 +1,21 @@
 //! Gives each call site its row, as an object and an offset that mean the same on every rank.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{BufRead, BufReader};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
+use std::ops::Range;
 use std::sync::Mutex;
 
 use mprof_record::{Appender, Loss, NONE, OTHER, Object, Priority, Record, SHARED, Site};
 
-use crate::runtime::{self, lock, store_text};
-use crate::{loader, redirect};
+use mprof_probe::index::digest_bytes;
+use mprof_probe::python::Interpreter;
+use mprof_probe::{kernel, loader, lock};
+
+use crate::runtime::{self, store_text};
+use crate::{loader_hooks, redirect};
 
 const MOST_SITES: u32 = 65_536;
+/// Generated code may have ever new names, which must leave room for the other tables.
+const MOST_SCRIPT_TEXT_BYTES: usize = 4 << 20;
 
 /// Where a call comes from.
 pub enum Origin {
@@ -22,8 +24,10 @@ pub enum Origin {
     Python,
 }
 
+#[derive(Clone)]
 struct Loaded {
-    object: loader::Object,
+    extent: Range<usize>,
+    bias: usize,
     row: u32,
     is_mpi4py: bool,
 }
@@ -31,12 +35,13 @@ struct Loaded {
 struct Sites {
     objects: Appender<Object>,
     sites: Appender<Site>,
-    /// By path and build id.
-    object_rows: BTreeMap<(Vec<u8>, Vec<u8>), u32>,
+    /// By the digests of path and build id.
+    object_rows: BTreeMap<(u64, u64), u32>,
     /// By object, offset and function.
     site_rows: BTreeMap<(u32, u64, u16), u32>,
-    /// By file, line and function.
-    script_rows: BTreeMap<(Vec<u8>, u32, u16), u32>,
+    /// By the digest of the file, line and function.
+    script_rows: BTreeMap<(u64, u32, u16), u32>,
+    script_text_bytes: usize,
     /// The objects that have made calls, valid for this count of unloads.
     loaded: Vec<Loaded>,
     unloads: u64,
@@ -50,6 +55,7 @@ fn with_sites<T>(record: Record, work: impl FnOnce(&mut Sites) -> T) -> T {
         object_rows: BTreeMap::new(),
         site_rows: BTreeMap::new(),
         script_rows: BTreeMap::new(),
+        script_text_bytes: 0,
         loaded: Vec::new(),
         unloads: 0,
     }))
@@ -57,36 +63,78 @@ fn with_sites<T>(record: Record, work: impl FnOnce(&mut Sites) -> T) -> T {
 
 /// With `looks_into_python` false, an address in mpi4py is a site like any other.
 pub fn of_address(record: Record, address: usize, function: u16, looks_into_python: bool) -> Origin {
-    let (origin, is_new_object) = with_sites(record, |sites| {
-        if std::mem::replace(&mut sites.unloads, loader::unloads()) != sites.unloads {
-            sites.loaded.clear();
-        }
-        let known = sites.loaded.iter().position(|loaded| loaded.object.holds(address));
-        let (object, offset) = match known.or_else(|| sites.load(address)).map(|index| &sites.loaded[index]) {
-            Some(loaded) if loaded.is_mpi4py && looks_into_python => {
-                return (Origin::Python, known.is_none());
-            }
-            Some(loaded) => (loaded.row, address.wrapping_sub(loaded.object.bias) as u64),
-            None => (NONE, 0),
-        };
+    let (object, offset) = match known_object(record, address).or_else(|| new_object(record, address)) {
+        Some(loaded) if loaded.is_mpi4py && looks_into_python => return Origin::Python,
+        Some(loaded) => (loaded.row, address.wrapping_sub(loaded.bias) as u64),
+        None => (NONE, 0),
+    };
+    Origin::Site(in_object(record, object, offset, function).unwrap_or(OTHER))
+}
+
+#[inline(never)]
+fn in_object(record: Record, object: u32, offset: u64, function: u16) -> Option<u32> {
+    with_sites(record, |sites| {
         let key = (object, offset, function);
-        let row = sites.site_rows.get(&key).copied().or_else(|| {
+        sites.site_rows.get(&key).copied().or_else(|| {
             let row = sites.add(|| Site { offset, object, function: function.into(), ..Site::default() })?;
             sites.site_rows.insert(key, row);
             Some(row)
-        });
-        (Origin::Site(row.unwrap_or(OTHER)), known.is_none() && object != NONE)
-    });
-    if is_new_object {
-        redirect::new_objects();
+        })
+    })
+}
+
+fn known_object(record: Record, address: usize) -> Option<Loaded> {
+    with_sites(record, |sites| {
+        if std::mem::replace(&mut sites.unloads, loader_hooks::unloads()) != sites.unloads {
+            sites.loaded.clear();
+        }
+        sites.loaded.iter().find(|loaded| loaded.extent.contains(&address)).cloned()
+    })
+}
+
+/// No lock of ours is held while this asks the loader.
+fn new_object(record: Record, address: usize) -> Option<Loaded> {
+    let object = loader::object_at(address)?;
+    redirect::reach(object);
+    let loaded = describe(record, object, address)?;
+    if loaded.is_mpi4py {
+        Interpreter::find();
     }
-    origin
+    Some(loaded)
+}
+
+#[inline(never)]
+fn describe(record: Record, object: loader::Object, address: usize) -> Option<Loaded> {
+    let (path, build_id) = (
+        loader::mapped_path(address).unwrap_or_else(|| object.name().into()),
+        object.build_id().unwrap_or_default(),
+    );
+    let is_mpi4py = path.as_bytes().windows(12).any(|part| part == b"/mpi4py/MPI.");
+    let (file_bytes, modified_unix_ns) = kernel::size_and_time(&path).unwrap_or_default();
+    let key = (digest_bytes(path.as_bytes()), digest_bytes(build_id));
+    with_sites(record, |sites| {
+        let row = sites.object_rows.get(&key).copied().or_else(|| {
+            let (row, path, build_id) =
+                (sites.objects.next_number(), store_text(path.as_bytes()), store_text(build_id));
+            sites.objects.push(Object { path, build_id, file_bytes, modified_unix_ns }, Priority::Detail)?;
+            sites.object_rows.insert(key, row);
+            Some(row)
+        })?;
+        let loaded = Loaded { extent: object.extent(), bias: object.bias, row, is_mpi4py };
+        sites.loaded.push(loaded.clone());
+        Some(loaded)
+    })
 }
 
 pub fn of_script(record: Record, caller: &[u8], file: &[u8], line: u32, function: u16) -> u32 {
     with_sites(record, |sites| {
-        let key = (file.to_vec(), line, function);
+        let key = (digest_bytes(file), line, function);
         sites.script_rows.get(&key).copied().or_else(|| {
+            sites.script_text_bytes += caller.len() + file.len();
+            if sites.script_text_bytes > MOST_SCRIPT_TEXT_BYTES {
+                runtime::note(Loss::Sites);
+                return None;
+            }
             let row = sites.add(|| Site {
                 offset: 0,
                 object: NONE,
@@ -111,41 +159,4 @@ impl Sites {
         }
         is_added.then_some(row)
     }
-
-    /// Adds the object that holds `address` to `loaded`, and gives its position there.
-    fn load(&mut self, address: usize) -> Option<usize> {
-        let object = loader::objects().into_iter().find(|object| object.holds(address))?;
-        let path = mapped_path(address).unwrap_or_else(|| object.name.to_bytes().to_vec());
-        let is_mpi4py = path.windows(12).any(|part| part == b"/mpi4py/MPI.");
-        let key = (path, object.build_id().unwrap_or_default());
-        let row = self.object_rows.get(&key).copied().or_else(|| {
-            let file = std::fs::metadata(OsStr::from_bytes(&key.0)).ok();
-            let row = self.objects.next_number();
-            let description = Object {
-                path: store_text(&key.0),
-                build_id: store_text(&key.1),
-                file_bytes: file.as_ref().map_or(0, MetadataExt::size),
-                modified_unix_ns: file.map_or(0, |file| {
-                    (file.mtime() as u64).wrapping_mul(1_000_000_000).wrapping_add(file.mtime_nsec() as u64)
-                }),
-            };
-            self.objects.push(description, Priority::Detail)?;
-            self.object_rows.insert(key, row);
-            Some(row)
-        })?;
-        self.loaded.push(Loaded { object, row, is_mpi4py });
-        Some(self.loaded.len() - 1)
-    }
-}
-
-/// The kernel's name for a mapped file is absolute, whatever the program gave the loader.
-fn mapped_path(address: usize) -> Option<Vec<u8>> {
-    // The kernel writes only as much as is read, and a node's shared memory makes the list long.
-    let maps = BufReader::new(File::open("/proc/self/maps").ok()?);
-    maps.split(b'\n').map_while(Result::ok).find_map(|line| {
-        let (start, end) = str::from_utf8(line.split(|&byte| byte == b' ').next()?).ok()?.split_once('-')?;
-        let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
-        let path = &line[line.iter().position(|&byte| byte == b'/')?..];
-        range.contains(&address).then(|| path.strip_suffix(b" (deleted)").unwrap_or(path).to_vec())
-    })
 }

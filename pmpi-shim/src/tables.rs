@@ -4,58 +4,15 @@ use mprof_record::{
     Appender, Counter, Loss, NO_PEER, NONE, OTHER, Peer, Priority, Record, Row, Slot, SlotKey, Stretch,
 };
 
-use crate::hint::likely;
-use crate::index::{Index, Keyed, mix};
-use crate::runtime;
+use crate::{gate, runtime};
+use mprof_probe::hint::likely;
+use mprof_probe::index::{Index, Keyed};
 
 const MOST_SLOTS: usize = 65_536;
 /// Past this, new slots give up their channel, so that a churn of communicators leaves room for sites.
 const MOST_SLOTS_WITH_CHANNEL: usize = 32_768;
 const RECENT_PEERS: usize = 256;
 const MOST_STRETCHES: usize = 65_536;
-
-impl Keyed for Slot {
-    type Key = SlotKey;
-
-    #[inline(always)]
-    fn key(&self) -> SlotKey {
-        self.key
-    }
-
-    #[inline(always)]
-    fn hash(key: SlotKey) -> u64 {
-        let kind = u64::from(key.function) << 16 | u64::from(key.size_class) << 8 | u64::from(key.role);
-        mix(mix(u64::from(key.site) << 32 | kind) ^ (u64::from(key.channel) << 20) ^ u64::from(key.region))
-    }
-}
-
-impl Keyed for Stretch {
-    type Key = (u32, u32);
-
-    #[inline(always)]
-    fn key(&self) -> (u32, u32) {
-        (self.after, self.before)
-    }
-
-    #[inline(always)]
-    fn hash((after, before): (u32, u32)) -> u64 {
-        mix(u64::from(after) << 24 ^ u64::from(before))
-    }
-}
-
-impl Keyed for Peer {
-    type Key = u64;
-
-    #[inline(always)]
-    fn key(&self) -> u64 {
-        self.rank
-    }
-
-    #[inline(always)]
-    fn hash(rank: u64) -> u64 {
-        mix(rank)
-    }
-}
 
 struct Table<R: 'static> {
     index: Index<R>,
@@ -66,15 +23,19 @@ struct Table<R: 'static> {
 
 impl<R: Row + Keyed + Default> Table<R> {
     fn new(record: Record, thread: u32) -> Self {
-        Self { index: Index::new(), appender: Appender::new(record, thread), sink: Box::leak(Box::default()) }
+        Self {
+            index: Index::default(),
+            appender: Appender::new(record, thread),
+            sink: Box::leak(Box::default()),
+        }
     }
 
     /// Finds the row with the key of `row`, or adds that while the table is below `limit`.
     fn find_or_add(&mut self, row: R, limit: usize) -> Option<&'static R> {
         self.index.find(row.key()).or_else(|| {
             let priority = if limit == usize::MAX { Priority::Essential } else { Priority::Detail };
-            let row = (self.index.len() < limit).then(|| self.appender.push(row, priority))??;
-            runtime::contained(|| self.index.insert(row));
+            let row = (self.index.count() < limit).then(|| self.appender.push(row, priority))??;
+            gate::cold(|| self.index.insert(row));
             Some(row)
         })
     }
@@ -89,13 +50,17 @@ pub struct Tables {
 }
 
 impl Tables {
-    pub fn new(record: Record, thread: u32) -> Self {
-        let peers = Table::<Peer>::new(record, thread);
-        Self {
-            recent_peers: [(NO_PEER, peers.sink); RECENT_PEERS],
-            slots: Table::new(record, thread),
-            stretches: Table::new(record, thread),
-            peers,
+    /// # Safety
+    /// `place` must be valid for writes.
+    pub unsafe fn build(place: *mut Self, record: Record, thread: u32) {
+        // SAFETY: the caller's promise. These are all the fields.
+        unsafe {
+            (&raw mut (*place).slots).write(Table::new(record, thread));
+            (&raw mut (*place).stretches).write(Table::new(record, thread));
+            (&raw mut (*place).peers).write(Table::new(record, thread));
+            for index in 0..RECENT_PEERS {
+                (&raw mut (*place).recent_peers[index]).write((NO_PEER, (*place).peers.sink));
+            }
         }
     }
 

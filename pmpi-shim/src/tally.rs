@@ -7,10 +7,10 @@ use mprof_record::trace::{Event, kind};
 use mprof_record::{NO_PEER, NONE, Slot, SlotKey, Thread, role, size_class};
 
 use crate::channels::Channel;
-use crate::hint::{likely, unlikely};
 use crate::places::{LastSlot, Place};
 use crate::recorder::Recorder;
 use crate::requests::IS_CONCURRENT;
+use mprof_probe::hint::{likely, unlikely};
 
 /// What a call did, as its slot and its event record it.
 #[derive(Clone, Copy)]

@@ -65,17 +65,25 @@ impl Word {
 #[repr(transparent)]
 pub struct Text(Counter);
 
+/// Where a text's bytes are. Two of these are equal only if it was not rewritten in between.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Extent {
+    pub offset: u32,
+    pub version: u16,
+    pub length: u16,
+}
+
 impl Text {
-    pub(crate) fn new(offset: u32, length: u32) -> Self {
-        Self(Counter::new(u64::from(offset) << 32 | u64::from(length)))
+    pub(crate) fn set(&self, Extent { offset, version, length }: Extent) {
+        self.0.publish(u64::from(offset) << 32 | u64::from(version) << 16 | u64::from(length));
     }
 
     pub fn replace(&self, other: Self) {
         self.0.publish(other.0.get());
     }
 
-    pub(crate) fn offset_and_length(&self) -> (usize, usize) {
+    pub(crate) fn extent(&self) -> Extent {
         let packed = self.0.acquire();
-        ((packed >> 32) as usize, packed as u32 as usize)
+        Extent { offset: (packed >> 32) as u32, version: (packed >> 16) as u16, length: packed as u16 }
     }
 }

@@ -30,10 +30,12 @@ pub enum Loss {
     ExchangeSizes,
     HiddenByTool,
     InternalError,
+    Memory,
+    SecondLibrary,
 }
 
 impl Loss {
-    const ALL: [Self; 12] = [
+    const ALL: [Self; 14] = [
         Self::Sites,
         Self::Slots,
         Self::Stretches,
@@ -46,6 +48,8 @@ impl Loss {
         Self::ExchangeSizes,
         Self::HiddenByTool,
         Self::InternalError,
+        Self::Memory,
+        Self::SecondLibrary,
     ];
 
     pub fn warning(self) -> &'static str {
@@ -70,6 +74,10 @@ impl Loss {
             Self::HiddenByTool => {
                 "another PMPI tool stands before mprof and hides the calls that it wraps: \
                  link the program without it, or preload it instead"
+            }
+            Self::Memory => "recording stopped early, since the rank had no memory left: counts are too low",
+            Self::SecondLibrary => {
+                "the program started two MPI libraries, and only the calls of the first are counted"
             }
             Self::InternalError => "recording stopped early after an error in mprof: counts are too low",
         }
@@ -108,6 +116,8 @@ pub struct Header {
     /// 1 if `MPI_Comm_spawn` made this rank's world.
     pub spawned: Word,
     pub abort_code: Word,
+    /// 1 once the process has begun to exit with MPI still running.
+    pub is_exiting: Word,
     /// What `MPI_Get_library_version` says.
     pub library: Text,
     /// The end of the call that started MPI; 0 before.

@@ -17,7 +17,7 @@ pub mod trace;
 pub use cell::{Counter, Text, Word};
 pub use header::{Header, Loss, Phase, Usage};
 pub use marker::Marker;
-pub use memory::{Appender, Block, PAGE_BYTES, Priority, Record, Row, SHARED, Table};
+pub use memory::{Appender, Block, PAGE_BYTES, Priority, Record, Row, SHARED, Table, TextRoom};
 pub use rows::*;
 
 /// While a thread is inside an MPI call, one aligned word of its stack holds its own address XOR this.

@@ -7,8 +7,9 @@ use std::io;
 use std::marker::PhantomData;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU8, Ordering, fence};
 
+use crate::cell::Extent;
 use crate::clock::Clock;
 use crate::{Counter, Header, Text};
 
@@ -17,6 +18,8 @@ pub const PAGE_BYTES: usize = 4096;
 pub const SHARED: u32 = 0xff_ffff;
 const MAGIC: u64 = u64::from_le_bytes(*b"mprofrec");
 const LEAST_PAGES: usize = 16;
+/// A text that outruns this many reads is no name that anybody will look for.
+const MOST_TRIES_FOR_A_TEXT: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Table {
@@ -165,13 +168,27 @@ impl Record {
         }
     }
 
-    pub fn text(self, text: &Text) -> &'static [u8] {
-        let (offset, length) = text.offset_and_length();
-        if offset + length > self.pages * PAGE_BYTES {
+    /// Empty for a range that lies outside the record.
+    fn bytes(self, offset: u32, length: usize) -> &'static [AtomicU8] {
+        if offset as usize + length > self.pages * PAGE_BYTES {
             return &[];
         }
-        // SAFETY: the range is within the mapping, and a text never changes once it is published.
-        unsafe { std::slice::from_raw_parts(self.base.as_ptr().add(offset), length) }
+        // SAFETY: the range is within the mapping.
+        unsafe { std::slice::from_raw_parts(self.base.as_ptr().add(offset as usize).cast(), length) }
+    }
+
+    pub fn text(self, text: &Text) -> Vec<u8> {
+        let mut tries = 0;
+        loop {
+            let extent = text.extent();
+            let bytes = self.bytes(extent.offset, extent.length.into());
+            let copy = bytes.iter().map(|byte| byte.load(Ordering::Relaxed)).collect();
+            fence(Ordering::Acquire);
+            tries += 1;
+            if text.extent() == extent || tries == MOST_TRIES_FOR_A_TEXT {
+                return copy;
+            }
+        }
     }
 
     /// The published rows of a table, each with its owner: a thread's number, or [`SHARED`].
@@ -239,17 +256,45 @@ impl<R: Row> Appender<R> {
     }
 }
 
+/// The two halves that a text takes turns in as it is rewritten, so that a reader finds one of them whole.
+#[derive(Debug, Default)]
+pub struct TextRoom {
+    offsets: [u32; 2],
+    capacity: usize,
+}
+
 impl Appender<Text> {
+    fn room_for(&mut self, bytes: usize) -> Option<u32> {
+        self.reserve(bytes, Priority::Detail)
+            .map(|place| (place.addr().get() - self.record.base.addr().get()) as u32)
+    }
+
+    fn publish(&self, text: &Text, offset: u32, version: u16, bytes: &[u8]) {
+        fence(Ordering::Release);
+        let cells = self.record.bytes(offset, bytes.len());
+        cells.iter().zip(bytes).for_each(|(cell, &byte)| cell.store(byte, Ordering::Relaxed));
+        text.set(Extent { offset, version, length: bytes.len() as u16 });
+    }
+
     /// Stores up to a page of bytes. The text is empty when the record is full.
     pub fn store(&mut self, bytes: &[u8]) -> Text {
-        let length = bytes.len().min(PAGE_BYTES);
-        if length == 0 {
-            return Text::default();
+        let (text, bytes) = (Text::default(), &bytes[..bytes.len().min(PAGE_BYTES)]);
+        if let Some(offset) = (!bytes.is_empty()).then(|| self.room_for(bytes.len())).flatten() {
+            self.publish(&text, offset, 0, bytes);
         }
-        let Some(place) = self.reserve(length, Priority::Detail) else { return Text::default() };
-        // SAFETY: `length` bytes were reserved at `place`, which no reader knows yet.
-        unsafe { place.as_ptr().copy_from_nonoverlapping(bytes.as_ptr(), length) };
-        Text::new((place.addr().get() - self.record.base.addr().get()) as u32, length as u32)
+        text
+    }
+
+    /// As [`Self::store`], but however often a text is rewritten, it takes little more than its longest value.
+    pub fn rewrite(&mut self, text: &Text, room: &mut TextRoom, bytes: &[u8]) {
+        let bytes = &bytes[..bytes.len().min(PAGE_BYTES)];
+        if bytes.len() > room.capacity {
+            let capacity = bytes.len().next_power_of_two();
+            let Some(offsets) = self.room_for(capacity).zip(self.room_for(capacity)) else { return };
+            *room = TextRoom { offsets: offsets.into(), capacity };
+        }
+        let version = text.extent().version.wrapping_add(1);
+        self.publish(text, room.offsets[usize::from(version % 2)], version, bytes);
     }
 }
 
@@ -277,6 +322,21 @@ mod tests {
         let odd: Vec<_> = reader.rows::<Peer>().filter(|row| row.0 == 1).map(|row| row.1.rank).collect();
         assert_eq!(odd, (1..1000).step_by(2).collect::<Vec<_>>());
         assert_eq!(reader.text(&name), b"halo");
+    }
+
+    #[test]
+    fn a_text_rewritten_without_end_takes_bounded_room() {
+        let (record, _descriptor) = Record::create(1 << 20, Clock::Monotonic).unwrap();
+        let (mut texts, mut room, spare) =
+            (Appender::new(record, SHARED), TextRoom::default(), record.spare_bytes());
+        let (text, neighbour) = (texts.store(b"first"), texts.store(b"neighbour"));
+        for step in 0..100_000 {
+            let name = step.to_string().repeat(step % 13);
+            texts.rewrite(&text, &mut room, name.as_bytes());
+            assert_eq!(record.text(&text), name.as_bytes());
+        }
+        assert_eq!(record.text(&neighbour), b"neighbour");
+        assert_eq!(spare - record.spare_bytes(), PAGE_BYTES);
     }
 
     #[test]

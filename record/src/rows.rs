@@ -215,6 +215,8 @@ pub struct Thread {
     pub ring: Counter,
     pub made: [Counter; 5],
     pub freed: [Counter; 5],
+    /// Spent on work that the usual call does not need, such as the first sight of a site.
+    pub overhead_ticks: Counter,
 }
 
 /// A consistent copy of a [`Thread`]'s call.

@@ -36,6 +36,17 @@ fn an_unloaded_plugin_with_inlined_code_is_resolved() {
 }
 
 #[test]
+fn a_path_that_the_kernel_lists_with_marks_loses_no_symbols() {
+    let mpi = Mpi::open_mpi();
+    for folder in ["two\nlines", r"not\012two"] {
+        let (scratch, path) = (Scratch::new(), format!("./{folder}/libplugin.so"));
+        scratch.install(plugin(mpi, &[]), &path);
+        run(mpi, &scratch, &[], &[&path, "plugin_run"]);
+        assert_plugin_is_resolved(mpi, &scratch.report("out"));
+    }
+}
+
+#[test]
 fn plugins_loaded_in_turn_at_one_address_keep_their_own_sites() {
     for mpi in Mpi::all() {
         let scratch = Scratch::new();

@@ -7,3 +7,5 @@ mod function_table;
 mod known;
 mod languages;
 mod processes;
+
+pub use known::library_file;

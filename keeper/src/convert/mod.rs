@@ -1,15 +1,14 @@
 //! Turns the record into the MPI tables of a rank file: ticks to nanoseconds, numbers to names.
 
+mod overhead;
 mod positions;
 mod tables;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
-use std::hint::black_box;
-use std::sync::OnceLock;
 
-use mprof_record::clock::{self, Clock};
+use mprof_record::clock::Clock;
 use mprof_record::functions::FUNCTIONS;
 use mprof_record::{Header, Phase, Record, Slot};
 use mprof_store::rank::{Function, RankFile};
@@ -18,9 +17,6 @@ use mprof_store::terms::{Line, State};
 pub use positions::Stuck;
 
 use crate::system;
-
-/// A wrapper costs about this many times its two clock reads.
-const WRAPPER_COST: f64 = 1.8;
 
 /// The present moment, and the length of a tick as measured up to it.
 #[derive(Clone, Copy, Debug)]
@@ -141,6 +137,7 @@ pub fn fill(record: Record, otherwise: State, file: &mut RankFile) {
         Phase::Finalized => State::Finalized,
         Phase::Aborted => State::Aborted,
         _ if positions.iter().any(|(_, position)| positions::is_aborting(position)) => State::Aborted,
+        _ if header.is_exiting.get() != 0 => State::Died,
         _ => otherwise,
     };
     process.abort_code = (phase == Phase::Aborted).then(|| header.abort_code.get() as i32);
@@ -153,8 +150,7 @@ pub fn fill(record: Record, otherwise: State, file: &mut RankFile) {
     process.paused_ns = time.ns(wall.paused);
     process.busiest_thread = busiest_thread;
     process.mpi_ns = mpi_ns.min(process.wall_ns);
-    let calls: u64 = file.slots.iter().map(|slot| slot.calls).sum();
-    process.overhead_ns = (calls as f64 * WRAPPER_COST * 2.0 * clock_read_ns(header.clock())) as u64;
+    file.process.overhead_ns = overhead::in_rank(record, time, file);
 
     header.losses().for_each(|loss| warn(file, loss.warning()));
 }
@@ -176,16 +172,4 @@ fn busiest_thread(file: &RankFile) -> (u32, u64) {
         }
     }
     times.into_iter().rev().max_by_key(|&(_, time)| time).unwrap_or_default()
-}
-
-/// The best of a few short tries, so that a preemption does not count.
-fn clock_read_ns(clock: Clock) -> f64 {
-    const READS: u32 = 200;
-    static COST: OnceLock<f64> = OnceLock::new();
-    let attempt = |_| {
-        let start = clock::monotonic_ns();
-        (0..READS).for_each(|_| _ = black_box(clock.now()));
-        clock::monotonic_ns() - start
-    };
-    *COST.get_or_init(|| (0..5).map(attempt).min().unwrap_or(0) as f64 / f64::from(READS))
 }

@@ -82,6 +82,26 @@ pub extern "C" fn first_route() {
     )
 }
 
+#[unsafe(no_mangle)]
+#[unsafe(naked)]
+extern "C" fn dlsym() {
+    std::arch::naked_asm!(
+        ".cfi_startproc",
+        ".irp register, rdi, rsi, rdx",
+        r"push \register",
+        ".cfi_adjust_cfa_offset 8",
+        ".endr",
+        "call {before}",
+        ".irp register, rdx, rsi, rdi",
+        r"pop \register",
+        ".cfi_adjust_cfa_offset -8",
+        ".endr",
+        "jmp rax",
+        ".cfi_endproc",
+        before = sym crate::loader_hooks::before_dlsym,
+    )
+}
+
 #[inline(always)]
 pub fn local_address() -> *const u8 {
     let address;

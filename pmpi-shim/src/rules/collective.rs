@@ -11,11 +11,11 @@ use mprof_record::{NO_PEER, role};
 use super::Rule;
 use crate::abi::Abi;
 use crate::call::{Call, SUCCESS};
-use crate::hint::unlikely;
+use crate::gate;
 use crate::library::{self, Neighbours};
 use crate::requests::{Pending, Work};
-use crate::runtime;
 use crate::tally::Outcome;
+use mprof_probe::hint::unlikely;
 
 /// The parameters that describe one of the two buffers.
 #[derive(Clone, Copy)]
@@ -69,7 +69,7 @@ struct Part {
 fn neighbours<A: Abi>(call: &Call<'_, A>) -> Rc<Neighbours> {
     let (communicator, own_rank) =
         (call.arguments.handle(Comm).unwrap_or(0), call.channel().members.own_rank);
-    let query = || runtime::contained(|| library::get().neighbours::<A>(communicator, own_rank)).flatten();
+    let query = || gate::cold(|| library::get().neighbours::<A>(communicator, own_rank)).flatten();
     call.tally
         .place
         .neighbours

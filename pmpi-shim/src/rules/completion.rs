@@ -12,10 +12,11 @@ use super::message::beginning;
 use crate::abi::{Abi, Status};
 use crate::call::{Call, SUCCESS};
 use crate::channels::Channel;
-use crate::hint::{likely, rarely};
-use crate::library;
 use crate::requests::{Entry, Finished, Pending, REQUESTS, Work};
 use crate::tally::{Outcome, Tally};
+use crate::{library, runtime};
+use mprof_probe::heap;
+use mprof_probe::hint::{likely, rarely};
 
 /// A call that may complete only a few of more requests than this looks up just those, afterwards.
 const FEW_REQUESTS: usize = 16;
@@ -35,7 +36,7 @@ pub(super) struct Watched {
 pub struct Scratch {
     pub status: [u64; WORDS_PER_STATUS],
     pub finished: Finished,
-    /// These three are equally long, in requests.
+    /// In requests, the other two are at least as long as this.
     pub(super) watched: Vec<Watched>,
     statuses: Vec<[u64; WORDS_PER_STATUS]>,
     /// Filled only where another thread could reuse a handle, and so its entry, before we read that.
@@ -45,18 +46,19 @@ pub struct Scratch {
 }
 
 impl Scratch {
+    /// Without memory for that, recording has stopped.
     #[inline(always)]
-    fn make_room(&mut self, count: usize) {
-        if self.watched.len() < count {
-            self.grow(count);
-        }
+    pub(super) fn make_room(&mut self, count: usize) -> bool {
+        likely(count <= self.watched.len()) || runtime::contained(|| self.grow(count)).flatten().is_some()
     }
 
     #[cold]
-    fn grow(&mut self, count: usize) {
-        self.watched.resize(count, Watched::unread(0));
-        self.statuses.resize(count, Default::default());
-        self.copies.resize(count, Pending::new(Work::Idle, Channel::NONE));
+    fn grow(&mut self, count: usize) -> Option<()> {
+        let count = count.next_power_of_two();
+        self.statuses = heap::filled(count, Default::default())?;
+        self.copies = heap::filled(count, Pending::new(Work::Idle, Channel::NONE))?;
+        self.watched = heap::filled(count, Watched::unread(0))?;
+        Some(())
     }
 }
 
@@ -92,6 +94,9 @@ impl Rule for Complete {
         let arguments = call.arguments;
         let functions::Rule::Complete(completion) = arguments.row.rule else { return arguments.forward() };
         let (count, is_concurrent) = (arguments.request_count(), call.tally.is_concurrent());
+        if !call.tally.recorder.scratch.make_room(count) {
+            return arguments.forward();
+        }
         let completes_all = completion == Completion::All && arguments.row.class == Class::Wait;
         let is_eager = count <= FEW_REQUESTS || completes_all || is_concurrent;
         let (channel, needs_statuses) = if is_eager {
@@ -180,7 +185,6 @@ fn read_requests<A: Abi>(call: &mut Call<'_, A>, count: usize, is_concurrent: bo
     let (mut channel, mut needs_statuses, mut last_peer) = (NONE, false, NO_PEER);
     let Some(requests) = call.arguments.array(Requests) else { return (channel, needs_statuses) };
     let Tally { recorder, row, awaited, .. } = &mut call.tally;
-    recorder.scratch.make_room(count);
     let Scratch { watched, copies, .. } = &mut recorder.scratch;
     for (index, watched) in watched.iter_mut().enumerate().take(count) {
         let handle = requests.handle(index);
@@ -212,7 +216,6 @@ fn read_requests<A: Abi>(call: &mut Call<'_, A>, count: usize, is_concurrent: bo
 #[inline(always)]
 pub(super) fn save_handles<A: Abi>(call: &mut Call<'_, A>, count: usize) {
     let (arguments, scratch) = (call.arguments, &mut call.tally.recorder.scratch);
-    scratch.make_room(count);
     for (index, watched) in scratch.watched.iter_mut().take(count).enumerate() {
         watched.handle = arguments.handle_at(Requests, index).unwrap_or(0);
     }

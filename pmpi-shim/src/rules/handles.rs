@@ -15,9 +15,9 @@ use crate::call::{Call, SUCCESS, subject};
 use crate::channels::{self, Birth, Kind};
 use crate::recorder::Recorder;
 use crate::requests::{Pending, Work};
-use crate::runtime::{self, lock};
 use crate::tally::Outcome;
 use crate::{datatypes, gate, library};
+use mprof_probe::lock;
 
 pub struct Make;
 
@@ -37,9 +37,9 @@ impl Rule for Make {
         if let Some(made) = made {
             call.tally.row.made[made.0 as usize].add(1);
             let site = call.tally.place.site.get();
-            let added = runtime::contained(|| {
+            let added = gate::cold(|| {
                 let name = arguments.name().unwrap_or_default();
-                channels::add(made, &Birth { kinship, parent: arguments.handle(Comm), name: &name, site })
+                channels::add(made, &Birth { kinship, parent: arguments.handle(Comm), name, site })
             });
             // The time to open a file is the file's.
             channel = added.flatten().filter(|_| made.0 == Kind::File).unwrap_or(channel);
@@ -56,10 +56,10 @@ pub struct Free;
 /// Forgets the handle first, since another thread may get it as soon as it is freed.
 fn free<A: Abi>(arguments: Arguments<A>, forward: impl FnOnce() -> c_int) -> c_int {
     let subject = subject(arguments);
-    let known = runtime::contained(|| subject.and_then(channels::remove)).flatten();
+    let known = gate::cold(|| subject.and_then(channels::remove)).flatten();
     let result = forward();
     if let Some((subject, known)) = subject.zip(known).filter(|_| result != SUCCESS) {
-        runtime::contained(|| channels::restore(subject, known));
+        gate::cold(|| channels::restore(subject, known));
     }
     result
 }
@@ -92,8 +92,8 @@ impl Rule for Rename {
         let result = arguments.forward();
         if result == SUCCESS {
             let subject = subject(arguments);
-            runtime::contained(|| {
-                subject.zip(arguments.name()).map(|(subject, name)| channels::rename(subject, &name))
+            gate::cold(|| {
+                subject.zip(arguments.name()).map(|(subject, name)| channels::rename(subject, name))
             });
         }
         result
@@ -110,7 +110,7 @@ impl Rule for CommitType {
     fn follow<A: Abi>(arguments: Arguments<A>, recorder: &mut Recorder, _: bool) -> c_int {
         let result = arguments.forward();
         if let Some(datatype) = arguments.handle_at(TypePlace, 0).filter(|_| result == SUCCESS) {
-            runtime::contained(|| {
+            gate::cold(|| {
                 let is_derived = library::get().is_derived(datatype);
                 let mut committed = lock(&COMMITTED);
                 let is_new = is_derived && committed.len() < MOST_COMMITTED && committed.insert(datatype);
@@ -126,10 +126,10 @@ pub struct FreeType;
 impl Rule for FreeType {
     fn watch<A: Abi>(arguments: Arguments<A>) -> c_int {
         let datatype = arguments.handle_at(TypePlace, 0).unwrap_or(0);
-        if runtime::contained(|| lock(&COMMITTED).remove(&datatype)) == Some(true) {
+        if gate::cold(|| lock(&COMMITTED).remove(&datatype)) == Some(true) {
             gate::count_freed(handle_kind::DATATYPE);
         }
-        runtime::contained(|| datatypes::forget(datatype));
+        gate::cold(|| datatypes::forget(datatype));
         arguments.forward()
     }
 }

@@ -1,7 +1,7 @@
 //! Starting and ending MPI, which bound the rank's wall time, and `MPI_Pcontrol`.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use mprof_record::functions::Parameter::*;
 use mprof_record::{Header, NONE, Phase, handover, role};
@@ -11,13 +11,17 @@ use crate::abi::Abi;
 use crate::arguments::Arguments;
 use crate::call::{Call, SUCCESS};
 use crate::channels::{self, Birth, Channel, Kind};
+use crate::members::{self, World};
 use crate::recorder::Recorder;
 use crate::requests::IS_CONCURRENT;
 use crate::tally::Outcome;
-use crate::{keeper, library, pauses, polling, redirect, runtime, timer};
+use crate::{gate, keeper, library, pauses, polling, runtime, timer};
 
 /// The open sessions, and one for `MPI_Init`.
 static USERS: AtomicU32 = AtomicU32::new(0);
+
+/// Whether we have seen a call of `MPI_Finalize`.
+static WORLD_HAS_ENDED: AtomicBool = AtomicBool::new(false);
 
 pub struct Initialize;
 
@@ -69,6 +73,10 @@ fn learn_world<A: Abi>(header: &Header, session: Option<usize>, is_first: bool) 
     if session.is_none() && !library.is_initialized() {
         return None;
     }
+    if session.is_none() && !library.has_handles_of::<A>() {
+        library::warn_of_unknown_kind();
+        return None;
+    }
     if is_first {
         let world = match session {
             Some(session) => library.world_of_session(session)?,
@@ -78,7 +86,7 @@ fn learn_world<A: Abi>(header: &Header, session: Option<usize>, is_first: bool) 
         header.world_size.set(world.size()? as u32);
         header.library.replace(runtime::store_text(&library.version));
         polling::set_tick_length(header.clock().reading().nanoseconds_per_tick_since(header.origin()));
-        channels::set_world(Some(world));
+        members::set_world(World::Held(world));
     }
     if session.is_some() || library.thread_level() == Some(A::THREAD_MULTIPLE) {
         IS_CONCURRENT.store(true, Ordering::Relaxed);
@@ -93,7 +101,6 @@ fn learn_world<A: Abi>(header: &Header, session: Option<usize>, is_first: bool) 
             channels::add((Kind::Communicator, handle), &Birth { name: name.as_bytes(), ..Birth::UNSEEN })?;
         }
     }
-    redirect::new_objects();
     Some(())
 }
 
@@ -104,6 +111,11 @@ fn stop_wall_clock(header: &Header, recorder: &mut Recorder) {
     header.wall_end.set(recorder.clock.now());
 }
 
+fn announce_end(header: &Header) {
+    header.enter(Phase::Finalized);
+    runtime::contained(|| keeper::flush(&header.usage));
+}
+
 pub struct Finalize;
 
 impl Rule for Finalize {
@@ -111,19 +123,46 @@ impl Rule for Finalize {
 
     fn count<A: Abi>(mut call: Call<'_, A>) -> c_int {
         let header = call.tally.recorder.record.header();
+        WORLD_HAS_ENDED.fetch_or(!call.arguments.has(Session), Ordering::Relaxed);
         let leave = |users: u32| users.checked_sub(1);
         let is_last = USERS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, leave) == Ok(1);
         if is_last {
             stop_wall_clock(header, call.tally.recorder);
-            runtime::contained(|| channels::set_world(None));
+            let world = if call.arguments.has(Session) { World::Unknown } else { World::AskedEachTime };
+            runtime::contained(|| members::set_world(world));
         }
-        let result = call.forward();
+        // Libraries such as HDF5 do their last work in callbacks, whose calls count on their own.
+        let (arguments, tally) = (call.arguments, &mut call.tally);
+        tally.enter(NONE);
+        let (start, result) = (tally.start, gate::admit_callbacks(tally.recorder, || arguments.forward()));
+        tally.start = start.max(tally.row.last_end.get());
+        tally.leave(false);
         call.tally.finish(Outcome::on(Channel::NONE, role::PLAIN));
         if is_last {
+            members::set_world(World::Unknown);
             call.tally.recorder.last_site = NONE;
-            header.enter(Phase::Finalized);
-            runtime::contained(|| keeper::flush(&header.usage));
+            announce_end(header);
         }
+        result
+    }
+
+    /// An error handler may end MPI itself, or leave with `longjmp`, so that its call seems never to return.
+    fn watch<A: Abi>(arguments: Arguments<A>) -> c_int {
+        let is_unseen = !arguments.has(Session) && !WORLD_HAS_ENDED.swap(true, Ordering::Relaxed);
+        let is_last = is_unseen && USERS.compare_exchange(1, 0, Ordering::Relaxed, Ordering::Relaxed).is_ok();
+        let Some(header) = runtime::header().filter(|_| is_last) else { return arguments.forward() };
+        gate::abandon_call();
+        pauses::set_paused(header, false);
+        header.wall_end.set(header.clock().now());
+        members::set_world(World::Unknown);
+        let result = arguments.forward();
+        announce_end(header);
+        result
+    }
+
+    fn pass<A: Abi>(arguments: Arguments<A>) -> c_int {
+        let result = arguments.forward();
+        runtime::abandoned_header().map(announce_end);
         result
     }
 }
@@ -157,10 +196,14 @@ impl Rule for Abort {
 
     /// Error handlers abort from within another call.
     fn watch<A: Abi>(arguments: Arguments<A>) -> c_int {
-        if let Some(header) = runtime::header() {
+        if let Some(header) = runtime::header().or_else(runtime::abandoned_header) {
             announce_abort(header, arguments);
         }
         arguments.forward()
+    }
+
+    fn pass<A: Abi>(arguments: Arguments<A>) -> c_int {
+        Self::watch(arguments)
     }
 }
 
@@ -175,8 +218,8 @@ impl Rule for Control {
             !is_from_fortran && runtime::settings().is_some_and(|settings| settings.pcontrol_marks_regions);
         runtime::contained(|| match arguments.integer(Code) {
             _ if header.phase() != Phase::Running => {}
-            Some(1) if has_name && !is_paused => recorder.begin_region(&arguments.name().unwrap_or_default()),
-            Some(-1) if has_name => recorder.end_region(Some(&arguments.name().unwrap_or_default())),
+            Some(1) if has_name && !is_paused => recorder.begin_region(arguments.name().unwrap_or_default()),
+            Some(-1) if has_name => recorder.end_region(Some(arguments.name().unwrap_or_default())),
             Some(level @ (0 | 1)) => {
                 pauses::set_paused(header, level == 0);
                 recorder.trace_control(arguments.function, level);

@@ -10,10 +10,10 @@ use mprof_record::{Loss, NO_PEER, role};
 use super::Rule;
 use crate::abi::Abi;
 use crate::call::{Call, SUCCESS};
-use crate::hint::{likely, unlikely};
 use crate::requests::{MATCHED, Pending, Work};
 use crate::runtime;
 use crate::tally::Outcome;
+use mprof_probe::hint::{likely, unlikely};
 
 pub struct Message;
 

@@ -48,6 +48,11 @@ pub trait Rule {
         Self::watch(arguments)
     }
 
+    /// Handles a call while the process is not being recorded.
+    fn pass<A: Abi>(arguments: Arguments<A>) -> c_int {
+        arguments.forward()
+    }
+
     /// Handles a call of the library's, a callback's or another tool's: it may change handles that we know.
     fn watch<A: Abi>(arguments: Arguments<A>) -> c_int {
         let result = arguments.forward();

@@ -9,9 +9,9 @@ use mprof_record::{NO_PEER, role};
 use super::Rule;
 use crate::abi::Abi;
 use crate::call::{Call, SUCCESS};
-use crate::hint::unlikely;
 use crate::requests::{Pending, Work};
 use crate::tally::Outcome;
+use mprof_probe::hint::unlikely;
 
 pub struct OneSided;
 

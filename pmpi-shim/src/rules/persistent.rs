@@ -12,9 +12,9 @@ use super::message::beginning;
 use crate::abi::Abi;
 use crate::call::{Call, SUCCESS};
 use crate::channels::Channel;
-use crate::hint::unlikely;
 use crate::requests::{Pending, REQUESTS, Work};
 use crate::tally::{Outcome, Tally};
+use mprof_probe::hint::unlikely;
 
 pub struct Activate;
 
@@ -22,6 +22,9 @@ impl Rule for Activate {
     #[inline(always)]
     fn count<A: Abi>(mut call: Call<'_, A>) -> c_int {
         let (arguments, count) = (call.arguments, call.arguments.request_count());
+        if !call.tally.recorder.scratch.make_room(count) {
+            return arguments.forward();
+        }
         // Open MPI may put a new request in the place of one that it starts.
         save_handles(&mut call, count);
         let result = call.forward();

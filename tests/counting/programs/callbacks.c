@@ -1,4 +1,4 @@
-// Callbacks that call MPI. Their calls are part of the call that ran them, and do not count.
+// Callbacks that call MPI. Their calls are part of the call that ran them, and count only within MPI_Finalize.
 #include "known.h"
 
 static int callbacks;
@@ -19,6 +19,18 @@ static int on_copy(MPI_Comm comm, int key, void *state, void *in, void *out, int
 
 static int on_delete(MPI_Comm comm, int key, void *value, void *state) {
   call_mpi();
+  return MPI_SUCCESS;
+}
+
+// The usual way for a library to act at the start of MPI_Finalize.
+static int at_the_end(MPI_Comm comm, int key, void *value, void *state) {
+  int data = 0;
+  MPI_Comm reversed;
+  CALL(MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &reversed));
+  COUNTS(INT, INT, MPI_Sendrecv_replace(&data, 1, MPI_INT, rank, 0, rank, 0, reversed, MPI_STATUS_IGNORE));
+  message(ranks - 1 - rank, INT);
+  MPI_Comm_set_attr(reversed, *(int *)value, NULL);
+  CALL(MPI_Comm_free(&reversed));
   return MPI_SUCCESS;
 }
 
@@ -59,8 +71,9 @@ int main(void) {
   CALL(MPI_Wait(&request, &status));
   REQUIRE(callbacks == 5);
 
-  // The usual way for a library to act at the start of MPI_Finalize.
-  MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+  int last_key;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, at_the_end, &last_key, NULL);
+  MPI_Comm_set_attr(MPI_COMM_SELF, last_key, &key);
   CALL(MPI_Finalize());
   REQUIRE(callbacks == 6);
 }

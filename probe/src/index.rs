@@ -1,5 +1,7 @@
 //! A thread's private index of rows that hold their own keys: open addressing, at most half full.
 
+use crate::heap;
+
 /// Spreads a key over a word's high bits.
 #[inline(always)]
 pub fn mix(key: u64) -> u64 {
@@ -31,12 +33,14 @@ pub struct Index<T: 'static> {
     length: usize,
 }
 
-impl<T: Keyed> Index<T> {
-    pub fn new() -> Self {
+impl<T> Default for Index<T> {
+    fn default() -> Self {
         Self { cells: vec![None; 256].into(), length: 0 }
     }
+}
 
-    pub fn len(&self) -> usize {
+impl<T: Keyed> Index<T> {
+    pub fn count(&self) -> usize {
         self.length
     }
 
@@ -58,13 +62,16 @@ impl<T: Keyed> Index<T> {
         self.probe(key).1
     }
 
-    /// The key must be new.
+    /// The key must be new. Without memory to grow, an index takes no more rows.
     pub fn insert(&mut self, row: &'static T) {
-        self.length += 1;
-        if self.length * 2 > self.cells.len() {
-            let larger = vec![None; self.cells.len() * 4].into();
-            std::mem::replace(&mut self.cells, larger).into_iter().flatten().for_each(|row| self.put(row));
+        if (self.length + 1) * 2 > self.cells.len() {
+            let Some(larger) = heap::filled(self.cells.len() * 4, None) else { return };
+            std::mem::replace(&mut self.cells, larger.into())
+                .into_iter()
+                .flatten()
+                .for_each(|row| self.put(row));
         }
+        self.length += 1;
         self.put(row);
     }
 
@@ -91,7 +98,7 @@ mod tests {
 
     #[test]
     fn colliding_keys_are_found_after_growth() {
-        let mut index = Index::<u64>::new();
+        let mut index = Index::<u64>::default();
         (0..5000).for_each(|key| index.insert(Box::leak(Box::new(key * 2))));
         for key in 0..10_000 {
             assert_eq!(index.find(key).copied(), (key % 2 == 0).then_some(key));

@@ -1,0 +1,105 @@
+//! Stands in for `dlsym` and `dlclose`, to notice objects that come and go. The program is asking for the
+//! loader's lock in these, so here, and only here, we may wait for it too.
+//!
+//! `dlopen` is left alone: where it searches depends on who calls it.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+
+use mprof_probe::loader::{self, Name};
+
+use crate::{definitions, gate, redirect, runtime};
+
+/// Sanitizers look up symbols before they, or we, are ready.
+static IS_READY: AtomicBool = AtomicBool::new(false);
+/// The loader's count of loads when we last looked at all objects.
+static LOADS_SEEN: AtomicU64 = AtomicU64::new(0);
+static UNLOADS: AtomicU64 = AtomicU64::new(0);
+
+/// Changes whenever an object may have been unloaded.
+pub fn unloads() -> u64 {
+    UNLOADS.load(Ordering::Relaxed)
+}
+
+fn next(name: Name, cache: &AtomicUsize) -> usize {
+    if cache.load(Ordering::Relaxed) == 0 {
+        cache.store(loader::find_after_us(name).unwrap_or(0), Ordering::Relaxed);
+    }
+    cache.load(Ordering::Relaxed)
+}
+
+/// Runs as the process loads, when every object is relocated.
+pub fn begin() {
+    loader::prepare();
+    loader::with_list(take_in);
+    IS_READY.store(true, Ordering::Release);
+}
+
+fn is_active() -> bool {
+    IS_READY.load(Ordering::Acquire) && !runtime::has_stopped()
+}
+
+fn take_in(list: &loader::List) {
+    redirect::forget_unloaded(list);
+    definitions::search(list);
+    redirect::all(list);
+    LOADS_SEEN.store(list.loads, Ordering::Relaxed);
+}
+
+/// Runs before `dlsym`, and gives the real one. That is then jumped to, since it looks at who calls it.
+pub extern "C" fn before_dlsym(handle: *mut c_void, name: *const c_char) -> usize {
+    static REAL: AtomicUsize = AtomicUsize::new(0);
+    let real = next(const { Name::new(c"dlsym") }, &REAL);
+    // An allocator may look up its successor in the middle of a `dlopen`.
+    let may_lead_to_mpi = || {
+        // SAFETY: `dlsym` takes a C string.
+        ![libc::RTLD_DEFAULT, libc::RTLD_NEXT].contains(&handle)
+            || unsafe { CStr::from_ptr(name) }.to_bytes().starts_with(b"MPI")
+    };
+    if is_active() && may_lead_to_mpi() {
+        gate::unless_in_mpi(|| _ = runtime::contained(|| look_at_new_objects(real)));
+    }
+    real
+}
+
+fn look_at_new_objects(real_dlsym: usize) {
+    const MOST_TRIES: usize = 4;
+    // SAFETY: that is the signature of `dlsym`.
+    let dlsym = unsafe {
+        std::mem::transmute::<usize, extern "C" fn(*mut c_void, *const c_char) -> usize>(real_dlsym)
+    };
+    for _ in 0..MOST_TRIES {
+        let loads = loader::with_list(|list| list.loads);
+        if loads == Some(LOADS_SEEN.load(Ordering::Relaxed)) {
+            return;
+        }
+        // This returns only when no other thread is halfway through loading one of those objects.
+        dlsym(libc::RTLD_DEFAULT, c"dlsym".as_ptr());
+        loader::with_list(|list| (Some(list.loads) == loads).then(|| take_in(list)));
+    }
+}
+
+/// Another library may come to lie where this one was, so its addresses must be looked up afresh.
+#[unsafe(no_mangle)]
+extern "C-unwind" fn dlclose(handle: *mut c_void) -> c_int {
+    static REAL: AtomicUsize = AtomicUsize::new(0);
+    let real = next(const { Name::new(c"dlclose") }, &REAL);
+    if let Some(header) = runtime::header() {
+        header.last_unload.publish(header.clock().now());
+    }
+    // SAFETY: that is the signature of `dlclose`, and the handle is the caller's.
+    let result = unsafe {
+        std::mem::transmute::<usize, unsafe extern "C-unwind" fn(*mut c_void) -> c_int>(real)(handle)
+    };
+    UNLOADS.fetch_add(1, Ordering::Relaxed);
+    runtime::outdate_places();
+    if IS_READY.load(Ordering::Acquire) && !runtime::is_forked_rank() {
+        runtime::contained(|| {
+            loader::with_list(|list| {
+                redirect::forget_unloaded(list);
+                definitions::forget_unloaded(list);
+            })
+        });
+    }
+    result
+}
