@@ -14,7 +14,7 @@ use super::Time;
 
 const PER_CALL: f64 = 1.8;
 const MORE_FOR_TRACING: f64 = 1.1;
-const MORE_FROM_PYTHON: f64 = 2.0;
+const MORE_FROM_PYTHON: f64 = 0.7;
 /// For a begin and an end.
 const PER_REGION: f64 = 4.0;
 
