@@ -166,6 +166,7 @@ pub fn forget_unloaded(list: &List) {
     let mut known = lock(&KNOWN);
     known.searched.retain(|bias| loaded.contains(bias));
     known.originals.retain(|(bias, _)| loaded.contains(bias));
+    let count = known.definers.len();
     known.definers.retain(|definer| {
         let is_loaded = loaded.contains(&definer.object.bias);
         if !is_loaded {
@@ -177,6 +178,10 @@ pub fn forget_unloaded(list: &List) {
         }
         is_loaded
     });
+    // What a tool that is gone had wrapped now leads to the next in line.
+    if known.definers.len() < count {
+        known.definers.clone().into_iter().for_each(|definer| known.follow(definer, list));
+    }
 }
 
 /// For a name that no followed object defines.

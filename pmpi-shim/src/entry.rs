@@ -178,7 +178,7 @@ pub extern "C" fn bind(entry: &'static Entry) -> *mut () {
     let detect = || {
         // A binding that was loaded late may reach C by names that we do not export.
         if symbol.binding == Binding::Fortran {
-            loader::object_at(real).map(redirect::reach);
+            loader::object_at(real).into_iter().for_each(redirect::reach);
         }
         library::detect()
     };

@@ -16,8 +16,8 @@ use crate::definitions::{self, Role};
 use crate::entry::Entry;
 use crate::recorder::Recorder;
 use crate::rules::Rule;
-use crate::runtime;
 use crate::tally::{self, Tally};
+use crate::{redirect, runtime};
 use mprof_probe::hint::{likely, rarely, unlikely};
 use mprof_probe::loader::{self, Name};
 
@@ -261,7 +261,8 @@ fn look_for_tool(entry: &Entry, gate: u32) {
         return;
     }
     let symbol = entry.symbol();
-    let is_wrapped = || loader::find_before_us(Name::new(&symbol.name.text[1..])).is_some();
+    let is_wrapped =
+        || redirect::has_hiding_tool() || loader::find_before_us(Name::new(&symbol.name.text[1..])).is_some();
     if symbol.is_exported && entry.row().counted && is_wrapped() {
         runtime::note(Loss::HiddenByTool);
     }

@@ -6,14 +6,15 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
-use mprof_probe::loader::{self, Name};
+use mprof_probe::loader::{self, Name, SeenHandles};
 
-use crate::{definitions, gate, redirect, runtime};
+use crate::{definitions, entry, gate, redirect, runtime};
 
 /// Sanitizers look up symbols before they, or we, are ready.
 static IS_READY: AtomicBool = AtomicBool::new(false);
 /// The loader's count of loads when we last looked at all objects.
 static LOADS_SEEN: AtomicU64 = AtomicU64::new(0);
+static HANDLES: SeenHandles = SeenHandles::none();
 static UNLOADS: AtomicU64 = AtomicU64::new(0);
 
 /// Changes whenever an object may have been unloaded.
@@ -31,7 +32,7 @@ fn next(name: Name, cache: &AtomicUsize) -> usize {
 /// Runs as the process loads, when every object is relocated.
 pub fn begin() {
     loader::prepare();
-    loader::with_list(take_in);
+    loader::with_list(|list| take_in(list, 0));
     IS_READY.store(true, Ordering::Release);
 }
 
@@ -39,10 +40,13 @@ fn is_active() -> bool {
     IS_READY.load(Ordering::Acquire) && !runtime::has_stopped()
 }
 
-fn take_in(list: &loader::List) {
+/// `global_library` is an address in the MPI library that every object can see, or 0.
+fn take_in(list: &loader::List, global_library: usize) {
     redirect::forget_unloaded(list);
+    HANDLES.forget_unloaded(list);
     definitions::search(list);
-    redirect::all(list);
+    redirect::all(list, global_library);
+    HANDLES.add_all(list);
     LOADS_SEEN.store(list.loads, Ordering::Relaxed);
 }
 
@@ -50,14 +54,22 @@ fn take_in(list: &loader::List) {
 pub extern "C" fn before_dlsym(handle: *mut c_void, name: *const c_char) -> usize {
     static REAL: AtomicUsize = AtomicUsize::new(0);
     let real = next(const { Name::new(c"dlsym") }, &REAL);
-    // An allocator may look up its successor in the middle of a `dlopen`.
-    let may_lead_to_mpi = || {
-        // SAFETY: `dlsym` takes a C string.
-        ![libc::RTLD_DEFAULT, libc::RTLD_NEXT].contains(&handle)
-            || unsafe { CStr::from_ptr(name) }.to_bytes().starts_with(b"MPI")
+    if !is_active() {
+        return real;
+    }
+    // SAFETY: `dlsym` takes a C string, and a handle that is open or one of these two.
+    let (name, is_by_handle, is_seen) = unsafe {
+        let is_by_handle = ![libc::RTLD_DEFAULT, libc::RTLD_NEXT].contains(&handle);
+        (CStr::from_ptr(name), is_by_handle, is_by_handle && HANDLES.contains(handle))
     };
-    if is_active() && may_lead_to_mpi() {
+    let function = name.to_bytes().starts_with(b"MPI_").then(|| entry::named(name)).flatten();
+    // Other look-ups without a handle may be an allocator's, in the middle of a `dlopen`.
+    let may_be_new = if is_by_handle { !is_seen } else { function.is_some_and(|entry| entry.real() == 0) };
+    if may_be_new {
         gate::unless_in_mpi(|| _ = runtime::contained(|| look_at_new_objects(real)));
+    }
+    if is_by_handle && function.is_some() {
+        redirect::note_handing_out();
     }
     real
 }
@@ -74,8 +86,8 @@ fn look_at_new_objects(real_dlsym: usize) {
             return;
         }
         // This returns only when no other thread is halfway through loading one of those objects.
-        dlsym(libc::RTLD_DEFAULT, c"dlsym".as_ptr());
-        loader::with_list(|list| (Some(list.loads) == loads).then(|| take_in(list)));
+        let global_library = dlsym(libc::RTLD_NEXT, definitions::LIBRARY_MARK.text.as_ptr());
+        loader::with_list(|list| (Some(list.loads) == loads).then(|| take_in(list, global_library)));
     }
 }
 
@@ -97,6 +109,7 @@ extern "C-unwind" fn dlclose(handle: *mut c_void) -> c_int {
         runtime::contained(|| {
             loader::with_list(|list| {
                 redirect::forget_unloaded(list);
+                HANDLES.forget_unloaded(list);
                 definitions::forget_unloaded(list);
             })
         });

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use mprof_probe::loader::{self, Import, List, Object, Symbols};
 use mprof_probe::lock;
@@ -17,17 +18,31 @@ static REACHED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
 /// As [`REACHED`], for [`give_back`].
 static SETTLED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
 
-/// The loader must have finished relocating every object in the list.
-pub fn all(list: &List) {
+/// The program has taken one of MPI's functions from a handle, and may keep what it got.
+static HAS_HANDED_OUT: AtomicBool = AtomicBool::new(false);
+/// A plug-in has been given back a profiling tool of its own, which calls the `PMPI_` names.
+static HAS_HIDING_TOOL: AtomicBool = AtomicBool::new(false);
+
+pub fn note_handing_out() {
+    HAS_HANDED_OUT.store(true, Ordering::Relaxed);
+}
+
+pub fn has_hiding_tool() -> bool {
+    HAS_HIDING_TOOL.load(Ordering::Relaxed)
+}
+
+/// The loader must have finished relocating every object in the list. `global_library` is an address in
+/// the MPI library that all of them can see, or 0.
+pub fn all(list: &List, global_library: usize) {
     let definers = definitions::definers();
     if definers.is_empty() {
         return;
     }
-    let has_strangers = definers.iter().any(|definer| !definer.is_followed());
+    let has_strangers = definers.iter().any(|definer| !definer.is_initial && definer.role != Role::Library);
     list.for_each(|object| {
         reach(object);
         if has_strangers && lock(&SETTLED).insert(object.bias) {
-            give_back(object, &definers, list);
+            give_back(object, &definers, list, global_library);
         }
     });
 }
@@ -68,9 +83,9 @@ pub fn reach(object: Object) {
     unsafe { object.overwrite(&mut words) };
 }
 
-/// A plug-in may bring its own serial stub, or a second MPI. Our exported names would send its calls to the
+/// A plug-in may bring its own serial stub, profiling tool or MPI. Our exported names would send its calls to the
 /// first library, so it gets the functions back that it was linked against.
-fn give_back(object: Object, definers: &[Definer], list: &List) {
+fn give_back(object: Object, definers: &[Definer], list: &List, global_library: usize) {
     let Some(symbols) = object.symbols().filter(|symbols| mpi_imports(symbols).next().is_some()) else {
         return;
     };
@@ -78,7 +93,10 @@ fn give_back(object: Object, definers: &[Definer], list: &List) {
         .scope_of(object)
         .into_iter()
         .filter_map(|bias| definers.iter().find(|definer| definer.object.bias == bias));
-    let scope = definers.iter().filter(|definer| definer.is_initial).chain(linked);
+    let scope = definers
+        .iter()
+        .filter(|definer| definer.is_initial || definer.object.holds(global_library))
+        .chain(linked);
     let scope: Vec<_> = scope.filter_map(|definer| Some((definer, definer.object.symbols()?))).collect();
     let own_function = |(import, entry): (Import, &Entry)| {
         let symbol = entry.symbol();
@@ -96,6 +114,10 @@ fn give_back(object: Object, definers: &[Definer], list: &List) {
         };
         let comes_to_us = import.value() == symbol.thunk_address() || is_unbound(&import, object);
         let must_change = Some(import.value()) == elsewhere || comes_to_us && !is_followed;
+        HAS_HIDING_TOOL.fetch_or(
+            must_change && definer.role == Role::Wrapper && symbol.binding == Binding::C,
+            Ordering::Relaxed,
+        );
         (must_change && loader::find_before_us(symbol.name).is_none()).then_some((import.place, target))
     };
     let mut words: Vec<_> = mpi_imports(&symbols).filter_map(own_function).collect();
@@ -116,8 +138,13 @@ pub fn start_elsewhere(symbol: &Symbol) -> Option<usize> {
         let Some(second) = second_library(&definitions::definers()) else {
             return Some(start.thunk_address());
         };
-        if has_begun || runtime::has_stopped() {
+        if has_begun || runtime::has_stopped() || HAS_HANDED_OUT.load(Ordering::Relaxed) {
             runtime::note(Loss::SecondLibrary);
+            if !has_begun {
+                runtime::warn(format_args!(
+                    "the program uses two MPI libraries, and the calls of the one that it loaded second are not counted"
+                ));
+            }
             return second.symbols()?.address_of(start.name);
         }
         runtime::contained(|| {
@@ -128,7 +155,7 @@ pub fn start_elsewhere(symbol: &Symbol) -> Option<usize> {
             list.for_each(|object| {
                 if settled.contains(&object.bias) {
                     reach(object);
-                    give_back(object, &definers, list);
+                    give_back(object, &definers, list, 0);
                 }
             });
         });

@@ -104,10 +104,7 @@ fn run_middle(launch: &Launch, stack_end: usize) -> io::Result<()> {
     }?;
     if launch.middle_stays {
         while launch.outcome.load(Ordering::Acquire) == UNDER_WAY && !reap(child, libc::WNOHANG) {
-            // SAFETY: the pointer is to a live time.
-            let _ = unsafe {
-                call(libc::SYS_nanosleep, [address(&libc::timespec { tv_sec: 0, tv_nsec: 200_000 })])
-            };
+            kernel::nap();
         }
     } else {
         reap(child, 0);

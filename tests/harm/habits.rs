@@ -9,13 +9,14 @@ use crate::support::{Mpi, Report, Scratch, in_tests};
 
 const BEFORE_MPI: [&str; 5] =
     ["adopt_orphans", "close_standard_descriptors", "watch_children", "clear_preload", "take_thread_keys"];
-const WITHIN_MPI: [&str; 11] = [
+const WITHIN_MPI: [&str; 12] = [
     "cancel_a_thread",
     "use_a_small_stack",
     "wait_for_all_children",
     "print_much",
     "call_while_loading",
     "call_while_listing_libraries",
+    "look_up_while_listing_libraries",
     "keep_errors_pending",
     "rename_often",
     "call_from_a_deeply_bound_library",

@@ -97,3 +97,36 @@ fn of_two_libraries_that_both_start_the_second_is_unharmed_and_named() {
     assert_eq!((output.stdout.as_str(), report.calls("MPI_Allreduce")), ("", 20));
     assert!(report.warns_of("two MPI libraries"), "{:?}", report.warnings());
 }
+
+#[test]
+fn a_plug_ins_own_tool_keeps_its_calls_and_may_be_unloaded() {
+    // Open MPI makes itself global as it starts, and then outranks such a tool without mprof too.
+    let mpi = Mpi::mpich();
+    let tool = program(mpi, "plugin.c").flags(["-DWITH_TOOL"]).shared("libtool.so").build();
+    let (tool, plain) = (tool.to_str().unwrap(), plugin(mpi));
+    let [start, run, finish] =
+        ["start", "run", "finish"].map(|function| ["local", plain.to_str().unwrap(), function]);
+
+    let with_tool = [start, ["local", tool, "run"], ["local", tool, "count_reductions"], finish];
+    let job = mpi.profile(2, host_without_mpi(), &with_tool.concat());
+    assert_eq!(
+        job.output.stdout,
+        job.scratch.mpirun(mpi, 2).arg(host_without_mpi()).args(with_tool.concat()).succeeds().stdout
+    );
+    assert_eq!(job.output.stdout, "count_reductions gave 20\n".repeat(2));
+    assert!(job.report.warns_of("another PMPI tool"), "{:?}", job.report.warnings());
+
+    // The host loads a library once for each of its mentions, so the second unloading is the real one.
+    let unload = ["local-unload-twice", tool, "count_reductions"];
+    let after_tool = [["local", tool, "count_reductions"], start, unload, run, finish];
+    assert_reductions_are_counted(
+        "unloaded",
+        &mpi.profile(2, host_without_mpi(), &after_tool.concat()).report,
+    );
+}
+
+#[test]
+fn children_forked_beside_a_busy_loader_do_not_hang() {
+    let mpi = Mpi::open_mpi();
+    assert_eq!(mpi.profile(1, program(mpi, "forks.c").build(), &[]).output.stdout, "0 hung\n");
+}

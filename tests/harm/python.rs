@@ -1,9 +1,9 @@
-//! Python code that is long, or made as the program runs.
+//! Python code that is long, is made as the program runs, or holds the interpreter's lock.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::support::{Fields, Mpi, PYTHON, in_tests, venv_python};
+use crate::support::{Fields, Mpi, PYTHON, in_tests, line_of, venv_python};
 
 /// `TEST_PYTHONS` names further interpreters that have mpi4py, separated by colons.
 fn interpreters() -> Vec<PathBuf> {
@@ -24,5 +24,15 @@ fn generated_code_has_its_own_lines_and_is_not_kept_alive() {
         let place =
             |site: &&serde_json::Value| ((site.text("file").to_owned(), site.int("line")), site.int("calls"));
         assert_eq!(sites.iter().map(place).collect::<BTreeMap<_, _>>(), expected, "{python:?}");
+    }
+}
+
+#[test]
+fn a_call_does_not_wait_for_the_interpreters_lock() {
+    let script = in_tests("harm/programs/held_lock.py");
+    for python in interpreters() {
+        let report = Mpi::open_mpi().profile(1, &python, &[script.to_str().unwrap()]).report;
+        let site = report.row("sites", "function", "MPI_Send");
+        assert_eq!((site.int("calls"), site.int("line")), (10, line_of(&script, ".Send(")), "{python:?}");
     }
 }

@@ -55,9 +55,11 @@ impl Scratch {
     #[cold]
     fn grow(&mut self, count: usize) -> Option<()> {
         let count = count.next_power_of_two();
-        self.statuses = heap::filled(count, Default::default())?;
-        self.copies = heap::filled(count, Pending::new(Work::Idle, Channel::NONE))?;
-        self.watched = heap::filled(count, Watched::unread(0))?;
+        (self.statuses, self.copies, self.watched) = (
+            heap::filled(count, Default::default())?,
+            heap::filled(count, Pending::new(Work::Idle, Channel::NONE))?,
+            heap::filled(count, Watched::unread(0))?,
+        );
         Some(())
     }
 }

@@ -123,6 +123,7 @@ impl Rule for Finalize {
 
     fn count<A: Abi>(mut call: Call<'_, A>) -> c_int {
         let header = call.tally.recorder.record.header();
+        let was_paused = header.paused_since.get() != 0;
         WORLD_HAS_ENDED.fetch_or(!call.arguments.has(Session), Ordering::Relaxed);
         let leave = |users: u32| users.checked_sub(1);
         let is_last = USERS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, leave) == Ok(1);
@@ -134,7 +135,14 @@ impl Rule for Finalize {
         // Libraries such as HDF5 do their last work in callbacks, whose calls count on their own.
         let (arguments, tally) = (call.arguments, &mut call.tally);
         tally.enter(NONE);
-        let (start, result) = (tally.start, gate::admit_callbacks(tally.recorder, || arguments.forward()));
+        let (start, result) = (
+            tally.start,
+            if was_paused {
+                arguments.forward()
+            } else {
+                gate::admit_callbacks(tally.recorder, || arguments.forward())
+            },
+        );
         tally.start = start.max(tally.row.last_end.get());
         tally.leave(false);
         call.tally.finish(Outcome::on(Channel::NONE, role::PLAIN));

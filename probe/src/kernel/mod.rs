@@ -59,6 +59,12 @@ pub fn thread_id() -> u32 {
     unsafe { call(libc::SYS_gettid, []) }.unwrap_or(0) as u32
 }
 
+/// Sleeps for a tenth of a millisecond.
+pub fn nap() {
+    // SAFETY: the pointer is to a live time.
+    let _ = unsafe { call(libc::SYS_nanosleep, [address(&libc::timespec { tv_sec: 0, tv_nsec: 100_000 })]) };
+}
+
 pub fn soft_limit(resource: libc::__rlimit_resource_t) -> u64 {
     let mut limits = [libc::RLIM_INFINITY; 2];
     // SAFETY: `limits` has the layout of the result.

@@ -3,6 +3,8 @@
 //! `dlsym`, `dladdr` and `dlopen` take a lock that a thread holds all the while it loads a library, whose
 //! constructors may wait for us. They also need kilobytes of stack, and clear `dlerror`.
 
+mod forks;
+mod handles;
 mod maps;
 mod object;
 mod symbols;
@@ -10,6 +12,7 @@ mod symbols;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::OnceLock;
 
+pub use handles::SeenHandles;
 pub use maps::mapped_path;
 pub use object::Object;
 pub use symbols::{Definition, Import, Name, Symbols};
@@ -108,9 +111,11 @@ fn iterate<F: FnMut(&libc::dl_phdr_info) -> bool>(mut goes_on: F) {
 /// while a constructor runs. Any lock of ours must be taken within `work`, not around it.
 pub fn with_list<T>(work: impl FnOnce(&List) -> T) -> Option<T> {
     let (mut work, mut result) = (Some(work), None);
-    iterate(|info| {
-        result = work.take().map(|work| work(&List { loads: info.dlpi_adds }));
-        false
+    forks::apart(|| {
+        iterate(|info| {
+            result = work.take().map(|work| work(&List { loads: info.dlpi_adds }));
+            false
+        })
     });
     result
 }
@@ -184,8 +189,9 @@ struct Finder {
 
 static FINDER: OnceLock<Finder> = OnceLock::new();
 
-/// Lets [`object_at`] do without the list. Call it as the process loads.
+/// Lets [`object_at`] do without the list, and makes using that safe for forks. Call it as the process loads.
 pub fn prepare() {
+    forks::watch();
     with_list(|list| {
         let find =
             list.find_map(|object| object.symbols()?.address_of(const { Name::new(c"_dl_find_object") }));

@@ -1,4 +1,4 @@
-//! Where CPython 3.9 to 3.14 keep a thread's innermost frame, and its code and instruction.
+//! Where CPython 3.9 to 3.15 keep a thread's innermost frame, and its code and instruction.
 
 use std::ffi::{CStr, c_int};
 
@@ -35,7 +35,7 @@ impl Layout {
             b"10" => (&[24], 32, Instruction::Index { at: 96, unit: 2 }),
             b"11" => (&[56, 8], 32, pointer),
             b"12" => (&[56, 0], 0, pointer),
-            b"13" | b"14" => (&[72], 0, pointer),
+            b"13" | b"14" | b"15" => (&[72], 0, pointer),
             _ => return None,
         };
         Some(Self { path, code, instruction })

@@ -51,6 +51,7 @@ interface!(Queries {
 });
 
 interface!(Locking {
+    PyGILState_Check() -> c_int;
     PyGILState_Ensure() -> c_int;
     PyGILState_Release(c_int);
     PyEval_GetFrame() -> Object;
@@ -61,8 +62,10 @@ interface!(Locking {
 
 enum Access {
     Direct(Layout),
-    /// For newer versions, and builds without the global lock.
-    Locked(Locking),
+    /// For newer versions. Waiting for the lock could deadlock, so only a thread that holds it gets an answer.
+    IfLocked(Locking),
+    /// For builds without the global lock, where attaching a thread waits for no other.
+    Attached(Locking),
 }
 
 pub struct Interpreter {
@@ -112,6 +115,7 @@ const TYPE_BASIC_SIZE: usize = 16;
 const TYPE_DESTRUCTOR: usize = 32;
 const TYPE_MEMBERS: usize = 224;
 const USUAL_HEADER_BYTES: usize = 16;
+const FREE_THREADING_MARK: Name = Name::new(c"_Py_MergeZeroLocalRefcount");
 
 static INTERPRETER: OnceLock<Option<Interpreter>> = OnceLock::new();
 
@@ -154,7 +158,10 @@ impl Interpreter {
                 Layout::of(CStr::from_ptr((queries.Py_GetVersion)()), field(fields, TYPE_BASIC_SIZE));
             let access = match layout.filter(|_| header_bytes == USUAL_HEADER_BYTES) {
                 Some(layout) => Access::Direct(layout),
-                None => Access::Locked(Locking::load(&python)?),
+                None if python.definition(FREE_THREADING_MARK).is_some() => {
+                    Access::Attached(Locking::load(&python)?)
+                }
+                None => Access::IfLocked(Locking::load(&python)?),
             };
             lifetimes::watch(fields + TYPE_DESTRUCTOR);
             Some(Self { queries, access, code_type, name_offset, file_offset })
@@ -173,7 +180,8 @@ impl Interpreter {
                 Access::Direct(layout) => {
                     layout.position(thread, self.code_type).map(|(code, offset)| Position { code, offset })
                 }
-                Access::Locked(locking) => locking.position(),
+                Access::IfLocked(locking) if (locking.PyGILState_Check)() == 0 => None,
+                Access::IfLocked(locking) | Access::Attached(locking) => locking.position(),
             }
         }
     }
@@ -184,8 +192,8 @@ impl Interpreter {
         let number =
             || unsafe { (self.queries.PyCode_Addr2Line)(position.code, position.offset) }.max(0) as u32;
         match &self.access {
-            Access::Direct(_) => number(),
-            Access::Locked(locking) => locking.hold(number),
+            Access::Direct(_) | Access::IfLocked(_) => number(),
+            Access::Attached(locking) => locking.hold(number),
         }
     }
 

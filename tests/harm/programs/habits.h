@@ -115,6 +115,20 @@ static int on_object(struct dl_phdr_info *object, size_t size, void *unused) {
 
 static void call_while_listing_libraries(void) { dl_iterate_phdr(on_object, NULL); }
 
+static void *mathematics;
+
+static void *look_up(void *unused) { return dlsym(mathematics, "cos"); }
+
+static int look_up_on_object(struct dl_phdr_info *object, size_t size, void *unused) {
+  return in_thread(look_up, 0) != NULL;
+}
+
+static void look_up_while_listing_libraries(void) {
+  mathematics = dlopen("libm.so.6", RTLD_NOW);
+  look_up(NULL);
+  SAY("found: %d\n", dl_iterate_phdr(look_up_on_object, NULL));
+}
+
 static void keep_errors_pending(void) {
   dlsym(RTLD_DEFAULT, "no_such_symbol");
   errno = EDOM;
@@ -125,11 +139,15 @@ static void keep_errors_pending(void) {
 
 static void rename_often(void) {
   char name[64];
+  MPI_Comm comm;  // Open MPI 5 itself overruns the name of MPI_COMM_WORLD
+  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
   for (int step = 0; step < 1000000; step++) {
     snprintf(name, sizeof name, "step %d of the outer loop of the solver", step);
-    MPI_Comm_set_name(MPI_COMM_WORLD, name);
+    MPI_Comm_set_name(comm, name);
   }
-  MPI_Comm_set_name(MPI_COMM_WORLD, "last");
+  MPI_Comm_set_name(comm, "last");
+  MPI_Barrier(comm);
+  MPI_Comm_free(&comm);
   SEND();
 }
 

@@ -19,6 +19,7 @@ int main(int argc, char **argv) {
     int result = ((int (*)(void))dlsym(library, words[2]))();
     if (result) printf("%s gave %d\n", words[2], result);
     if (strstr(words[0], "unload")) dlclose(library);
+    if (strstr(words[0], "twice")) dlclose(library);
   }
 #ifdef WITH_MPI
   MPI_Finalize();

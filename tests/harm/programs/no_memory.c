@@ -18,10 +18,10 @@ int main(int argc, char **argv) {
   MPI_Init(NULL, NULL);
   for (index = 0; index < MANY; index++) requests[index] = MPI_REQUEST_NULL;
   getrlimit(RLIMIT_AS, &before);
-  // The library itself takes a word for each request.
+  // The library itself takes up to two words for each request.
   long pages = 0, is_for_requests = !strcmp(argv[1], "requests");
   if (is_for_requests && fscanf(fopen("/proc/self/statm", "r"), "%ld", &pages) != 1) return 1;
-  none = (struct rlimit){is_for_requests * (pages * getpagesize() + 12 * MANY), before.rlim_max};
+  none = (struct rlimit){is_for_requests * (pages * getpagesize() + 20 * MANY), before.rlim_max};
   setrlimit(RLIMIT_AS, &none);
   while (!is_for_requests && malloc(64)) {}
 
