@@ -54,7 +54,7 @@ fn perform(words: Vec<OsString>) -> anyhow::Result<ExitCode> {
     {
         return manual::write(Path::new(share)).map(|()| ExitCode::SUCCESS);
     }
-    let command = arguments::parse(words)?;
+    let command = arguments::parsing::parse(words)?;
     logging::start(command.log());
     commands::perform(command)
 }

@@ -7,6 +7,11 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use libc::{SIGALRM, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGURG, SIGUSR1, SIGUSR2, SIGXCPU};
+
+/// Those with which users and batch systems end a job, warn it or ask for a checkpoint.
+pub const RELAYED: [i32; 9] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGURG];
+
 #[derive(Clone, Copy)]
 pub struct SignalSet(libc::sigset_t);
 

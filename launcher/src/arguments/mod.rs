@@ -1,13 +1,13 @@
 //! The command line: every command, its options and its help.
 
 pub mod mistakes;
+pub mod parsing;
 mod values;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
-use clap::{Arg, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum, ValueHint};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, ValueHint};
 use mprof_keeper::Window;
 use mprof_store::ranges::{self, Ranges};
 
@@ -330,31 +330,4 @@ pub struct Doctor {
 
 pub fn command_names() -> Vec<String> {
     CommandLine::command().get_subcommands().map(|command| command.get_name().to_owned()).collect()
-}
-
-/// Prints help or a usage error and exits, where that is the answer.
-pub fn parse(mut words: Vec<OsString>) -> Result<Command> {
-    let names_a_command = |word: &OsString| {
-        ["help", "-h", "--help", "-V", "--version"].iter().any(|known| word == known)
-            || command_names().iter().any(|name| word == name.as_str())
-    };
-    if words.get(1).is_some_and(|word| word == "-np" || word == "-n") {
-        bail!("the launcher is missing; write it before its options, as in `mprof mpirun -np 4 ./program`");
-    }
-    if words.get(1).is_some_and(|word| !names_a_command(word)) {
-        words.insert(1, "run".into());
-    }
-    let definition = CommandLine::command().mut_subcommands(|command| command.mut_args(lenient));
-    match definition.try_get_matches_from(words) {
-        Ok(matches) => Ok(CommandLine::from_arg_matches(&matches)?.command),
-        Err(error) => Err(mistakes::bad_variable(&error).unwrap_or_else(|| error.exit())),
-    }
-}
-
-/// A choice may be in any case, and a blank variable counts as none.
-fn lenient(option: Arg) -> Arg {
-    let is_blank = |name| std::env::var(name).is_ok_and(|value| value.trim().is_empty());
-    let option = if option.get_env().is_some_and(is_blank) { option.env(None) } else { option };
-    let takes_value = option.get_action().takes_values();
-    option.ignore_case(takes_value)
 }

@@ -5,14 +5,11 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus};
 use std::time::Duration;
 
-use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGURG, SIGUSR1, SIGUSR2, SIGXCPU};
+use libc::SIGCHLD;
 use rustix::process::{Pid, getpgid, getpgrp};
 
 use super::witness::Witness;
-use crate::system::{self, Delivery, SignalSet};
-
-/// Those with which users and batch systems end a job, warn it or ask for a checkpoint.
-pub const RELAYED: [i32; 9] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGURG];
+use crate::system::{self, Delivery, RELAYED, SignalSet};
 
 /// How long a sender that signals one process after another may take to reach the witness.
 const BROADCAST_TIME: Duration = Duration::from_millis(100);

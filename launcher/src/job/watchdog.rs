@@ -7,8 +7,7 @@ use std::time::{Duration, Instant};
 use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use rustix::time::{ClockId, clock_gettime};
 
-use super::relay::RELAYED;
-use crate::system::SignalSet;
+use crate::system::{RELAYED, SignalSet};
 
 /// Work that uses no CPU time for this long is stuck in the file system.
 const STALL_LIMIT: Duration = Duration::from_secs(15);

@@ -9,8 +9,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::time::Duration;
 
-use super::relay::RELAYED;
-use crate::system::SignalSet;
+use crate::system::{RELAYED, SignalSet};
 
 /// Without "mprof" in it, so that a signal sent by that name misses the witness.
 pub const NAME: &str = "signal-witness";

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Family, JobCommand};
+use super::command::JobCommand;
+use super::family::Family;
 
 /// Parts of the names of Open MPI's parameters that give hosts, or further files of parameters.
 const PARAMETER_HINTS: [&str; 7] =

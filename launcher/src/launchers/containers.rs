@@ -1,8 +1,7 @@
 //! Tells whether Slurm will start the tasks in a container, which has files of its own.
 
-use std::ffi::OsStr;
-
-use super::{Family, JobCommand};
+use super::command::{JobCommand, name_in};
+use super::family::Family;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Container {
@@ -18,10 +17,6 @@ const PLUGIN_VARIABLES: [&str; 3] = ["SLURM_SPANK_", "_SLURM_SPANK_OPTION_", "PY
 fn speaks_of_container(name: &str) -> bool {
     let name = name.to_lowercase();
     ["container", "image"].iter().any(|word| name.contains(word))
-}
-
-fn name_in(word: &OsStr) -> String {
-    word.to_string_lossy().split('=').next().unwrap_or_default().to_owned()
 }
 
 impl JobCommand {
@@ -43,12 +38,5 @@ impl JobCommand {
         let options = options.into_iter().filter(|option| option.starts_with("--") && self.uses_slurm());
         let mut names = options.chain(self.variable_names().filter(is_plugins));
         names.any(|name| speaks_of_container(&name)).then_some(Container::Plugin)
-    }
-
-    /// Of the variables that the launcher would get without mprof.
-    pub(super) fn variable_names(&self) -> impl Iterator<Item = String> {
-        let inherited = std::env::vars_os().map(|(name, _)| name_in(&name));
-        let assigned = self.words[..self.launcher].iter().map(|word| name_in(word));
-        inherited.chain(assigned).filter(|name| !name.is_empty() && self.variable(name).is_some())
     }
 }

@@ -2,7 +2,8 @@
 
 use std::ffi::OsStr;
 
-use super::{Family, JobCommand, base_name, configuration};
+use super::command::JobCommand;
+use super::configuration;
 
 /// Of Open MPI and Hydra, without their dashes. The last ones name daemons or parameters that may have hosts.
 const HOST_OPTIONS: [&str; 16] = [
@@ -55,14 +56,6 @@ impl JobCommand {
         (self.uses_slurm() && !is_on_slurms_only_node)
             || HOST_VARIABLES.into_iter().any(is_set)
             || self.names_hosts()
-    }
-
-    pub(super) fn uses_slurm(&self) -> bool {
-        self.family == Family::Slurm || self.variable("SLURM_JOB_ID").is_some() || self.has_own_allocation()
-    }
-
-    pub fn has_own_allocation(&self) -> bool {
-        self.words[..self.launcher].iter().any(|word| base_name(word) == "salloc")
     }
 
     pub(super) fn names_hosts(&self) -> bool {

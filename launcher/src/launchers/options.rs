@@ -3,7 +3,7 @@
 
 use std::ffi::OsString;
 
-use super::Family;
+use super::family::Family;
 
 /// Positions in the words of a command.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -4,6 +4,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::family::is_launcher_name;
+
 pub fn is_path(word: &OsStr) -> bool {
     word.as_bytes().contains(&b'/')
 }
@@ -32,7 +34,7 @@ pub fn explain_absence(word: &OsStr) -> String {
         format!("cannot run {shown}: permission denied; make it executable with `chmod +x`")
     } else if is_path(word) {
         format!("cannot run {shown}: no such file; check the path, or build the program first")
-    } else if super::is_launcher_name(word) {
+    } else if is_launcher_name(word) {
         format!(
             "cannot run {shown}: not found on PATH; load your MPI module, or give the launcher's full path"
         )

@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use super::plan::Plan;
-use super::stage::PLAN_FILE;
 use crate::launchers::search;
 use crate::{messages, system};
+
+/// It lies beside the hook.
+pub const PLAN_FILE: &str = "plan";
 
 pub struct Hook {
     /// Open MPI can add a rank's number to the name, and the program then expects it.

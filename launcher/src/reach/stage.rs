@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use mprof_record::handover::KEEPER_VARIABLE;
 use tempfile::TempDir;
 
-use super::hooks::Hook;
+use super::hooks::{Hook, PLAN_FILE};
 use super::plan::Plan;
 use super::{library, owner, places};
 use crate::job::keepers;
@@ -18,7 +18,6 @@ const PREFIX: &str = ".mprof-stage-";
 /// In the run directory, so that a merge finds a stage that lies elsewhere.
 const LINK: &str = ".mprof-stage";
 const BINARY: &str = "mprof";
-pub const PLAN_FILE: &str = "plan";
 
 /// Dropping it removes the directory.
 pub struct Stage {

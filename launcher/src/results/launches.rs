@@ -6,13 +6,9 @@ use mprof_store::launches;
 use mprof_store::profile::{self, Profile};
 use mprof_store::run::RunDirectory;
 
-use super::Merged;
+use super::merged::{Launch, Merged, write_page};
+use super::tidying;
 use crate::messages;
-
-pub struct Launch {
-    pub run: RunDirectory,
-    pub row: LaunchRow,
-}
 
 /// Gives each launch its directory, and lists those. Where files cannot be moved, a merge shows the last launch.
 pub fn separate(run: &RunDirectory) -> Vec<RunDirectory> {
@@ -46,7 +42,7 @@ pub fn gather(
     {
         messages::say(format!("warning: {error}; each launch has its own profile"));
     }
-    super::tidying::remove_leftovers(&[run.path().to_owned()], &profile);
+    tidying::remove_leftovers(&[run.path().to_owned()], &profile);
     Ok(Merged { profile, launches: listed, ..merged })
 }
 
@@ -56,7 +52,7 @@ fn save_as_the_runs_own(run: &RunDirectory, launch: &RunDirectory, own: &Profile
             bail!("{} is of run {}, not of this one, and stays", run.profile().display(), saved.job.run_id)
         }
         Ok(saved) if saved == *own && run.report().exists() => {}
-        _ => super::write_page(run, &launches::write_as_the_runs_own(run, launch)?),
+        _ => write_page(run, &launches::write_as_the_runs_own(run, launch)?),
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ pub mod absence;
 pub mod directory;
 mod freshness;
 pub mod launches;
+mod merged;
 mod tidying;
 
 use std::io::{self, IsTerminal, Write};
@@ -12,43 +13,18 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use mprof_merger::Request;
-use mprof_report::{Style, View, html, text};
+use mprof_report::{Style, text};
 use mprof_store::profile::{self, Profile};
 use mprof_store::run::RunDirectory;
 use mprof_store::terms::Line;
 
 use crate::arguments::Finishing;
 use crate::messages;
-use crate::output;
 use crate::reach::Stage;
+use merged::{Merged, write_page};
 
 /// A bar for fewer steps would only flash.
 const LEAST_STEPS_FOR_A_BAR: u64 = 500;
-
-pub struct Merged {
-    pub profile: Profile,
-    /// The profile's file.
-    pub path: PathBuf,
-    pub is_saved: bool,
-    /// Where the run has several. The profile is then that of the last.
-    launches: Vec<launches::Launch>,
-}
-
-impl Merged {
-    fn saved(profile: Profile, path: PathBuf) -> Self {
-        Self { profile, path, is_saved: true, launches: Vec::new() }
-    }
-
-    fn read(path: PathBuf) -> Result<Self> {
-        Ok(Self::saved(profile::read(&path)?, path))
-    }
-
-    /// Empty for a run of one launch.
-    pub fn list_of_launches(&self, style: &Style, run: &Path) -> String {
-        let rows = self.launches.iter().map(|launch| &launch.row);
-        if self.launches.is_empty() { String::new() } else { text::launches(rows, style, run) }
-    }
-}
 
 /// Writes `profile.h5` and `report.html` into the first directory, and into those of its launches.
 pub fn merge(directories: &[PathBuf], run_id: Option<String>) -> Result<Merged> {
@@ -83,14 +59,6 @@ fn merge_launch(directories: &[PathBuf], run_id: Option<String>) -> Result<Merge
     tidying::remove_leftovers(directories, &profile);
     write_page(&run, &profile);
     Ok(Merged::saved(profile, run.profile()))
-}
-
-fn write_page(run: &RunDirectory, profile: &Profile) {
-    let page = output::write(Some(&run.report()), |out, _| Ok(html::write(&View::whole(profile), out)?));
-    if let Err(error) = page {
-        let cause = messages::describe(&error);
-        messages::say(format!("warning: no report.html ({cause}); `mprof report --format html` prints it"));
-    }
 }
 
 /// Where the directory takes no profile, the figures are still worth showing.

@@ -7,7 +7,7 @@ use mprof_store::profile::{self, Profile};
 use mprof_store::run::RunDirectory;
 use mprof_store::terms::State;
 
-use super::Merged;
+use super::merged::Merged;
 use crate::messages;
 use crate::reach::{Stage, library};
 
