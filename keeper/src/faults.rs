@@ -5,7 +5,7 @@ use std::os::fd::BorrowedFd;
 
 use mprof_record::handover::SOCKET_DESCRIPTOR;
 
-use crate::{log, sampling};
+use crate::log;
 
 /// How long the last words may take on a file system that hangs.
 const LAST_WORDS_SECONDS: u32 = 2;
@@ -64,7 +64,7 @@ extern "C" fn handle(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
         match info.si_code {
             // It was sent to the whole job, and is meant for the ranks.
             ..=0 => info.si_pid() != libc::getpid(),
-            _ => signal == libc::SIGBUS && sampling::blank_file_at(info.si_addr().addr()),
+            _ => signal == libc::SIGBUS && mprof_mapping::blank_file_at(info.si_addr().addr()),
         }
     };
     if is_harmless {

@@ -2,6 +2,7 @@
 
 mod file_times;
 mod late_errors;
+mod rebuilds;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

@@ -6,11 +6,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use framehop::ExplicitModuleSectionInfo;
+use mprof_mapping::Mapped;
 use mprof_store::rank;
 use object::read::elf::{ElfFile64, Sym, VersionTable};
 use object::{Endianness, Object, ObjectSection, ObjectSegment, ObjectSymbol};
 
-use super::mapped::Mapped;
 use crate::settings::to_hex;
 
 pub type Bytes = &'static [u8];

@@ -3,7 +3,6 @@
 mod code;
 mod entries;
 mod image;
-mod mapped;
 mod maps;
 mod missed;
 mod owner;
@@ -24,7 +23,6 @@ use crate::counters::Threads;
 use crate::procfs::Proc;
 use crate::settings::Sample;
 use code::Code;
-pub use mapped::blank_file_at;
 use perf::Perf;
 use timer::Timer;
 use tree::Tree;

@@ -1,6 +1,7 @@
 //! What an ELF file says about itself, read without loading all of it.
 
 use std::fs::File;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use object::read::elf::ElfFile64;
@@ -8,6 +9,8 @@ use object::{Endianness, Object, ObjectSection, ObjectSymbol, ReadCache, SymbolK
 
 pub struct Elf {
     pub path: PathBuf,
+    /// From before it was read.
+    pub stamp: Stamp,
     /// In hexadecimal; empty if it has none.
     pub build_id: String,
     pub has_lines: bool,
@@ -26,12 +29,30 @@ struct Function {
     name_at: usize,
 }
 
+/// Changes with a file's content. It leaves out fractions of a second, which Lustre forgets after a while.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Stamp {
+    inode: u64,
+    bytes: u64,
+    modified_unix_s: i64,
+}
+
+impl Stamp {
+    /// `None` for what is no regular file. Opening a pipe could block for ever.
+    pub fn of(path: &Path) -> Option<Self> {
+        let file = path.metadata().ok().filter(|file| file.is_file())?;
+        Some(Self { inode: file.ino(), bytes: file.len(), modified_unix_s: file.mtime() })
+    }
+
+    /// A new file that only takes the name leaves a mapping of the old one as it is.
+    pub fn overwrites(self, earlier: Self) -> bool {
+        self.inode == earlier.inode && self != earlier
+    }
+}
+
 impl Elf {
     pub fn read(path: &Path) -> Option<Self> {
-        // Opening a pipe could block for ever.
-        if !path.is_file() {
-            return None;
-        }
+        let stamp = Stamp::of(path)?;
         let cache = ReadCache::new(File::open(path).ok()?);
         let file = ElfFile64::<Endianness, _>::parse(&cache).ok()?;
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
@@ -52,6 +73,7 @@ impl Elf {
         functions.sort_unstable_by_key(|function| function.address);
         Some(Self {
             path: path.to_owned(),
+            stamp,
             build_id: file.build_id().ok().flatten().map(hexadecimal).unwrap_or_default(),
             has_lines: file.section_by_name(".debug_line").is_some_and(|lines| lines.file_range().is_some()),
             debug_link: file.gnu_debuglink().ok().flatten().map(|(name, checksum)| (text(name), checksum)),

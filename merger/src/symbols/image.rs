@@ -5,11 +5,11 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use addr2line::Loader;
 use mprof_store::rank::Object;
 
-use super::demangle::{demangle, is_fortran};
+use super::demangle::demangle;
 use super::elf::Elf;
+use super::lines::Lines;
 use super::{Frame, SECOND_NS, compare_file_times};
 
 /// More directories to search like `/usr/lib/debug`, separated by colons.
@@ -18,7 +18,7 @@ const DEBUG_PATH_VARIABLE: &str = "MPROF_DEBUG_PATH";
 pub struct Image {
     /// The separate debug file, if any, comes first: it has the fuller symbol table.
     files: Vec<Elf>,
-    lines: Option<Loader>,
+    lines: Lines,
 }
 
 /// Why an object cannot be looked into.
@@ -54,39 +54,28 @@ impl Image {
             (debug, own) => debug.into_iter().chain(own.ok()).collect(),
         };
         tracing::debug!(object = object.path, from = ?files[0].path, "reading symbols");
-        let lines = files.iter().find(|file| file.has_lines).and_then(|file| {
-            Loader::new_with_sup(&file.path, shared_debug_file(file).map(|shared| shared.path)).ok()
-        });
+        let described = files.iter().find(|file| file.has_lines);
+        let lines = described.map_or(Lines::None, |file| Lines::open(file, shared_debug_file(file).as_ref()));
         Ok(Self { files, lines })
     }
 
+    pub fn warning(&self, path: &str) -> Option<String> {
+        matches!(self.lines, Lines::Overwritten).then(|| {
+            format!(
+                "{path} was overwritten during the merge, so some code in it is shown without its line: put back the \
+                 build that ran, and merge again"
+            )
+        })
+    }
+
     /// Innermost first; none if nothing is known.
-    pub fn frames(&self, address: u64) -> Vec<Frame> {
-        let mut frames = self.described_frames(address);
+    pub fn frames(&mut self, address: u64) -> Vec<Frame> {
+        let mut frames = self.lines.frames(address);
         if let Some(symbol) = self.files.iter().find_map(|file| file.symbol_at(address)) {
             frames.resize(frames.len().max(1), Frame::default());
             if let Some(outermost) = frames.last_mut().filter(|frame| frame.function.is_empty()) {
                 outermost.function = demangle(symbol, false);
             }
-        }
-        frames
-    }
-
-    fn described_frames(&self, address: u64) -> Vec<Frame> {
-        let Some(Ok(mut found)) = self.lines.as_ref().map(|lines| lines.find_frames(address)) else {
-            return Vec::new();
-        };
-        let mut frames = Vec::new();
-        while let Ok(Some(frame)) = found.next() {
-            let function = frame.function.and_then(|function| {
-                Some(demangle(&function.raw_name().ok()?, function.language.is_some_and(is_fortran)))
-            });
-            let (file, line) = frame.location.map(|place| (place.file, place.line)).unwrap_or_default();
-            frames.push(Frame {
-                function: function.unwrap_or_default(),
-                file: file.unwrap_or_default().to_owned(),
-                line: line.unwrap_or_default(),
-            });
         }
         frames
     }

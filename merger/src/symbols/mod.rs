@@ -3,6 +3,7 @@
 mod demangle;
 mod elf;
 mod image;
+mod lines;
 mod source;
 
 use std::cmp::Ordering;
@@ -89,7 +90,7 @@ impl Symbols {
             .entry(object.path.clone())
             .or_insert_with(|| Place { image: Image::open(object), named: BTreeMap::new() });
         let look_up = || {
-            let found = image.as_ref().map(|image| image.frames(offset)).unwrap_or_default();
+            let found = image.as_mut().map(|image| image.frames(offset)).unwrap_or_default();
             let has_line = found.first().is_some_and(|frame| frame.line != 0);
             let mut frames = remembered.get(&offset).filter(|_| !has_line).cloned().unwrap_or(found);
             frames.resize(frames.len().max(1), Frame::default());
@@ -110,15 +111,16 @@ impl Symbols {
         }
     }
 
-    /// One for each object in which addresses stay without names because it has changed or gone.
+    /// One for each object in which addresses stay without names or lines because it has changed or gone.
     pub fn warnings(&self) -> BTreeSet<String> {
         let mut warnings = BTreeSet::new();
         for build in self.builds().values() {
             for (path, place) in &build.places {
-                if let Err(absence) = &place.image
-                    && place.named.keys().any(|address| !build.remembered.contains_key(address))
-                {
-                    warnings.extend(absence.warning(path));
+                if place.named.keys().any(|address| !build.remembered.contains_key(address)) {
+                    warnings.extend(match &place.image {
+                        Ok(image) => image.warning(path),
+                        Err(absence) => absence.warning(path),
+                    });
                 }
             }
         }

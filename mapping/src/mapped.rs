@@ -1,12 +1,10 @@
-//! Maps the rank's files, which costs no memory of the keeper's own, and survives their truncation.
-//!
-//! Reading past the end of a truncated file raises `SIGBUS`. The handler then puts zeros in the file's place.
+//! For files that we map ourselves, in a process that has its own handler of `SIGBUS`.
 
 use std::fs::File;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rustix::mm::{MapFlags, ProtFlags};
+use crate::zeros;
 
 /// The head of a list that only grows, so that a signal handler can walk it.
 static FIRST: OnceLock<&'static Mapped> = OnceLock::new();
@@ -49,7 +47,6 @@ pub fn blank_file_at(address: usize) -> bool {
         return false;
     };
     is_blank.store(true, Ordering::Relaxed);
-    let (start, flags) = (mapping.as_ptr().cast_mut().cast(), MapFlags::PRIVATE | MapFlags::FIXED);
-    // SAFETY: the range is exactly this file's mapping, and stays readable.
-    unsafe { rustix::mm::mmap_anonymous(start, mapping.len(), ProtFlags::READ, flags) }.is_ok()
+    // SAFETY: the range is exactly this file's mapping.
+    unsafe { zeros::put_over(mapping.as_ptr().addr(), mapping.len()) }
 }
