@@ -1,6 +1,7 @@
 //! However a job ends, its counts are there, its status is the launcher's, and nothing stays behind.
 
 mod keepers;
+mod stage;
 
 use libc::{SIGINT, SIGKILL, SIGTERM, SIGUSR1};
 

@@ -23,16 +23,21 @@ const STATES_WITHOUT_PROCESSES: [&str; 9] = [
     "TIMEOUT",
 ];
 
+#[derive(PartialEq, Eq)]
 pub struct SlurmJob {
     pub cluster: String,
     pub id: u32,
+    /// How often it has been requeued.
+    pub restarts: u32,
 }
 
 impl SlurmJob {
     /// The job in which this process runs.
     pub fn current() -> Option<Self> {
         let variable = |name| std::env::var(name).ok();
-        Some(Self { cluster: variable("SLURM_CLUSTER_NAME")?, id: variable("SLURM_JOB_ID")?.parse().ok()? })
+        let number = |name| variable(name)?.parse().ok();
+        let restarts = number("SLURM_RESTART_COUNT").unwrap_or(0);
+        Some(Self { cluster: variable("SLURM_CLUSTER_NAME")?, id: number("SLURM_JOB_ID")?, restarts })
     }
 
     /// Its time limit, in Unix seconds. Slurm has the variable since 23.02.

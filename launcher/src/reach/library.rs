@@ -51,14 +51,15 @@ pub fn for_exec(run_directory: &Path) -> Result<PathBuf> {
         let path = directory.join(FILE_NAME);
         // Only one rank can make the directory, on any file system.
         if DirBuilder::new().mode(0o700).create(&directory).is_ok() {
-            let _ = write_into(&directory).and_then(|_| owner::note_in(&directory));
+            let _ = owner::note_in(&directory).and_then(|_| write_into(&directory));
         } else if places::is_fit(&directory) {
             let deadline = Instant::now() + PATIENCE;
-            while !path.exists() && Instant::now() < deadline {
+            while !path.exists() && !owner::is_of_another_job(&directory) && Instant::now() < deadline {
                 std::thread::sleep(Duration::from_millis(20));
             }
         }
-        is_usable(&path).then_some(path)
+        // Another job's library goes as soon as that job is over.
+        (!owner::is_of_another_job(&directory) && is_usable(&path)).then_some(path)
     };
     installed().or_else(in_run_directory).map_or_else(in_memory, Ok)
 }
@@ -67,7 +68,7 @@ pub fn for_exec(run_directory: &Path) -> Result<PathBuf> {
 pub fn remove_after_exec(run_directory: &Path, ranks_have_ended: bool) {
     let directory = run_directory.join(EXEC_DIRECTORY);
     if ranks_have_ended || owner::job_has_ended(&directory) {
-        let _ = fs::remove_dir_all(directory);
+        let _ = owner::remove_with(&directory);
     }
 }
 

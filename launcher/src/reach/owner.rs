@@ -18,13 +18,25 @@ fn boot_id() -> Option<String> {
 
 /// The file stays locked while the result is open, where the file system has locks.
 pub fn note_in(directory: &Path) -> io::Result<File> {
-    let (path, job) = (directory.join(FILE_NAME), SlurmJob::current());
-    let (cluster, job) = job.map(|job| (job.cluster, job.id)).unzip();
-    fs::write(&path, json!({ "boot_id": boot_id(), "cluster": cluster, "job": job }).to_string())?;
+    let path = directory.join(FILE_NAME);
+    let mut note = SlurmJob::current().map_or(
+        json!({}),
+        |SlurmJob { cluster, id, restarts }| json!({ "cluster": cluster, "job": id, "restarts": restarts }),
+    );
+    note["boot_id"] = boot_id().into();
+    fs::write(&path, note.to_string())?;
     // A file that is open for writing would keep its file system from being remounted.
     let file = File::open(&path)?;
     let _ = file.try_lock_shared();
     Ok(file)
+}
+
+/// The note goes last, so that another mprof can finish the work of one that is killed meanwhile.
+pub fn remove_with(directory: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(directory)?.flatten().filter(|entry| entry.file_name() != FILE_NAME) {
+        let _ = fs::remove_file(entry.path());
+    }
+    fs::remove_dir_all(directory)
 }
 
 fn note_of(directory: &Path) -> Option<Value> {
@@ -42,14 +54,25 @@ pub fn has_died_on_this_node(directory: &Path) -> bool {
             .is_ok_and(|file| file.try_lock().is_ok())
 }
 
-/// Whether Slurm says that the owner's job is over.
+fn job_in(note: &Value) -> Option<SlurmJob> {
+    let number = |key: &str| note[key].as_u64()?.try_into().ok();
+    Some(SlurmJob {
+        cluster: note["cluster"].as_str()?.into(),
+        id: number("job")?,
+        restarts: number("restarts")?,
+    })
+}
+
+/// Whether the owner is known to be in another Slurm job than this process, or in another attempt of it.
+pub fn is_of_another_job(directory: &Path) -> bool {
+    note_of(directory).is_some_and(|note| job_in(&note) != SlurmJob::current())
+}
+
+/// Whether the owner's job is over, or has been requeued since.
 pub fn job_has_ended(directory: &Path) -> bool {
-    let job_in = |note: Value| {
-        Some(SlurmJob {
-            cluster: note["cluster"].as_str()?.into(),
-            id: note["job"].as_u64()?.try_into().ok()?,
-        })
-    };
-    let is_ours = |job: &SlurmJob| SlurmJob::current().is_some_and(|ours| ours.id == job.id);
-    note_of(directory).and_then(job_in).is_some_and(|job| !is_ours(&job) && job.has_ended())
+    let Some(job) = note_of(directory).as_ref().and_then(job_in) else { return false };
+    match SlurmJob::current().filter(|ours| ours.id == job.id && ours.cluster == job.cluster) {
+        Some(ours) => ours.restarts > job.restarts,
+        None => job.has_ended(),
+    }
 }

@@ -22,7 +22,7 @@ const BINARY: &str = "mprof";
 /// Dropping it removes the directory.
 pub struct Stage {
     /// Locked for as long as the mprof that built it lives.
-    _owner: File,
+    owner: Option<File>,
     directory: TempDir,
     link: PathBuf,
     pub plan: Plan,
@@ -60,7 +60,7 @@ impl Stage {
         fs::write(path.join(PLAN_FILE), plan.encode())?;
         let owner = owner::note_in(path)?;
         let _ = symlink(path, &link);
-        Ok(Self { _owner: owner, directory, link, plan })
+        Ok(Self { owner: Some(owner), directory, link, plan })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -76,6 +76,10 @@ impl Stage {
         stage.file_name()?.to_string_lossy().starts_with(PREFIX).then_some(stage)
     }
 
+    pub fn exists_for(run_directory: &Path) -> bool {
+        Self::of(run_directory).is_some()
+    }
+
     /// Whether it is certain that the mprof that built a run's stage was killed.
     pub fn is_abandoned(run_directory: &Path) -> bool {
         Self::of(run_directory)
@@ -85,14 +89,23 @@ impl Stage {
     /// Leaves a stage whose job may still run: a launcher can outlive its mprof.
     pub fn remove_abandoned(run_directory: &Path) {
         let Some(stage) = Self::of(run_directory) else { return };
-        if !keepers::any_process_names(&stage) && Self::is_abandoned(run_directory) {
-            let _ = fs::remove_dir_all(stage).and_then(|()| fs::remove_file(run_directory.join(LINK)));
+        // A stage that lies elsewhere may be on another node.
+        let is_gone =
+            !stage.exists() && run_directory.canonicalize().is_ok_and(|run| stage.parent() == Some(&run));
+        let is_unused = || !keepers::any_process_names(&stage) && Self::is_abandoned(run_directory);
+        // An empty one is what remains of a removal that was cut short.
+        if is_gone || fs::remove_dir(&stage).is_ok() || (is_unused() && owner::remove_with(&stage).is_ok()) {
+            let _ = fs::remove_file(run_directory.join(LINK));
         }
     }
 }
 
 impl Drop for Stage {
+    /// After `scancel`, mprof is killed at about this moment. So the link, by which a report finds the rest, goes last.
     fn drop(&mut self) {
+        // NFS would keep a file that is open.
+        self.owner = None;
+        let _ = owner::remove_with(self.directory.path());
         let _ = fs::remove_file(&self.link);
     }
 }
