@@ -180,3 +180,24 @@ fn a_program_built_with_address_sanitizer_still_starts() {
     scratch.mprof(["-o", "out"]).env("ASAN_OPTIONS", "detect_leaks=0").launch(mpi, 1).arg(program).succeeds();
     assert_counted(&scratch.report("out"), 1);
 }
+
+#[test]
+fn a_launch_that_loses_the_library_beside_others_is_not_passed_over_in_silence() {
+    let (scratch, mpi) = (Scratch::new(), Mpi::open_mpi());
+    scratch.install(steps::build(mpi), "steps");
+    let launch = format!("{} -np 1 ./steps", mpi.mpirun().display());
+    scratch.script("job", &format!("{launch}\nLD_PRELOAD=libm.so.6 {launch}"));
+    let output = scratch.mprof(["-q", "-o", "out", "./job"]).succeeds();
+    assert!(output.stderr.contains("may have no profile: ./job replaces LD_PRELOAD in line 3"), "{output}");
+    assert_counted(&scratch.report("out"), 1);
+
+    // The files are as CMake writes them. No test runs, since `ctest` is a stand-in.
+    scratch.install("/bin/true", "bin/ctest");
+    scratch.write("CTestTestfile.cmake", "subdirs(\"part\")\n");
+    let property = "set_tests_properties([=[a]=] PROPERTIES  ENVIRONMENT \"LD_PRELOAD=libm.so.6\")";
+    scratch.write("part/CTestTestfile.cmake", format!("add_test([=[a]=] \"steps\")\n{property}\n"));
+    let output = scratch.mprof(["-o", "tests", "bin/ctest"]).succeeds();
+    for words in ["part/CTestTestfile.cmake replaces LD_PRELOAD in line 2", "path_list_append"] {
+        assert!(output.stderr.contains(words), "{output}");
+    }
+}

@@ -142,6 +142,11 @@ impl Session {
         let launches = launches::among(&files, None).unwrap_or_else(|| vec![files.clone()]);
         let doubt = launches.iter().find_map(|files| absence::missing_ranks(&job, files, doubt.clone()));
         manifest.warnings.extend(doubt.clone());
+        if doubt.is_none()
+            && let Some(warning) = absence::missing_launches(&job)
+        {
+            messages::say(format!("warning: {warning}"));
+        }
         // The merge tells the user of a directory that takes no more files.
         if let Err(error) = run.write_manifest(&manifest) {
             tracing::warn!(%error, "the job's exit status is not saved");

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use crate::launchers::{Family, JobCommand, search};
 
 const VARIABLE: &str = "LD_PRELOAD";
+/// `ctest` reads one in each directory of a build.
+const CTEST_FILE: &str = "CTestTestfile.cmake";
 const MOST_SCRIPT_BYTES: u64 = 256 << 10;
 /// Each costs a few look-ups in the file system.
 const MOST_WORDS: usize = 1000;
@@ -22,8 +24,12 @@ pub fn find(job: &JobCommand) -> Option<String> {
         Some(_) => format!("the command replaces {VARIABLE}"),
         None => in_scripts(&command)?,
     };
+    let example = match place.contains(CTEST_FILE) {
+        true => format!("the test property ENVIRONMENT_MODIFICATION {VARIABLE}=path_list_append:yours"),
+        false => format!("{VARIABLE}=\"${VARIABLE}:yours\""),
+    };
     Some(format!(
-        "{place}, which drops mprof's library; keep the old value first, as in {VARIABLE}=\"${VARIABLE}:yours\", \
+        "{place}, which drops mprof's library; keep the old value first, as in {example}, \
          or put `mprof exec -o DIR` right before the program"
     ))
 }
@@ -57,7 +63,10 @@ fn script_called(word: &str, beside: &Path) -> Option<(PathBuf, String)> {
     let tail = word.split_once('/').map_or(word, |(_, tail)| tail);
     let neighbour = || [beside.join(tail), tail.into()].into_iter().find(|file: &PathBuf| file.is_file());
     let here = Some(PathBuf::from(word)).filter(|file| file.is_file());
-    let file = here.or_else(|| search::on_path(word.as_ref())).or_else(neighbour)?;
+    let is_ctest = Path::new(word).ends_with("ctest");
+    let tests =
+        Some(beside.join(if is_ctest { "" } else { word }).join(CTEST_FILE)).filter(|file| file.is_file());
+    let file = tests.or(here).or_else(|| search::on_path(word.as_ref())).or_else(neighbour)?;
     let mut content = Vec::new();
     std::fs::File::open(&file).ok()?.take(MOST_SCRIPT_BYTES).read_to_end(&mut content).ok()?;
     (!content.contains(&0)).then(|| (file, String::from_utf8_lossy(&content).into_owned()))
@@ -88,7 +97,8 @@ fn assigns(line: &str) -> bool {
     mentions(line).any(|(before, after)| {
         let after = after.trim_start_matches(['"', '\'', ']', ' ']);
         let is_read = before.ends_with(['$', '{']) || after.starts_with("==");
-        !is_read && (after.starts_with('=') || before.trim_end().ends_with("setenv"))
+        let is_extended_by_ctest = after.starts_with("=path_list_");
+        !is_read && !is_extended_by_ctest && (after.starts_with('=') || before.trim_end().ends_with("setenv"))
     })
 }
 
@@ -132,6 +142,7 @@ mod tests {
         let harmless = [
             "export LD_PRELOAD=\"${LD_PRELOAD:+$LD_PRELOAD:}libfoo.so\"",
             "LD_PRELOAD+=:libfoo.so",
+            "ENVIRONMENT_MODIFICATION \"LD_PRELOAD=path_list_append:libfoo.so\"",
             "# LD_PRELOAD=libfoo.so",
             "MY_LD_PRELOAD=libfoo.so",
             "[ \"$LD_PRELOAD\" = x ]",

@@ -105,6 +105,16 @@ pub fn missing_ranks(job: &JobCommand, files: &[PathBuf], doubt: Option<String>)
     overrides::find(job).or(doubt)
 }
 
+/// A launch that lost the library leaves no sign of itself beside the others of its script.
+pub fn missing_launches(job: &JobCommand) -> Option<String> {
+    let is_a_program = matches!(
+        search::as_launchers_do(job.program()).map(|file| program::linking(&file)),
+        Some(Linking::Mpi { .. })
+    );
+    let reason = (job.family == Family::Unknown && !is_a_program).then(|| overrides::find(job))??;
+    Some(format!("some launches may have no profile: {reason}"))
+}
+
 /// Whether there are fewer files than the job had ranks.
 fn lacks_ranks(files: &[PathBuf]) -> bool {
     let first = files.iter().take(8).find_map(|file| mprof_store::rank::read(file).ok());
