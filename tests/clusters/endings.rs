@@ -39,9 +39,12 @@ fn after_scancel_or_the_time_limit_a_report_gives_the_profile_and_clears_the_sta
         return;
     }
     let scratch = prepared(Mpi::open_mpi());
+    // mprof may see its step end a moment before it is killed. Stopped, it is sure to leave the stage.
+    scratch.script("noted", "echo $$ >>noted-ids; exec \"$@\"");
     let script = format!(
         "{HOLD}
-         for run in cancelled expired; do hold $run \"mprof -o $run srun --mpi=pmix\"; done
+         for run in cancelled expired; do hold $run \"./noted mprof -o $run srun --mpi=pmix\"; done
+         kill -STOP $(cat noted-ids)
          scancel 1
          scontrol update JobId=2 TimeLimit=0:00:01 EndTime=now+1 || scontrol update JobId=2 EndTime=now+1
          {AWAIT_JOBS}"
@@ -50,9 +53,11 @@ fn after_scancel_or_the_time_limit_a_report_gives_the_profile_and_clears_the_sta
     assert!(scratch.read("expired.log").contains("TIME LIMIT"), "{}", scratch.read("expired.log"));
     for run in ["cancelled", "expired"] {
         assert!(scratch.join(run).join(".mprof-stage").exists(), "mprof should have been killed");
+        scratch.write(&format!("{run}/ranks/000/.mprof-0.tmp"), "as a keeper leaves it when it is killed");
         let report = scratch.report(run);
         assert_counted(&report, 2);
         assert_eq!(report["job"]["complete"], false);
+        assert_eq!(names_in(scratch.join(run).join("ranks/000")).len(), 2);
         assert_tidy(&scratch, run);
     }
 }
@@ -64,7 +69,8 @@ fn a_report_on_another_node_clears_the_library_only_once_the_job_has_ended() {
     }
     let scratch = prepared(Mpi::open_mpi());
     scratch.script("elsewhere", ELSEWHERE);
-    // A copy has no lock, which is how a locked file looks from another node on GPFS.
+    // A copy has no lock, which is how a locked file looks from another node on GPFS. Keepers often lose the race
+    // with SIGKILL, and the saved profile is then up to date: a profile merged from a copy makes sure of that case.
     let script = format!(
         "{HOLD}
          hold run 'mprof -o run srun --mpi=pmix'; hold exec 'srun --mpi=pmix mprof exec -o exec'
@@ -72,6 +78,7 @@ fn a_report_on_another_node_clears_the_library_only_once_the_job_has_ended() {
          for run in run exec; do ./elsewhere mprof report $run; done
          ls run/.mprof-stage/*.so exec/.mprof-library/*.so
          scancel 1 2; {AWAIT_JOBS}
+         mkdir merged; cp -r exec/ranks merged; mprof merge merged; cp merged/profile.h5 exec
          for run in run exec; do ./elsewhere mprof report $run; done"
     );
     on_cluster(&scratch, &script).succeeds();

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use mprof_merger::Request;
 use mprof_report::status;
+use mprof_store::launches;
 use mprof_store::profile::{self, Profile};
 use mprof_store::run::RunDirectory;
 use mprof_store::terms::State;
@@ -88,7 +89,7 @@ fn survey(run: &RunDirectory, run_id: &Option<String>) -> Result<Option<Profile>
     if run.rank_files().files.is_empty() {
         return Ok(run.profile().exists().then(|| profile::read(&run.profile())).transpose()?);
     }
-    let request =
-        Request { directories: vec![run.path().to_owned()], run_id: run_id.clone(), ..Default::default() };
+    let run_id = run_id.clone().or_else(|| Some(launches::attempts(run)?.last_run_id));
+    let request = Request { directories: vec![run.path().to_owned()], run_id, ..Default::default() };
     mprof_merger::survey(&request).map(Some)
 }

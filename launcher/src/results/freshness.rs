@@ -9,6 +9,9 @@ use mprof_store::rank::{self, RankFile};
 use mprof_store::run::RunDirectory;
 use mprof_store::terms::State;
 
+use super::tidying;
+use crate::messages::quoted;
+
 pub fn is_outdated(run: &RunDirectory, profile: &Profile) -> bool {
     let (paths, recorded) = (run.rank_files().files, profile.job.ranks_recorded as usize);
     let files = || paths.iter().filter_map(|path| rank::read(path).ok());
@@ -18,7 +21,7 @@ pub fn is_outdated(run: &RunDirectory, profile: &Profile) -> bool {
         return true;
     }
     // With fewer files, the profile was merged from other directories too.
-    if paths.len() < recorded || paths.len() == recorded && !super::tidying::has_running_ranks(profile) {
+    if paths.len() < recorded || paths.len() == recorded && !tidying::has_running_ranks(profile) {
         return false;
     }
     let is_running = |state| state == State::Snapshot;
@@ -39,6 +42,25 @@ pub fn is_outdated(run: &RunDirectory, profile: &Profile) -> bool {
 pub fn foreign_manifest(run: &RunDirectory, profile: &Profile) -> Option<String> {
     let manifest =
         run.read_manifest().ok()?.filter(|manifest| manifest.is_foreign_to(&profile.job.run_id))?;
-    let is_said = profile.warnings.iter().any(|warning| warning.text.contains(&manifest.run_id));
-    (!is_said).then(|| run.foreign_manifest_warning(&manifest))
+    (!speaks_of(profile, &manifest.run_id)).then(|| run.foreign_manifest_warning(&manifest))
+}
+
+/// The same for rank files, as when a second `mprof exec` had the same directory.
+pub fn foreign_rank_files(run: &RunDirectory, profile: &Profile) -> Option<String> {
+    let paths =
+        Some(run.rank_files().files).filter(|paths| paths.len() > profile.job.ranks_recorded as usize)?;
+    let mut runs = paths.iter().filter_map(|path| rank::read(path).ok()).map(|file| file.process.run_id);
+    let other = runs.find(|run_id| *run_id != profile.job.run_id && !speaks_of(profile, run_id))?;
+    Some(format!(
+        "these figures are of run {}, and {} also holds files of run {other}; `mprof merge --run {} {}` shows that",
+        profile.job.run_id,
+        run.path().display(),
+        quoted(&other),
+        quoted(run.path())
+    ))
+}
+
+/// Whether the merge has already met another run's files, and warned of them.
+pub fn speaks_of(profile: &Profile, run_id: &str) -> bool {
+    profile.warnings.iter().flat_map(|warning| warning.text.split([' ', ','])).any(|word| word == run_id)
 }

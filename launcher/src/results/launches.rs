@@ -28,8 +28,11 @@ pub fn gather(
 ) -> Result<Merged> {
     tracing::info!(launches = directories.len(), "the run has several launches");
     let (mut listed, mut last, mut failure) = (Vec::new(), None, None);
+    let mut have_ended = true;
     for launch in directories {
-        let row = match obtain(&launch) {
+        let obtained = obtain(&launch);
+        have_ended &= obtained.as_ref().is_ok_and(|merged| tidying::have_all_ended(&merged.profile));
+        let row = match obtained {
             Ok(merged) => LaunchRow::new(launch.path(), &last.insert((launch.clone(), merged)).1.profile),
             Err(error) => LaunchRow::failed(launch.path(), &messages::describe(failure.insert(error))),
         };
@@ -42,7 +45,7 @@ pub fn gather(
     {
         messages::say(format!("warning: {error}; each launch has its own profile"));
     }
-    tidying::remove_leftovers(&[run.path().to_owned()], &profile);
+    tidying::remove_leftovers(&[run.path().to_owned()], have_ended);
     Ok(Merged { profile, launches: listed, ..merged })
 }
 

@@ -1,6 +1,7 @@
 //! From a run directory to its profile, its page and its summary.
 
 pub mod absence;
+mod attempts;
 pub mod directory;
 mod freshness;
 pub mod launches;
@@ -20,7 +21,6 @@ use mprof_store::terms::Line;
 
 use crate::arguments::Finishing;
 use crate::messages;
-use crate::reach::Stage;
 use merged::{Merged, write_page};
 
 /// A bar for fewer steps would only flash.
@@ -37,7 +37,10 @@ pub fn merge(directories: &[PathBuf], run_id: Option<String>) -> Result<Merged> 
     if launches.first().is_some_and(is_wanted) {
         return launches::gather(&run, launches, |launch| merge_launch(&[launch.path().to_owned()], None));
     }
-    merge_launch(directories, run_id)
+    merge_launch(
+        directories,
+        run_id.or_else(|| (directories.len() == 1).then(|| attempts::of_requeued_script(&run))?),
+    )
 }
 
 fn merge_launch(directories: &[PathBuf], run_id: Option<String>) -> Result<Merged> {
@@ -50,20 +53,17 @@ fn merge_launch(directories: &[PathBuf], run_id: Option<String>) -> Result<Merge
         profile::read(&run.profile())?
     } else {
         // A job that was killed before any rank wrote has left its stage too.
-        let tidy = |_: &_| directories.iter().for_each(|directory| Stage::remove_abandoned(directory));
+        let tidy = |_: &_| tidying::remove_leftovers(directories, false);
         reduce(directories, run_id, mprof_merger::merge).inspect_err(tidy)?
     };
-    if profile.job.complete {
-        directories.iter().for_each(|directory| RunDirectory::new(directory).remove_temporary_files());
-    }
-    tidying::remove_leftovers(directories, &profile);
+    tidying::after_merge(directories, &profile);
     write_page(&run, &profile);
     Ok(Merged::saved(profile, run.profile()))
 }
 
 /// Where the directory takes no profile, the figures are still worth showing.
 pub fn merge_or_survey(run: &RunDirectory) -> Result<Merged> {
-    for_each_launch(run, merge_or_survey_launch)
+    for_each_launch(run, |launch| merge_or_survey_launch(launch, None))
 }
 
 fn for_each_launch(run: &RunDirectory, obtain: fn(&RunDirectory) -> Result<Merged>) -> Result<Merged> {
@@ -71,10 +71,10 @@ fn for_each_launch(run: &RunDirectory, obtain: fn(&RunDirectory) -> Result<Merge
     if launches.is_empty() { obtain(run) } else { launches::gather(run, launches, obtain) }
 }
 
-fn merge_or_survey_launch(run: &RunDirectory) -> Result<Merged> {
+fn merge_or_survey_launch(run: &RunDirectory, run_id: Option<String>) -> Result<Merged> {
     let directories = [run.path().to_owned()];
-    merge_launch(&directories, None).or_else(|error| {
-        let Ok(mut profile) = reduce(&directories, None, mprof_merger::survey) else { return Err(error) };
+    merge_launch(&directories, run_id.clone()).or_else(|error| {
+        let Ok(mut profile) = reduce(&directories, run_id, mprof_merger::survey) else { return Err(error) };
         profile
             .warnings
             .push(Line { text: format!("the profile is not saved: {}", messages::describe(&error)) });
@@ -125,16 +125,20 @@ pub fn load(source: &Path) -> Result<Merged> {
 }
 
 fn load_launch(run: &RunDirectory) -> Result<Merged> {
-    if !run.profile().exists() {
-        return merge_or_survey_launch(run);
-    }
-    let mut merged = Merged::read(run.profile())?;
-    if freshness::is_outdated(run, &merged.profile) {
-        return merge_or_survey_launch(run);
-    }
-    let foreign = freshness::foreign_manifest(run, &merged.profile);
-    merged.profile.warnings.extend(foreign.map(|text| Line { text }));
-    tidying::remove_leftovers(&[run.path().to_owned()], &merged.profile);
+    let saved = run.profile().exists().then(|| Merged::read(run.profile())).transpose()?;
+    let run_id = attempts::to_show(run, saved.as_ref().map(|saved| &saved.profile));
+    let is_current = |Merged { profile, .. }: &Merged| {
+        run_id.as_ref().is_none_or(|wanted| *wanted == profile.job.run_id)
+            && !freshness::is_outdated(run, profile)
+    };
+    let Some(mut merged) = saved.filter(is_current) else { return merge_or_survey_launch(run, run_id) };
+    let foreign = [
+        freshness::foreign_manifest(run, &merged.profile),
+        freshness::foreign_rank_files(run, &merged.profile),
+    ];
+    merged.profile.warnings.extend(foreign.into_iter().flatten().map(|text| Line { text }));
+    // Its ranks may have been killed without another word. A library that lies here may also be a new run's.
+    tidying::remove_leftovers(&[run.path().to_owned()], false);
     Ok(merged)
 }
 

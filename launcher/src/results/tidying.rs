@@ -4,6 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use mprof_store::profile::{self, Profile};
+use mprof_store::rank;
 use mprof_store::run::RunDirectory;
 use mprof_store::terms::State;
 
@@ -15,12 +16,33 @@ pub fn has_running_ranks(profile: &Profile) -> bool {
     profile.ranks.iter().any(|rank| rank.state == State::Snapshot)
 }
 
+/// A missing rank may be about to start.
+pub fn have_all_ended(profile: &Profile) -> bool {
+    profile.ranks.iter().all(|rank| !matches!(rank.state, State::Snapshot | State::Missing))
+}
+
+pub fn after_merge(directories: &[PathBuf], profile: &Profile) {
+    let runs = || directories.iter().map(RunDirectory::new);
+    let files: Vec<PathBuf> = runs().flat_map(|run| run.rank_files().files).collect();
+    let is_running =
+        |path: &PathBuf| rank::read(path).is_ok_and(|file| file.process.state == State::Snapshot);
+    // Another run may share the directory.
+    let has_ended = have_all_ended(profile)
+        && (files.len() <= profile.job.ranks_recorded as usize || !files.iter().any(is_running));
+    let had_stage = runs().any(|run| Stage::exists_for(run.path()));
+    remove_leftovers(directories, has_ended);
+    let was_killed = had_stage && !runs().any(|run| Stage::exists_for(run.path()));
+    // A hidden file may be the only good snapshot of a rank that is missing.
+    let has_all_ranks = profile.ranks.iter().all(|rank| rank.state != State::Missing);
+    if has_ended && profile.job.complete || was_killed && has_all_ranks {
+        runs().for_each(|run| run.remove_temporary_files());
+    }
+}
+
 /// The library that `mprof exec` placed, and the stage of an mprof that was killed.
-pub fn remove_leftovers(directories: &[PathBuf], profile: &Profile) {
-    // A missing rank may be about to start.
-    let have_ended = profile.ranks.iter().all(|rank| !matches!(rank.state, State::Snapshot | State::Missing));
+pub fn remove_leftovers(directories: &[PathBuf], ranks_have_ended: bool) {
     for directory in directories {
-        library::remove_after_exec(directory, have_ended);
+        library::remove_after_exec(directory, ranks_have_ended);
         Stage::remove_abandoned(directory);
     }
 }

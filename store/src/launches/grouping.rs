@@ -13,6 +13,7 @@ use crate::{Result, rank};
 pub(super) struct Member {
     pub path: PathBuf,
     pub run_id: String,
+    pub job_id: String,
     /// For a rank in which MPI never started, when it was last seen.
     pub started_unix_ns: u64,
     observed_unix_ns: u64,
@@ -57,6 +58,7 @@ impl Member {
         Ok(Self {
             path: path.to_owned(),
             run_id: process.run_id,
+            job_id: process.job_id,
             started_unix_ns: if has_started { process.started_unix_ns } else { process.observed_unix_ns },
             observed_unix_ns: process.observed_unix_ns,
             launch: process.launch,

@@ -63,6 +63,29 @@ pub fn among(files: &[PathBuf], run_id: Option<&str>) -> Option<Vec<Vec<PathBuf>
     (is_one_run && launches.len() > 1).then(|| launches.into_iter().map(paths).collect())
 }
 
+/// The runs of one batch job that share a directory, as the attempts of a requeued job do under `mprof exec`.
+pub struct Attempts {
+    pub job_id: String,
+    pub earlier_run_ids: HashSet<String>,
+    pub last_run_id: String,
+}
+
+/// `None` unless the directory holds several runs, all of one batch job and none with a launcher of ours.
+pub fn attempts(run: &RunDirectory) -> Option<Attempts> {
+    let files =
+        (!run.manifest().exists()).then(|| run.rank_files().files).filter(|files| repeats_a_rank(files))?;
+    let members: Vec<_> = files.iter().filter_map(|path| Member::read(path).ok()).collect();
+    let Member { job_id, run_id, .. } = members.iter().max_by_key(|member| member.started_unix_ns)?;
+    let earlier_run_ids: HashSet<_> =
+        members.iter().map(|member| &member.run_id).filter(|&other| other != run_id).cloned().collect();
+    let is_one_job = !job_id.is_empty() && members.iter().all(|member| member.job_id == *job_id);
+    (is_one_job && !earlier_run_ids.is_empty()).then(|| Attempts {
+        job_id: job_id.clone(),
+        earlier_run_ids,
+        last_run_id: run_id.clone(),
+    })
+}
+
 /// Told from the names, so that the files of a large job are not read for this.
 fn repeats_a_rank(files: &[PathBuf]) -> bool {
     let mut seen = HashSet::new();
