@@ -201,7 +201,9 @@ fn ranks_behind_a_remote_shell_are_profiled() {
     }
     let scratch = prepared(Mpi::open_mpi());
     // Like ssh: no environment, another directory, and one more shell. The hosts exist only in this script.
-    let shell = "while [ \"${1#-}\" != \"$1\" ]; do shift; done; shift; cd /; exec env -i REMOTE=yes PATH=/usr/bin:/bin sh -c \"$*\"";
+    // Each has its own session directory, since two daemons would race to make one.
+    let shell = r#"while [ "${1#-}" != "$1" ]; do shift; done; shift; cd /
+        exec env -i REMOTE=yes PATH=/usr/bin:/bin unshare --mount sh -c "mount -t tmpfs tmpfs $OMPI_MCA_orte_tmpdir_base; $*""#;
     scratch.script("remote-shell", shell);
     scratch.write("hosts", "one slots=1\ntwo slots=1\n");
     scratch.write("site.conf", format!("orte_default_hostfile = {}\n", scratch.join("hosts").display()));

@@ -4,10 +4,11 @@ use super::{on_cluster, prepared};
 use crate::command::steps::skipped_without_root;
 use crate::support::{Mpi, Output, Scratch};
 
-/// The hosts exist only in this script, which hides the directory `out` from all but the first.
+/// The hosts exist only in this script, which hides the directory `out` from all but the first. Each has
+/// its own session directory: of two daemons that race to make one, one may die, and `mpirun` then hangs.
 const REMOTE_SHELL: &str = r#"while [ "${1#-}" != "$1" ]; do shift; done; host=$1; shift
-    [ $host = n1 ] || exec unshare --mount sh -c "mount -t tmpfs tmpfs $PWD/out; $*"
-    exec sh -c "$*""#;
+    [ $host = n1 ] || set -- "mount -t tmpfs tmpfs $PWD/out;" "$@"
+    exec unshare --mount sh -c "mount -t tmpfs tmpfs $OMPI_MCA_orte_tmpdir_base; $*""#;
 
 #[track_caller]
 fn assert_ran_half_profiled(scratch: &Scratch, run: &str, output: &Output) {
