@@ -10,7 +10,6 @@ mod findings;
 #[cfg(test)]
 mod made_up;
 pub mod reduction;
-mod spread;
 mod symbols;
 mod waits;
 mod wording;

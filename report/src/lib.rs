@@ -2,6 +2,7 @@
 //! Each table is described once, in `tables`, and every format is written from that description.
 #![forbid(unsafe_code)]
 
+mod call_totals;
 pub mod csv;
 pub mod diff;
 pub mod folded;
@@ -10,7 +11,6 @@ pub mod json;
 mod layout;
 mod names;
 mod sentences;
-mod spread;
 pub mod status;
 mod style;
 mod table;

@@ -8,8 +8,8 @@ use mprof_store::profile::{Function, Position, Profile, Rank, RankSite, Site};
 use mprof_store::ranges::{self, Ranges};
 use mprof_store::terms::State;
 
+use crate::call_totals::CallTotals;
 use crate::layout::shown_columns;
-use crate::spread::Sums;
 use crate::table::Table;
 use crate::tables::{self, KINDS, Kind};
 use crate::{Error, names, plain};
@@ -178,24 +178,32 @@ impl<'a> View<'a> {
         *self.positions.get(rank_row)?
     }
 
-    /// Sums `functions` and `sites` anew, over the chosen ranks.
+    /// CallTotals `functions` and `sites` anew, over the chosen ranks.
     fn narrow<E: Display>(
         &mut self,
         mut rank_sites: impl FnMut(&Rank) -> Result<Vec<RankSite>, E>,
     ) -> Result<(), Error> {
         let profile = self.profile;
         let ranks: Vec<_> = self.ranks().filter(|rank| rank.state != State::Missing).collect();
-        let mut by_site = BTreeMap::<usize, Sums>::new();
-        let mut by_function = BTreeMap::<&str, Sums>::new();
-        for (turn, rank) in ranks.iter().enumerate() {
-            for row in rank_sites(rank).map_err(|error| Error::Request(error.to_string()))? {
-                let Some(site) = profile.sites.get(row.site as usize) else { continue };
-                by_site.entry(row.site as usize).or_default().add(turn, &row);
-                by_function.entry(&site.function).or_default().add(turn, &row);
+        let mut by_site = BTreeMap::<usize, CallTotals>::new();
+        let mut by_function = BTreeMap::<&str, CallTotals>::new();
+        let numbers: Vec<u32> = ranks.iter().map(|rank| rank.rank).collect();
+        for (at, rank) in ranks.iter().enumerate() {
+            let rows = rank_sites(rank).map_err(|error| Error::Request(error.to_string()))?;
+            let with_function = |row: RankSite| Some((&*profile.sites.get(row.site as usize)?.function, row));
+            let mut rows: Vec<(&str, RankSite)> = rows.into_iter().filter_map(with_function).collect();
+            rows.sort_unstable_by_key(|(function, row)| (*function, row.site));
+            for alike in rows.chunk_by(|one, other| one.1.site == other.1.site) {
+                let totals = by_site.entry(alike[0].1.site as usize).or_default();
+                totals.add_rank(&numbers, at, alike.iter().map(|(_, row)| row));
+            }
+            for alike in rows.chunk_by(|one, other| one.0 == other.0) {
+                let totals = by_function.entry(alike[0].0).or_default();
+                totals.add_rank(&numbers, at, alike.iter().map(|(_, row)| row));
             }
         }
-        let site_row = |(id, sums): (usize, Sums)| {
-            let ([calls, bytes_sent, bytes_received], time_s, wait_s) = sums.finish(&ranks);
+        let site_row = |(id, sums): (usize, CallTotals)| {
+            let ([calls, bytes_sent, bytes_received], time_s, wait_s) = sums.finish(&numbers);
             let site =
                 Site { calls, bytes_sent, bytes_received, time_s, wait_s, ..profile.sites[id].clone() };
             SiteRow { id, site: Cow::Owned(site) }
@@ -204,7 +212,7 @@ impl<'a> View<'a> {
         self.sites.sort_by(|a, b| b.site.time_s.total.total_cmp(&a.site.time_s.total));
         let function_row = |function: &Function| {
             let sums = by_function.remove(function.name.as_str())?;
-            let ([calls, bytes_sent, bytes_received], time_s, wait_s) = sums.finish(&ranks);
+            let ([calls, bytes_sent, bytes_received], time_s, wait_s) = sums.finish(&numbers);
             Some(Function { calls, bytes_sent, bytes_received, time_s, wait_s, ..function.clone() })
         };
         let mut functions: Vec<_> = profile.functions.iter().filter_map(function_row).collect();

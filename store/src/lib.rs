@@ -12,6 +12,7 @@ pub mod run;
 mod tables;
 pub mod terms;
 pub mod trace;
+pub mod units;
 
 use std::fs::File;
 use std::io;

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use mprof_store::profile::{Counter, CounterValue, Rank};
+use mprof_store::profile::{Counter, CounterValue, Rank, SpreadSums};
 use mprof_store::rank;
 use serde::{Deserialize, Serialize};
 
 use super::{hash, rank_of};
-use crate::spread::Tally;
 
 /// Far more than a keeper writes. The profile holds a value for each counter and rank.
 const MOST_COUNTERS: usize = 64;
@@ -151,16 +150,16 @@ fn summarise(
     unit: f64,
     ranks: &[Rank],
 ) -> (Counter, Vec<Option<f64>>) {
-    let tally = |values: &Values| {
-        let mut tally = Tally::default();
-        values.iter().for_each(|(&row, &value)| tally.add(row, value));
-        tally
+    let spread_sums = |values: &Values| {
+        let mut spread_sums = SpreadSums::default();
+        values.iter().for_each(|(&row, &value)| spread_sums.add(row, value));
+        spread_sums
     };
     let counter = Counter {
         name: kind.name.clone(),
         ranks: values.len() as u32,
-        over_ranks: tally(values).spread(values.len() as u32, unit, rank_of(ranks)),
-        over_nodes: tally(of_nodes).spread(of_nodes.len() as u32, unit, |node| node),
+        over_ranks: spread_sums(values).spread(values.len() as u32, unit, rank_of(ranks)),
+        over_nodes: spread_sums(of_nodes).spread(of_nodes.len() as u32, unit, |node| node),
         measured_share: if values.is_empty() { 0.0 } else { kind.measured_share },
         reason: kind.reason.clone().unwrap_or_default(),
     };

@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use mprof_store::profile::{Hotspot, Location, Rank};
+use mprof_store::profile::{Hotspot, Location, Rank, SpreadSums};
 use mprof_store::rank::{Activity, RankFile};
+use mprof_store::units::seconds;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
 use super::names::{Named, Names};
 use super::rank_of;
-use crate::spread::{Tally, seconds};
 
 /// Of each rank, only its hottest functions are kept apart, to explain an imbalance.
 const HOTTEST_PER_RANK: usize = 12;
@@ -33,8 +33,8 @@ pub struct Extra {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Function {
-    own: Tally,
-    total: Tally,
+    own: SpreadSums,
+    total: SpreadSums,
     /// The first row that has no samples in it, and so holds its minimum.
     first_absent: Option<u32>,
 }
@@ -139,10 +139,10 @@ impl Hotspots {
         functions.sort_unstable_by(|a, b| (order(a.2), &a.1).cmp(&(order(b.2), &b.1)));
 
         let hotspot = |(_, location, function): &(u64, Location, &Function)| {
-            let spread = |tally: &Tally| {
-                let mut tally = tally.clone();
-                function.first_absent.inspect(|&row| tally.add(row, 0));
-                tally.spread(self.ranks.len() as u32, 1e9, rank_of(ranks))
+            let spread = |spread_sums: &SpreadSums| {
+                let mut spread_sums = spread_sums.clone();
+                function.first_absent.inspect(|&row| spread_sums.add(row, 0));
+                spread_sums.spread(self.ranks.len() as u32, 1e9, rank_of(ranks))
             };
             Hotspot {
                 location: location.clone(),

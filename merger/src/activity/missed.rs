@@ -7,11 +7,11 @@ use std::sync::Arc;
 use mprof_store::profile::{Finding, Rank};
 use mprof_store::ranges;
 use mprof_store::rank::RankFile;
+use mprof_store::units::seconds;
 use serde::{Deserialize, Serialize};
 
 use super::names::{Named, Names};
 use super::rank_of;
-use crate::spread::seconds;
 use crate::wording;
 
 const MOST_NAMED_CALLERS: usize = 3;

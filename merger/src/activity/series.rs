@@ -5,10 +5,9 @@
 
 use std::collections::BTreeMap;
 
+use mprof_store::units::seconds;
 use mprof_store::{profile, rank};
 use serde::{Deserialize, Serialize};
-
-use crate::spread::seconds;
 
 const MOST_POINTS: u64 = 128;
 const FINEST_STEP_NS: u64 = 100_000_000;

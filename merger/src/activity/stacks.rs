@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use mprof_store::profile::Stack;
 use mprof_store::rank::{Activity, RankFile};
+use mprof_store::units::seconds;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::names::{Named, Names};
-use crate::spread::seconds;
 
 /// While ranks are added, weights are unknown, so past this many nodes the deepest go. That leaves the
 /// same nodes in any order. The profile then keeps the heaviest.

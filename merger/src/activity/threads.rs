@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use mprof_store::profile::{self, Finding, Rank};
 use mprof_store::ranges;
 use mprof_store::rank::{self, RankFile};
+use mprof_store::units::seconds;
 use serde::{Deserialize, Serialize};
 
 use super::rank_of;
-use crate::spread::seconds;
 
 /// The table holds the threads of the first so many hybrid ranks. Findings cover them all.
 const MOST_RANKS: usize = 512;

@@ -7,12 +7,11 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
-use mprof_store::profile::{Profile, Spread, Writer};
+use mprof_store::profile::{Profile, Spread, SpreadSums, Writer};
 use mprof_store::terms::{Line, State};
 
 use crate::findings::{self, Evidence};
 use crate::reduction::{Plan, RankSites, Sums};
-use crate::spread::Tally;
 use crate::symbols::Symbols;
 use crate::{Request, wording};
 
@@ -48,12 +47,12 @@ impl Order {
 
 impl Plan {
     /// In seconds, over all recorded ranks.
-    fn spread(&self, tally: &Tally) -> Spread {
-        self.spread_over(tally, self.rows.len() as u32)
+    fn spread(&self, spread_sums: &SpreadSums) -> Spread {
+        self.spread_over(spread_sums, self.rows.len() as u32)
     }
 
-    fn spread_over(&self, tally: &Tally, ranks: u32) -> Spread {
-        tally.spread(ranks, 1e9, |row| self.locate(row).1)
+    fn spread_over(&self, spread_sums: &SpreadSums, ranks: u32) -> Spread {
+        spread_sums.spread(ranks, 1e9, |row| self.locate(row).1)
     }
 }
 

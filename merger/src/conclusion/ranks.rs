@@ -1,11 +1,11 @@
 //! A profile's job, ranks, nodes and efficiencies.
 
-use mprof_store::profile::{Efficiency, Job, Node, Profile, Rank};
+use mprof_store::profile::{Efficiency, Job, Node, Profile, Rank, SpreadSums};
 use mprof_store::terms::{Line, State};
+use mprof_store::units::seconds;
 use rustc_hash::FxHashMap;
 
 use crate::reduction::{Plan, Standing, Sums};
-use crate::spread::{Tally, seconds};
 
 /// How ranks end when a launcher or a user ends the job: by SIGHUP, SIGINT, SIGKILL or SIGTERM.
 const ENDED_FROM_OUTSIDE: [i32; 4] = [128 + 1, 128 + 2, 128 + 9, 128 + 15];
@@ -33,7 +33,7 @@ pub fn fill(profile: &mut Profile, plan: &Plan, sums: &Sums) {
     profile.program = identity.program;
 
     let all = || sums.standings.iter();
-    let (wall, compute) = (tally(all(), |rank| rank.wall_ns), tally(all(), Standing::compute_ns));
+    let (wall, compute) = (spread_sums(all(), |rank| rank.wall_ns), spread_sums(all(), Standing::compute_ns));
     profile.efficiency = efficiency(&compute, &wall);
     profile.job = Job {
         run_id: plan.run_id.clone(),
@@ -49,9 +49,9 @@ pub fn fill(profile: &mut Profile, plan: &Plan, sums: &Sums) {
         ),
         wall_s: plan.spread(&wall),
         compute_s: plan.spread(&compute),
-        mpi_s: plan.spread(&tally(all(), |rank| rank.mpi_ns)),
-        wait_s: plan.spread(&tally(all(), |rank| rank.wait_ns)),
-        wait_upper_s: plan.spread(&tally(all(), |rank| rank.wait_upper_ns)),
+        mpi_s: plan.spread(&spread_sums(all(), |rank| rank.mpi_ns)),
+        wait_s: plan.spread(&spread_sums(all(), |rank| rank.wait_ns)),
+        wait_upper_s: plan.spread(&spread_sums(all(), |rank| rank.wait_upper_ns)),
         overhead_s: seconds(all().map(|rank| rank.overhead_ns).max().unwrap_or(0)),
         traffic_block: plan.traffic_block,
         first_ended: first_ended(&sums.standings),
@@ -60,7 +60,7 @@ pub fn fill(profile: &mut Profile, plan: &Plan, sums: &Sums) {
 }
 
 /// Over the ranks that have a compute time.
-pub fn efficiency(compute: &Tally, wall: &Tally) -> Efficiency {
+pub fn efficiency(compute: &SpreadSums, wall: &SpreadSums) -> Efficiency {
     let mean = compute.total() as f64 / f64::from(compute.count().max(1));
     let ratio = |part: f64, whole: u64| (whole > 0).then(|| (part / whole as f64).min(1.0));
     Efficiency {
@@ -70,10 +70,13 @@ pub fn efficiency(compute: &Tally, wall: &Tally) -> Efficiency {
     }
 }
 
-fn tally<'a>(ranks: impl Iterator<Item = &'a Standing>, figure: impl Fn(&Standing) -> u64) -> Tally {
-    let mut tally = Tally::default();
-    ranks.for_each(|rank| tally.add(rank.row, figure(rank)));
-    tally
+fn spread_sums<'a>(
+    ranks: impl Iterator<Item = &'a Standing>,
+    figure: impl Fn(&Standing) -> u64,
+) -> SpreadSums {
+    let mut spread_sums = SpreadSums::default();
+    ranks.for_each(|rank| spread_sums.add(rank.row, figure(rank)));
+    spread_sums
 }
 
 fn describe(plan: &Plan, standing: &Standing) -> Rank {
@@ -98,7 +101,7 @@ fn describe(plan: &Plan, standing: &Standing) -> Rank {
 fn node(plan: &Plan, ranks: &[&Standing]) -> Node {
     let count = ranks.len() as u32;
     let spread =
-        |figure: fn(&Standing) -> u64| plan.spread_over(&tally(ranks.iter().copied(), figure), count);
+        |figure: fn(&Standing) -> u64| plan.spread_over(&spread_sums(ranks.iter().copied(), figure), count);
     Node {
         host: ranks[0].host.clone(),
         ranks: count,

@@ -1,12 +1,14 @@
 //! A profile's functions, sites, sizes, channels, stretches and regions, costliest first.
 
-use mprof_store::profile::{Channel, Function, Location, Profile, Region, Site, SizeClass, Stretch};
+use mprof_store::profile::{
+    Channel, Function, Location, Profile, Region, Site, SizeClass, SpreadSums, Stretch,
+};
 use mprof_store::rank::Object;
+use mprof_store::units::seconds;
 
 use super::Order;
 use super::ranks::efficiency;
 use crate::reduction::{CallSums, Caller, Plan, RegionSums, Sums};
-use crate::spread::{Tally, seconds};
 use crate::symbols::{Sources, Symbols};
 
 /// Returns the orders of sites and of stretches.
@@ -50,7 +52,7 @@ pub(super) fn fill(profile: &mut Profile, plan: &Plan, sums: &Sums, symbols: &Sy
 }
 
 /// `None` for a row that only skipped files have.
-fn cost(time: &Tally) -> Option<u128> {
+fn cost(time: &SpreadSums) -> Option<u128> {
     (time.count() > 0).then(|| time.total())
 }
 

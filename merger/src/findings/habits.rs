@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use mprof_store::profile::Finding;
 use mprof_store::rank::Handles;
 use mprof_store::terms::{Class, State};
+use mprof_store::units::seconds;
 
 use super::losses::compute_s;
 use super::{Job, NOTABLE_SHARE, finding, names};
 use crate::reduction::Standing;
-use crate::spread::seconds;
 use crate::wording::{self, by_number, count, duration, percent};
 
 const MANY_MESSAGES: u64 = 5000;

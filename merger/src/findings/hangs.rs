@@ -6,11 +6,11 @@ use mprof_store::profile::{Finding, Position};
 use mprof_store::ranges;
 use mprof_store::rank::Doing;
 use mprof_store::terms::{ANY_PEER, Class, State};
+use mprof_store::units::seconds;
 
 use super::Evidence;
 use super::graph::{Graph, Needs};
 use crate::reduction::{Place, Standing};
-use crate::spread::seconds;
 use crate::waits::is_collective;
 use crate::wording::{self, by_number, capitalised, duration, of_world};
 

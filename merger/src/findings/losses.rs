@@ -2,10 +2,10 @@
 //! Waiting is blamed on the program only as far as some rank's compute time accounts for it.
 
 use mprof_store::terms::{Class, State};
+use mprof_store::units::seconds;
 
 use super::{Job, NOTABLE_SHARE};
 use crate::reduction::{Standing, StretchSums};
-use crate::spread::seconds;
 use crate::waits::is_point_to_point;
 
 /// Ranks that lacked a core for this share of the run wait for the scheduler as well as for each other.

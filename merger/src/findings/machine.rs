@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use mprof_store::profile::Finding;
 use mprof_store::ranges;
 use mprof_store::terms::Class;
+use mprof_store::units::seconds;
 
 use super::{Job, finding, names};
 use crate::reduction::Standing;
-use crate::spread::seconds;
 use crate::wording::{self, count, duration, percent};
 
 /// Every library takes a moment to start, and on a busy node a second or two.

@@ -12,10 +12,10 @@ mod waiting;
 use mprof_store::profile::{Finding, Position, Profile, Site};
 use mprof_store::ranges;
 use mprof_store::terms::Class;
+use mprof_store::units::seconds;
 
 use crate::activity::Reduced;
 use crate::reduction::{Plan, Standing, StretchSums, Sums};
-use crate::spread::seconds;
 use crate::wording;
 use losses::Losses;
 

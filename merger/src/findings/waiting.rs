@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use mprof_store::profile::Finding;
 use mprof_store::terms::Class;
+use mprof_store::units::seconds;
 
 use super::losses::{compute_s, top_stretch, unevenness_s};
 use super::{Job, finding, names};
 use crate::reduction::{Standing, StretchSums};
-use crate::spread::seconds;
 use crate::waits::is_point_to_point;
 use crate::wording::{self, by_number, capitalised, duration, percent};
 

@@ -3,13 +3,15 @@
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
 use bitcode::{Decode, Encode};
 use mprof_store::profile::RankSite;
 use mprof_store::rank::{self, RankFile};
 use mprof_store::terms::State;
+use mprof_store::units::seconds;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::batches::in_batches;
@@ -17,7 +19,6 @@ use super::census::Entry;
 use super::spill::{Packed, Spill};
 use super::{Census, Keys, Plan, Sums};
 use crate::Request;
-use crate::spread::seconds;
 use crate::symbols::Symbols;
 
 /// Reading a file takes about this many times as long as summing it.

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use mprof_store::profile::Symbol;
+use mprof_store::profile::{SpreadSums, Symbol};
 use mprof_store::rank::{RankFile, Slot};
 use mprof_store::terms::Line;
 use mprof_store::trace::SiteWait;
@@ -15,7 +15,6 @@ use super::standing::{blocked_ns, others};
 use super::traffic::Matrices;
 use super::{Keys, Plan, Standing, burst_ns};
 use crate::activity::Accumulator;
-use crate::spread::Tally;
 use crate::symbols::Symbols;
 use crate::waits::{Wait, class_of, replace_by_measured};
 
@@ -67,8 +66,8 @@ pub(crate) struct Calls {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct CallSums {
     pub all: Calls,
-    pub time: Tally,
-    pub wait: Tally,
+    pub time: SpreadSums,
+    pub wait: SpreadSums,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -76,20 +75,20 @@ pub(crate) struct StretchSums {
     pub count: u64,
     /// On any one rank.
     pub most_passes: u64,
-    pub time: Tally,
+    pub time: SpreadSums,
     pub greatest_ns: u64,
     /// The time of the plan's slow ranks.
     pub slow_ns: u128,
     /// Each rank's time above its own quickest pass.
-    pub bursts: Tally,
+    pub bursts: SpreadSums,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct RegionSums {
     pub calls: u64,
-    pub time: Tally,
-    pub mpi: Tally,
-    pub compute: Tally,
+    pub time: SpreadSums,
+    pub mpi: SpreadSums,
+    pub compute: SpreadSums,
 }
 
 impl Default for Calls {
@@ -232,11 +231,11 @@ impl Sums {
     /// Ends a batch.
     pub(super) fn close(&mut self, rows: &[u32]) {
         let calls = [&mut self.functions, &mut self.sites, &mut self.channels].into_iter().flatten();
-        let tallies = calls
+        let spreads = calls
             .flat_map(|sums| [&mut sums.time, &mut sums.wait])
             .chain(self.regions.iter_mut().flat_map(|sums| [&mut sums.time, &mut sums.mpi]))
             .chain(self.stretches.iter_mut().map(|sums| &mut sums.time));
-        tallies.for_each(|tally| tally.close(rows));
+        spreads.for_each(|spread_sums| spread_sums.close(rows));
     }
 
     /// Takes over the names that a worker has looked up.

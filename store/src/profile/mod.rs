@@ -6,6 +6,7 @@ mod analysis;
 mod communication;
 mod file;
 mod overview;
+mod spread;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +15,7 @@ pub use analysis::*;
 pub use communication::*;
 pub use file::*;
 pub use overview::*;
+pub use spread::*;
 
 use crate::terms::{Line, State};
 
@@ -41,18 +43,6 @@ pub struct Profile {
     pub activity: Activity,
     pub overview: Overview,
     pub symbols: Vec<Symbol>,
-}
-
-/// One figure over the recorded ranks: population deviation, ties to the lowest rank.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Spread {
-    pub total: f64,
-    pub min: f64,
-    pub mean: f64,
-    pub max: f64,
-    pub stddev: f64,
-    pub min_rank: u32,
-    pub max_rank: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

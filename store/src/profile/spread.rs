@@ -1,17 +1,24 @@
-//! One figure summed over ranks in integers, so that any order of adding gives the same bits.
+//! How one figure is spread over ranks. It is summed in integers, so that any order of adding gives the same bits.
 
 use std::cmp::Reverse;
 
-use mprof_store::profile::Spread;
 use serde::{Deserialize, Serialize};
 
-pub fn seconds(nanoseconds: impl Into<u128>) -> f64 {
-    nanoseconds.into() as f64 / 1e9
+/// One figure over the recorded ranks: population deviation, ties to the lowest rank.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Spread {
+    pub total: f64,
+    pub min: f64,
+    pub mean: f64,
+    pub max: f64,
+    pub stddev: f64,
+    pub min_rank: u32,
+    pub max_rank: u32,
 }
 
-/// Each rank adds its value once at most, under its row in the table of ranks.
+/// A [`Spread`] in the making. Each rank adds its value once at most, under its row in the table of ranks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Tally {
+pub struct SpreadSums {
     count: u32,
     total: u128,
     squares: u128,
@@ -19,7 +26,7 @@ pub struct Tally {
     greatest: Option<(u64, Reverse<u32>)>,
 }
 
-impl Tally {
+impl SpreadSums {
     #[inline]
     pub fn add(&mut self, row: u32, value: u64) {
         self.count += 1;
