@@ -1,7 +1,8 @@
-//! How figures, ranks and places are put in the sentences of warnings and findings.
+//! How shares, ranks and places are put in the sentences of warnings and findings.
 
 use mprof_store::profile::{Location, Site};
 use mprof_store::ranges;
+use mprof_store::units::{duration, percent};
 
 /// More ranges or names than this would swamp a sentence.
 const MOST_LISTED: usize = 8;
@@ -28,13 +29,6 @@ pub fn by_number<'a>(count: usize, one: &'a str, several: &'a str) -> &'a str {
     if count == 1 { one } else { several }
 }
 
-/// "1 file" or "12,000 files".
-pub fn count(count: u64, noun: &str) -> String {
-    let digits = count.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    format!("{} {noun}{}", groups.join(","), if count == 1 { "" } else { "s" })
-}
-
 /// "a", "a and b" or "a, b, ... and 5 more".
 pub fn list(items: impl IntoIterator<Item = String>) -> String {
     let mut items: Vec<String> = items.into_iter().collect();
@@ -48,28 +42,14 @@ pub fn list(items: impl IntoIterator<Item = String>) -> String {
     }
 }
 
-pub fn duration(seconds: f64) -> String {
-    match seconds {
-        ..0.01 => "under 0.01 s".to_owned(),
-        ..0.995 => format!("{seconds:.2} s"),
-        ..99.95 => format!("{seconds:.1} s"),
-        _ => format!("{seconds:.0} s"),
-    }
+/// What share of the whole the part is, and at most "100%".
+pub fn percent_of(part: f64, whole: f64) -> String {
+    percent(if whole > 0.0 { (part / whole).min(1.0) } else { 0.0 })
 }
 
-/// Only the whole is 100%.
-pub fn percent(part: f64, whole: f64) -> String {
-    let share = if whole > 0.0 { 100.0 * part / whole } else { 0.0 };
-    format!("{:.0}%", if share < 100.0 { share.min(99.0) } else { 100.0 })
-}
-
-pub fn bytes(bytes: u64) -> String {
-    let units =
-        [("TiB", 4), ("GiB", 3), ("MiB", 2), ("KiB", 1)].map(|(unit, power)| (unit, 1024f64.powi(power)));
-    match units.into_iter().find(|&(_, size)| bytes as f64 >= size) {
-        Some((unit, size)) => format!("{:.1} {unit}", bytes as f64 / size),
-        None => format!("{bytes} B"),
-    }
+/// "2.00 s (50%)"
+pub fn time_and_share(time_s: f64, whole_s: f64) -> String {
+    format!("{} ({})", duration(time_s), percent_of(time_s, whole_s))
 }
 
 /// "MPI_Recv in exchange (halo.c:40)", with as much of that as is known.

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use mprof_store::profile::{Location, Profile, Rank, Region, Site};
 use mprof_store::ranges;
 use mprof_store::terms::State;
-
-use crate::units::{count, counted, seconds};
+use mprof_store::units::{count, counted, duration};
 
 pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
@@ -48,7 +47,7 @@ pub(crate) fn job_facts(profile: &Profile) -> Vec<String> {
         size = format!("{} of {size}", count(job.ranks_recorded.into()));
     }
     let mut facts =
-        vec![format!("{size} on {}", counted(profile.nodes.len() as u64, "node")), seconds(job.wall_s.max)];
+        vec![format!("{size} on {}", counted(profile.nodes.len() as u64, "node")), duration(job.wall_s.max)];
     facts.extend(job.exit_status.map(|status| format!("exit {status}")));
     facts.extend((!job.complete).then(|| "incomplete".to_owned()));
     facts

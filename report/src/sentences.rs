@@ -1,9 +1,10 @@
 //! What a terminal and a page both say about a job in words. None of it is safe for any medium yet.
 
 use mprof_store::profile::Profile;
+use mprof_store::units::{duration, percent};
 
 use crate::names;
-use crate::units::{percent, ratio, seconds};
+use crate::units::ratio;
 use crate::view::View;
 
 /// Some findings, such as leaked handles, are worth a word but cost next to nothing.
@@ -34,8 +35,8 @@ pub(crate) fn pause(profile: &Profile) -> Option<String> {
         true => String::new(),
         false => format!(" on {}", names::rank_phrase(&names::ranks(paused()))),
     };
-    let time = seconds(longest.paused_s);
-    let bound = if paused().all(|rank| seconds(rank.paused_s) == time) { "" } else { "up to " };
+    let time = duration(longest.paused_s);
+    let bound = if paused().all(|rank| duration(rank.paused_s) == time) { "" } else { "up to " };
     Some(format!(
         "MPI_Pcontrol(0) paused profiling{whom} for {bound}{time} ({} of the run); the figures leave that time out.",
         percent(longest.paused_s / (longest.paused_s + longest.wall_s))
@@ -45,7 +46,7 @@ pub(crate) fn pause(profile: &Profile) -> Option<String> {
 pub(crate) fn overhead(profile: &Profile) -> Option<String> {
     let job = &profile.job;
     let share = ratio(job.overhead_s, job.wall_s.max).filter(|&share| share > 0.0)?;
-    Some(format!("about {} ({} of the run)", seconds(job.overhead_s), percent(share)))
+    Some(format!("about {} ({} of the run)", duration(job.overhead_s), percent(share)))
 }
 
 /// Those that are known, each with its name.

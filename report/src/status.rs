@@ -6,9 +6,9 @@ use std::io::Write;
 use mprof_store::profile::{Finding, Position, Profile, Rank};
 use mprof_store::ranges;
 use mprof_store::terms::State;
+use mprof_store::units::{counted, duration};
 
 use crate::style::{Ink, Style};
-use crate::units::{counted, seconds};
 use crate::view::View;
 use crate::{Error, json, names, tables, text};
 
@@ -74,7 +74,7 @@ fn first_ended(profile: &Profile) -> Option<String> {
     };
     let host = profile.nodes.get(rank.node as usize).filter(|_| profile.nodes.len() > 1);
     let host = host.map(|node| format!(" on {}", node.host)).unwrap_or_default();
-    let (rank, after) = (names::rank(rank), seconds(rank.wall_s));
+    let (rank, after) = (names::rank(rank), duration(rank.wall_s));
     Some(format!("The job did not finish: rank {rank} ended first{host}, after {after}; {how}."))
 }
 
@@ -179,7 +179,7 @@ fn awaited(positions: &[&Position]) -> String {
 fn span(times: impl Iterator<Item = f64> + Clone) -> Option<String> {
     let (least, greatest) = (times.clone().reduce(f64::min)?, times.reduce(f64::max)?);
     Some(match least < 0.9 * greatest {
-        true => format!("{} to {}", seconds(least), seconds(greatest)),
-        false => seconds(greatest),
+        true => format!("{} to {}", duration(least), duration(greatest)),
+        false => duration(greatest),
     })
 }

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use mprof_store::profile::Spread;
+use mprof_store::units;
 
 use crate::names;
-use crate::units::{self, Unit};
+use crate::units::Unit;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Value<'a> {

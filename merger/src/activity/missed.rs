@@ -7,7 +7,7 @@ use std::sync::Arc;
 use mprof_store::profile::{Finding, Rank};
 use mprof_store::ranges;
 use mprof_store::rank::RankFile;
-use mprof_store::units::seconds;
+use mprof_store::units::{counted, duration, seconds};
 use serde::{Deserialize, Serialize};
 
 use super::names::{Named, Names};
@@ -58,7 +58,7 @@ impl Missed {
         Some(format!(
             "MPI calls were missed on {}, so their counts and at least {} of their time are lacking: {}",
             wording::ranks(self.ranks.keys().copied().map(rank_of(ranks))),
-            wording::duration(seconds(most_ns).max(0.01)),
+            duration(seconds(most_ns)),
             self.culprits(names)
         ))
     }
@@ -72,8 +72,7 @@ impl Missed {
         };
         let (&row, &(missed_ns, wall_ns)) = notable().max_by_key(|&(row, times)| (times.0, Reverse(row)))?;
         let (cost_s, rank) = (seconds(missed_ns.min(wall_ns)), rank_of(ranks)(row));
-        let amount =
-            format!("{} ({})", wording::duration(cost_s), wording::percent(cost_s, seconds(wall_ns)));
+        let amount = wording::time_and_share(cost_s, seconds(wall_ns));
         let numbers: BTreeSet<u32> = notable().map(|(&row, _)| rank_of(ranks)(row)).collect();
         Some(Finding {
             kind: "missed_calls".into(),
@@ -105,7 +104,7 @@ impl Missed {
         };
         let mut clauses: Vec<String> = callers.iter().take(MOST_NAMED_CALLERS).map(clause).collect();
         if let Some(more @ 1..) = callers.len().checked_sub(MOST_NAMED_CALLERS) {
-            clauses.push(format!("so did {}", wording::count(more as u64, "more function")));
+            clauses.push(format!("so did {}", counted(more as u64, "more function")));
         }
         clauses.join("; ")
     }

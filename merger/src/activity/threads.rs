@@ -6,10 +6,11 @@ use std::collections::BTreeMap;
 use mprof_store::profile::{self, Finding, Rank};
 use mprof_store::ranges;
 use mprof_store::rank::{self, RankFile};
-use mprof_store::units::seconds;
+use mprof_store::units::{duration, seconds};
 use serde::{Deserialize, Serialize};
 
 use super::rank_of;
+use crate::wording::time_and_share;
 
 /// The table holds the threads of the first so many hybrid ranks. Findings cover them all.
 const MOST_RANKS: usize = 512;
@@ -193,12 +194,12 @@ fn cpu_count<'a>(bindings: impl Iterator<Item = &'a str>) -> u64 {
 
 fn describe(symptom: &Symptom, rank: u32) -> Finding {
     let Symptom { team, affected, cpu_binding, .. } = symptom;
-    let [cost_s, most_s, least_s, spinning_s] =
-        [symptom.cost_ns, symptom.most_work_ns, symptom.least_work_ns, symptom.spinning_ns].map(seconds);
-    let mut evidence =
-        format!("Its busiest thread worked for {most_s:.2} s, its least busy for {least_s:.2} s.");
+    let cost_s = seconds(symptom.cost_ns);
+    let [most, least, spinning] =
+        [symptom.most_work_ns, symptom.least_work_ns, symptom.spinning_ns].map(seconds).map(duration);
+    let mut evidence = format!("Its busiest thread worked for {most}, its least busy for {least}.");
     if symptom.spinning_ns >= LEAST_COST_NS {
-        evidence += &format!(" Its threads spun in the OpenMP runtime for {spinning_s:.2} s.");
+        evidence += &format!(" Its threads spun in the OpenMP runtime for {spinning}.");
     }
     let (kind, headline, cure, advice) = match symptom.trouble {
         Trouble::Idle => (
@@ -223,8 +224,7 @@ fn describe(symptom: &Symptom, rank: u32) -> Finding {
              `mpiexec -bind-to core:N` (MPICH) or `srun -c N`.",
         ),
     };
-    let percent = 100.0 * cost_s / seconds(symptom.wall_ns.max(1));
-    let saving = format!("{cure} would save up to {cost_s:.2} s ({percent:.0}%).");
+    let saving = format!("{cure} would save up to {}.", time_and_share(cost_s, seconds(symptom.wall_ns)));
     Finding {
         kind: kind.into(),
         cost_s,

@@ -9,6 +9,7 @@ use std::path::Path;
 use anyhow::Result;
 use mprof_store::profile::{Profile, Spread, SpreadSums, Writer};
 use mprof_store::terms::{Line, State};
+use mprof_store::units::counted;
 
 use crate::findings::{self, Evidence};
 use crate::reduction::{Plan, RankSites, Sums};
@@ -140,7 +141,7 @@ fn rank_warnings(plan: &Plan, sums: &Sums) -> Vec<String> {
         if is_general { text.clone() } else { format!("{}: {text}", name(rows)) }
     }));
     if let Some(more @ 1..) = sums.warnings.len().checked_sub(MOST_RANK_WARNINGS) {
-        warnings.push(format!("the rank files hold {}", wording::count(more as u64, "more warning")));
+        warnings.push(format!("the rank files hold {}", counted(more as u64, "more warning")));
     }
     warnings
 }

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use mprof_store::profile::Finding;
 use mprof_store::rank::Handles;
 use mprof_store::terms::{Class, State};
-use mprof_store::units::seconds;
+use mprof_store::units::{self, counted, duration, seconds};
 
 use super::losses::compute_s;
 use super::{Job, NOTABLE_SHARE, finding, names};
 use crate::reduction::Standing;
-use crate::wording::{self, by_number, count, duration, percent};
+use crate::wording::{self, by_number, percent_of};
 
 const MANY_MESSAGES: u64 = 5000;
 const MANY_POLLS: u64 = 10;
@@ -40,7 +40,7 @@ pub fn small_messages(job: &Job) -> Option<Finding> {
         headline: format!(
             "Many small messages: {} sent up to {} under 1 KiB.",
             names(&senders),
-            count(most.calls, "message")
+            counted(most.calls, "message")
         ),
         saving: format!("Fewer, larger messages would save up to {}.", job.amount(cost_s)),
         evidence: format!(
@@ -70,7 +70,7 @@ pub fn polling(job: &Job) -> Option<Finding> {
         headline: format!(
             "Polling: {} spent up to {} of the run in tests and probes that found nothing.",
             names(&pollers),
-            percent(polled_s(most), job.wall_s)
+            percent_of(polled_s(most), job.wall_s)
         ),
         saving: if job.is_notable(cost_s) {
             format!("Useful work between the polls would save up to {}.", job.amount(cost_s))
@@ -81,7 +81,7 @@ pub fn polling(job: &Job) -> Option<Finding> {
             "Rank {} spent {} on {}.{}",
             most.rank,
             duration(polled_s(most)),
-            count(most.failed_polls.calls, "failed poll"),
+            counted(most.failed_polls.calls, "failed poll"),
             job.mention("Most time goes to", site)
         ),
         advice: "Do useful work between polls, or block in MPI_Wait, MPI_Waitany or MPI_Probe.".to_owned(),
@@ -116,7 +116,7 @@ pub fn funnel(job: &Job) -> Option<Finding> {
         evidence: format!(
             "Rank {} was busy for {} of the run, and the others spent {} each in their calls to it.",
             hub.rank,
-            percent(busy_s, job.wall_s),
+            percent_of(busy_s, job.wall_s),
             duration(blocked_s)
         ),
         advice:
@@ -140,8 +140,8 @@ pub fn barriers(job: &Job) -> Option<Finding> {
     Some(Finding {
         headline: format!(
             "Costly barriers: ranks spent {} of the run in up to {} each.",
-            percent(own_s + waited_s, job.wall_s),
-            count(calls, "barrier")
+            percent_of(own_s + waited_s, job.wall_s),
+            counted(calls, "barrier")
         ),
         saving: format!("Removing them would save up to {}.", job.amount(cost_s)),
         evidence: format!(
@@ -192,7 +192,7 @@ pub fn serial_io(job: &Job) -> Option<Finding> {
         saving: format!("I/O from all ranks would save up to {}, if the file system keeps up.", job.amount(cost_s)),
         evidence: format!(
             "It moved {} and spent {} {how}.{}",
-            wording::bytes(bytes),
+            units::bytes(bytes as f64),
             duration(io_s),
             job.mention("The costliest call is", site)
         ),
@@ -222,11 +222,11 @@ pub fn leaked_handles(job: &Job) -> Option<Finding> {
         true => ("", by_number(leaking.len(), "", " each")),
         false => ("up to ", " each"),
     };
-    let handles = wording::list(most.into_iter().map(|(kind, leaked)| count(leaked, kind)));
+    let handles = wording::list(most.into_iter().map(|(kind, leaked)| counted(leaked, kind)));
     let freed = first
         .leaks
         .iter()
-        .map(|handles| format!("{} of {}", handles.freed, count(handles.made, &handles.kind)));
+        .map(|handles| format!("{} of {}", handles.freed, counted(handles.made, &handles.kind)));
     Some(Finding {
         headline: format!("Leaked handles: {}{each} left {up_to}{handles} unfreed.", names(&leaking)),
         saving: "They cost memory, not time, until the library runs out of them.".to_owned(),

@@ -6,13 +6,13 @@ use mprof_store::profile::{Finding, Position};
 use mprof_store::ranges;
 use mprof_store::rank::Doing;
 use mprof_store::terms::{ANY_PEER, Class, State};
-use mprof_store::units::seconds;
+use mprof_store::units::{duration, seconds};
 
 use super::Evidence;
 use super::graph::{Graph, Needs};
 use crate::reduction::{Place, Standing};
 use crate::waits::is_collective;
-use crate::wording::{self, by_number, capitalised, duration, of_world};
+use crate::wording::{self, by_number, capitalised, of_world};
 
 /// A rank that has been in one call for this long is stuck.
 const STUCK_NS: u64 = 1_000_000_000;

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use mprof_store::profile::Finding;
 use mprof_store::ranges;
 use mprof_store::terms::Class;
-use mprof_store::units::seconds;
+use mprof_store::units::{counted, duration, seconds};
 
 use super::{Job, finding, names};
 use crate::reduction::Standing;
-use crate::wording::{self, count, duration, percent};
+use crate::wording::{self, percent_of};
 
 /// Every library takes a moment to start, and on a busy node a second or two.
 const SLOW_START_S: f64 = 2.0;
@@ -43,9 +43,9 @@ pub fn oversubscribed(job: &Job) -> Option<Finding> {
     let worst = crowds.iter().min_by(|one, other| other.load().total_cmp(&one.load()))?;
     let ranks: Vec<&Standing> = crowds.iter().flat_map(|crowd| crowd.ranks.iter().copied()).collect();
     let nodes = ranks.iter().map(|rank| &rank.host).collect::<BTreeSet<_>>().len() as u64;
-    let who = count(worst.ranks.len() as u64, "rank");
+    let who = counted(worst.ranks.len() as u64, "rank");
     let who = if worst.threads > worst.ranks.len() as u64 {
-        format!("{} of {who}", count(worst.threads, "busy thread"))
+        format!("{} of {who}", counted(worst.threads, "busy thread"))
     } else {
         who
     };
@@ -57,7 +57,7 @@ pub fn oversubscribed(job: &Job) -> Option<Finding> {
     Some(Finding {
         headline: format!(
             "Oversubscribed: {who} shared {} on {}.",
-            count(worst.cpus, "CPU"),
+            counted(worst.cpus, "CPU"),
             worst.ranks[0].host
         ),
         saving: if job.is_notable(cost_s) {
@@ -65,7 +65,7 @@ pub fn oversubscribed(job: &Job) -> Option<Finding> {
         } else {
             "It cost little this time, but it blurs the other figures.".to_owned()
         },
-        evidence: format!("It concerns {} on {}.{}", names(&ranks), count(nodes, "node"), delay(job)),
+        evidence: format!("It concerns {} on {}.{}", names(&ranks), counted(nodes, "node"), delay(job)),
         advice:
             "Start fewer ranks or threads on each node, or check the launcher's binding and OMP_NUM_THREADS."
                 .to_owned(),
@@ -96,7 +96,7 @@ fn delay(job: &Job) -> String {
         0.0 => String::new(),
         delay_s => format!(
             " On average a rank could run but had no CPU for {} of the run.",
-            percent(delay_s, job.wall_s)
+            percent_of(delay_s, job.wall_s)
         ),
     }
 }

@@ -103,9 +103,9 @@ impl Job<'_> {
         self.ranks.iter().filter(|rank| figure(rank) >= threshold && figure(rank) > 0.0).collect()
     }
 
-    /// "2.0 s (50%)"
+    /// "2.00 s (50%)"
     fn amount(&self, cost_s: f64) -> String {
-        format!("{} ({})", wording::duration(cost_s), wording::percent(cost_s, self.wall_s))
+        wording::time_and_share(cost_s, self.wall_s)
     }
 
     /// The site with the greatest figure, if that is above 0.

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use mprof_store::profile::Finding;
 use mprof_store::terms::Class;
-use mprof_store::units::seconds;
+use mprof_store::units::{counted, duration, seconds};
 
 use super::losses::{compute_s, top_stretch, unevenness_s};
 use super::{Job, finding, names};
 use crate::reduction::{Standing, StretchSums};
 use crate::waits::is_point_to_point;
-use crate::wording::{self, by_number, capitalised, duration, percent};
+use crate::wording::{self, by_number, capitalised, percent_of};
 
 pub fn load_imbalance(job: &Job) -> Option<Finding> {
     let losses = &job.losses;
@@ -55,7 +55,7 @@ pub fn late_sender(job: &Job) -> Option<Finding> {
     let stretch = losses.late_stretch?;
     let is_late = |rank: &&Standing| losses.late_ranks.binary_search(&rank.rank).is_ok();
     let (late, rest): (Vec<_>, Vec<_>) = job.ranks.iter().partition(is_late);
-    let waited = percent(job.mean(|rank| losses.idle_s(rank)), job.wall_s);
+    let waited = percent_of(job.mean(|rank| losses.idle_s(rank)), job.wall_s);
     let is_message = |class| is_point_to_point(class) || class == Class::Poll;
     let site = job.top_site(|site, class| site.wait_s.total * if is_message(class) { 4.0 } else { 1.0 });
     Some(Finding {
@@ -98,7 +98,7 @@ fn throughout(job: &Job, slow: &[&Standing], rest: &[&Standing]) -> Option<(Stri
         "{} waited for {} for {} of the run",
         names(&waiting),
         names(slow),
-        percent(mean(&waiting, waited_s), job.wall_s)
+        percent_of(mean(&waiting, waited_s), job.wall_s)
     );
 
     let (others, on_average) =
@@ -121,7 +121,7 @@ fn throughout(job: &Job, slow: &[&Standing], rest: &[&Standing]) -> Option<(Stri
         let lost = duration(extra_s(stretch).min(difference_s));
         let passes = match stretch.1.most_passes {
             1 => "once".to_owned(),
-            passes => wording::count(passes, "time"),
+            passes => counted(passes, "time"),
         };
         let place = describe_stretch(job, stretch.0);
         evidence += &format!(" Of the difference, {lost} lies {place}, in code that ran {passes}.");
@@ -135,7 +135,7 @@ fn throughout(job: &Job, slow: &[&Standing], rest: &[&Standing]) -> Option<(Stri
 
 /// The same, where the slow rank changes.
 fn in_turn(job: &Job, slow: &[&Standing]) -> (String, String, Option<u32>) {
-    let waited = percent(job.mean(|rank| job.losses.idle_s(rank)), job.wall_s);
+    let waited = percent_of(job.mean(|rank| job.losses.idle_s(rank)), job.wall_s);
     let when = by_number(slow.len(), "was late at times", "were late in turn");
     let headline = format!("{} {when}, and ranks waited for {waited} of the run", names(slow));
     let mut evidence = format!(
@@ -147,8 +147,8 @@ fn in_turn(job: &Job, slow: &[&Standing]) -> (String, String, Option<u32>) {
         evidence += &format!(
             " Most is lost {}, which takes {} on average and {} at most.",
             describe_stretch(job, number),
-            short_duration(seconds(stretch.time.total()) / stretch.count.max(1) as f64),
-            short_duration(seconds(stretch.greatest_ns))
+            duration(seconds(stretch.time.total()) / stretch.count.max(1) as f64),
+            duration(seconds(stretch.greatest_ns))
         );
     }
     if slow.len() < job.ranks.len() {
@@ -227,14 +227,6 @@ fn chain(slow: &[&Standing], rest: &[&Standing]) -> String {
 fn network(job: &Job) -> String {
     let rank = job.leader(|rank| -job.losses.idle_s(rank));
     duration(seconds((rank.mpi_ns - rank.wait_ns).saturating_sub(rank.file_ns)))
-}
-
-fn short_duration(seconds: f64) -> String {
-    match seconds {
-        ..1e-3 => format!("{:.0} us", seconds * 1e6),
-        ..1.0 => format!("{:.1} ms", seconds * 1e3),
-        _ => duration(seconds),
-    }
 }
 
 fn mean(ranks: &[&Standing], figure: impl Fn(&Standing) -> f64) -> f64 {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
 use mprof_store::terms::State;
+use mprof_store::units::counted;
 use serde::{Deserialize, Serialize};
 
 use super::census::Entry;
@@ -65,7 +66,7 @@ impl Roll {
             let cause = skipped.first().map_or("they have all gone", String::as_str);
             let others = skipped.len().saturating_sub(1) as u64;
             let others = if others > 0 {
-                format!(" ({} failed too)", wording::count(others, "other file"))
+                format!(" ({} failed too)", counted(others, "other file"))
             } else {
                 String::new()
             };
@@ -77,8 +78,7 @@ impl Roll {
         let named = skipped.iter().take(MOST_FILES_NAMED).map(|cause| format!("skipped a file: {cause}"));
         roll.warnings.extend(named);
         if unnamed > 0 {
-            roll.warnings
-                .push(format!("skipped {} that could not be used", wording::count(unnamed, "more file")));
+            roll.warnings.push(format!("skipped {} that could not be used", counted(unnamed, "more file")));
         }
         Ok(roll)
     }
@@ -92,7 +92,7 @@ impl Roll {
         let mut runs = BTreeMap::<&str, u64>::new();
         entries.iter().for_each(|entry| *runs.entry(&entry.run_id).or_default() += 1);
         let described = |runs: &BTreeMap<&str, u64>| {
-            wording::list(runs.iter().map(|(id, &files)| format!("{id} ({})", wording::count(files, "file"))))
+            wording::list(runs.iter().map(|(id, &files)| format!("{id} ({})", counted(files, "file"))))
         };
         let Some(&first) = runs.keys().next() else { return Ok(entries) };
         ensure!(
@@ -126,10 +126,7 @@ impl Roll {
         let size = winner.map_or(0, |(&size, _)| size);
         for Entry { path, world_size, .. } in entries.extract_if(.., |entry| entry.world_size != size) {
             skipped.push(if is_believed(world_size) {
-                format!(
-                    "{path} comes from a job of {}, not {size}",
-                    wording::count(world_size.into(), "rank")
-                )
+                format!("{path} comes from a job of {}, not {size}", counted(world_size.into(), "rank"))
             } else {
                 format!("{path} claims a world of {world_size} ranks, absurd for so few files")
             });

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use mprof_store::profile::{OneSidedTraffic, Traffic};
 use mprof_store::rank::RankFile;
+use mprof_store::units::counted;
 use serde::{Deserialize, Serialize};
-
-use crate::wording;
 
 /// Enough for 100,000 ranks with 40 neighbours each, or 2,000 that all talk to all.
 const MOST_PAIRS: u64 = if cfg!(test) { 400 } else { 4_000_000 };
@@ -21,7 +20,7 @@ pub fn warning(block: u32) -> Option<String> {
         format!(
             "more than {} of ranks communicated, so the traffic matrix is kept by blocks of {block} ranks, each \
              under its first rank; the rank files hold every pair",
-            wording::count(MOST_PAIRS, "pair")
+            counted(MOST_PAIRS, "pair")
         )
     })
 }

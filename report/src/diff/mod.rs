@@ -7,11 +7,11 @@ mod sheets;
 use std::io::Write;
 
 use mprof_store::profile::Profile;
+use mprof_store::units::{counted, duration};
 
 use crate::html::charts::{Bar, Bars};
 use crate::html::page::{self, Page, escape};
 use crate::style::{Ink, Style};
-use crate::units::{counted, seconds};
 use crate::{Error, buffered, names, plain, text};
 use comparison::compare;
 use sheets::{HOW_TO_READ, letter, sheets, verdict};
@@ -97,9 +97,9 @@ pub fn regression(runs: &[Run], percent: f64) -> Option<String> {
         format!(
             "{} took {}, {}more than the {} of {}; the limit is {percent}%",
             plain(last.name),
-            seconds(after),
+            duration(after),
             growth.unwrap_or_default(),
-            seconds(before),
+            duration(before),
             plain(first.name)
         )
     })

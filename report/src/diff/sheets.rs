@@ -1,11 +1,12 @@
 //! A comparison as people read it: a verdict and tables, for a terminal or a page.
 
 use mprof_store::profile::Profile;
+use mprof_store::units::{counted, duration, percent};
 
 use super::comparison::{Calls, Comparison, Row};
 use crate::layout::{Cell, Sheet};
 use crate::names;
-use crate::units::{Unit, counted, percent, seconds};
+use crate::units::Unit;
 
 pub(super) const HOW_TO_READ: &str = "Times are means per rank; calls and bytes are sums over ranks.";
 
@@ -22,7 +23,7 @@ pub(super) fn verdict(comparison: &Comparison) -> Vec<String> {
         return Vec::new();
     };
     let (from, to) = (&first.profile.job, &last.profile.job);
-    let (before, after) = (seconds(from.wall_s.max), seconds(to.wall_s.max));
+    let (before, after) = (duration(from.wall_s.max), duration(to.wall_s.max));
     let name = letter(comparison.runs.len() - 1);
     let headline = match (last.speedup.zip(last.scaling_efficiency), comparison.wall_change_percent) {
         (Some((speedup, efficiency)), _) if comparison.shows_scaling() => format!(
@@ -66,7 +67,7 @@ fn quickest(comparison: &Comparison) -> Option<String> {
     let walls = comparison.runs.iter().map(|run| run.profile.job.wall_s.max);
     let (run, wall_s) = walls.enumerate().min_by(|a, b| a.1.total_cmp(&b.1))?;
     let is_between = 0 < run && run < comparison.runs.len() - 1;
-    is_between.then(|| format!("The quickest run is {}, at {}.", letter(run), seconds(wall_s)))
+    is_between.then(|| format!("The quickest run is {}, at {}.", letter(run), duration(wall_s)))
 }
 
 pub(super) fn sheets(comparison: &Comparison, limit: usize) -> Vec<Sheet> {

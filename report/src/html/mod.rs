@@ -6,12 +6,13 @@ pub(crate) mod page;
 use std::io::Write;
 
 use mprof_store::profile::{Finding, Profile};
+use mprof_store::units::{bytes, count, duration, percent};
+use page::{Page, TABLE_ROWS, escape};
 use serde::Serialize;
 
-use crate::units::{bytes, count, percent, ratio, seconds};
+use crate::units::ratio;
 use crate::view::View;
 use crate::{Error, layout, names, sentences, status, tables};
-use page::{Page, TABLE_ROWS, escape};
 
 const LISTED_FINDINGS: usize = 20;
 const LISTED_GROUPS: usize = 20;
@@ -93,7 +94,7 @@ fn tiles(profile: &Profile) -> String {
     let peak =
         profile.activity.counters.iter().find(|counter| counter.name == "max_rss_bytes" && counter.ranks > 0);
     let tiles = [
-        ("wall time", "The longest time from MPI_Init to MPI_Finalize", Some(seconds(job.wall_s.max))),
+        ("wall time", "The longest time from MPI_Init to MPI_Finalize", Some(duration(job.wall_s.max))),
         ("parallel efficiency", "Mean compute time over wall time", efficiency.parallel.map(percent)),
         ("load balance", "Mean over greatest compute time", efficiency.load_balance.map(percent)),
         (

@@ -3,11 +3,11 @@
 use std::fmt::Write as _;
 use std::io::Write;
 
+use mprof_store::units::count;
 use serde::Serialize;
 
 use crate::layout::{Cell, Heading, Sheet};
 use crate::style::Style;
-use crate::units::count;
 use crate::{Error, buffered, json};
 
 pub(crate) const TABLE_ROWS: usize = 500;

@@ -2,10 +2,11 @@
 
 use mprof_store::profile::{Counter, Rank, Spread};
 use mprof_store::terms::State;
+use mprof_store::units::percent;
 
 use crate::names;
 use crate::table::{Builder, Table, Value};
-use crate::units::{Unit, percent};
+use crate::units::Unit;
 use crate::view::View;
 
 /// Scripts rely on these keys, so they are there even when nothing measured them.

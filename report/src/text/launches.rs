@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use mprof_store::profile::Profile;
+use mprof_store::units::count;
 
 use super::columns;
 use crate::layout::{Cell, Sheet};
 use crate::sentences::has_bottleneck;
 use crate::style::{Ink, Style};
-use crate::units::{Unit, count, ratio};
+use crate::units::{Unit, ratio};
 use crate::{names, status};
 
 /// All that the list shows of one launch. A run may have too many to keep their profiles in memory.

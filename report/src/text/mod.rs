@@ -7,17 +7,17 @@ mod summary;
 use std::ops::RangeInclusive;
 
 use mprof_store::profile::{Finding, Profile};
+use mprof_store::units::{counted, percent};
 use unicode_width::UnicodeWidthStr;
-
-pub use full::full;
-pub use launches::{LaunchRow, launches};
-pub use summary::summary;
 
 use crate::layout::{Heading, Sheet};
 use crate::names;
 use crate::status::Group;
 use crate::style::{Ink, Style};
-use crate::units::{counted, percent};
+
+pub use full::full;
+pub use launches::{LaunchRow, launches};
+pub use summary::summary;
 
 const COMMAND_COLUMNS: usize = 72;
 const NAME_COLUMNS: RangeInclusive<usize> = 16..=56;

@@ -4,12 +4,13 @@ use std::path::Path;
 
 use mprof_store::profile::{Profile, Rank};
 use mprof_store::terms::State;
+use mprof_store::units::{bytes, counted, duration};
 
 use super::{columns, efficiency, finding, groups, sentence, title, warning};
 use crate::layout::{Cell, Sheet};
 use crate::sentences::{has_bottleneck, healthy_verdict, overhead, pause};
 use crate::style::{Ink, Style};
-use crate::units::{Unit, bytes, counted, ratio, seconds};
+use crate::units::{Unit, ratio};
 use crate::{names, status};
 
 const MOST_LINES: usize = 27;
@@ -127,13 +128,13 @@ fn pointers(profile: &Profile, style: &Style) -> Vec<String> {
         let size = ratio(site.bytes_sent.max(site.bytes_received) as f64, site.calls as f64);
         let size =
             size.filter(|&size| size > 0.0).map(|size| format!(" of {}", bytes(size))).unwrap_or_default();
-        let (time, rank) = (seconds(site.wait_s.max), site.wait_s.max_rank);
+        let (time, rank) = (duration(site.wait_s.max), site.wait_s.max_rank);
         let calls = (site.calls > 0).then(|| format!(" (all ranks: {}{size})", counted(site.calls, "call")));
         format!("Most waiting: {time} on rank {rank} in {}{}", names::site(site), calls.unwrap_or_default())
     });
     let hotspot = profile.activity.hotspots.first().filter(|hotspot| matters(hotspot.self_s.max));
     let computing = hotspot.map(|hotspot| {
-        let (time, rank) = (seconds(hotspot.self_s.max), hotspot.self_s.max_rank);
+        let (time, rank) = (duration(hotspot.self_s.max), hotspot.self_s.max_rank);
         format!("Most compute: {time} of CPU time on rank {rank} in {}", names::place(&hotspot.location))
     });
     waiting.into_iter().chain(computing).map(|text| style.fit(&text, 200)).collect()
