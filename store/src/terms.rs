@@ -1,6 +1,7 @@
 //! The words that rank files and profiles share. Files hold them by name, never by number.
 
 use bitcode::{Decode, Encode};
+use mprof_record::functions::{FUNCTIONS, Parameter, Rule};
 use serde::{Deserialize, Serialize};
 
 pub use mprof_record::{ANY_PEER, FOREIGN_PEER, NO_PEER, NONE, OTHER};
@@ -83,6 +84,25 @@ impl Class {
     /// Whether calls of this class lie within a rank's wall time, and so count as its MPI time.
     pub fn is_within_wall_time(self) -> bool {
         !matches!(self, Self::Start | Self::End)
+    }
+}
+
+/// What the table of MPI functions says of a collective, beyond the [`Class`] that files keep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Collective {
+    pub has_root: bool,
+    /// It takes a count for each rank, as `MPI_Gatherv` does, so some pairs of ranks may exchange nothing.
+    pub has_counts_per_rank: bool,
+}
+
+impl Collective {
+    /// `None` for any other function, and for one that this release does not know.
+    pub fn of_function(name: &str) -> Option<Self> {
+        let row = FUNCTIONS.iter().find(|row| row.name == name)?;
+        matches!(row.rule, Rule::Collective(_)).then(|| Self {
+            has_root: row.has(Parameter::Root),
+            has_counts_per_rank: row.has(Parameter::SendCounts) || row.has(Parameter::RecvCounts),
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use mprof_store::run::RunDirectory;
-use mprof_store::terms::{ChannelKind, Class};
+use mprof_store::terms::{ChannelKind, Class, Collective};
 use mprof_store::trace::{self, BlockPlace, Definitions, Progress, TraceFile};
 use mprof_store::{launches, ranges, rank};
 use rustc_hash::FxHashMap;
@@ -23,6 +23,8 @@ pub struct Traces {
     pub clocks: Vec<Clock>,
     pub worlds: Vec<World>,
     pub functions: Vec<rank::Function>,
+    /// By function.
+    collectives: Vec<Option<Collective>>,
     pub sites: Vec<Site>,
     pub channels: Vec<Channel>,
     /// The wall clock at local time 0.
@@ -113,6 +115,8 @@ impl Traces {
         }
         files.into_values().for_each(|file| traces.add_rank(file, &mut known));
         traces.channels.iter_mut().for_each(|channel| channel.members.sort_unstable());
+        traces.collectives =
+            traces.functions.iter().map(|function| Collective::of_function(&function.name)).collect();
         traces.set_clocks();
         Ok(Some(traces))
     }
@@ -262,6 +266,10 @@ impl Traces {
 
     pub fn class(&self, function: Option<usize>) -> Class {
         function.map_or(Class::Local, |function| self.functions[function].class)
+    }
+
+    pub fn collective(&self, function: Option<usize>) -> Option<Collective> {
+        self.collectives[function?]
     }
 
     pub fn all_finalized(&self) -> bool {

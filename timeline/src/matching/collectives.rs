@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use mprof_store::terms::ChannelKind;
+use mprof_store::terms::{ChannelKind, Class, Collective};
 use mprof_store::trace::Event;
 use rustc_hash::FxHashMap;
 
@@ -11,7 +11,7 @@ use crate::traces::Traces;
 use crate::waits::Arrivals;
 
 /// Who cannot return before whom has begun.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Flow {
     Barrier,
     /// Whoever receives anything needs all who send.
@@ -22,12 +22,13 @@ enum Flow {
 }
 
 impl Flow {
-    fn of(function: &str) -> Self {
-        match function {
-            "MPI_Barrier" => Self::Barrier,
-            "MPI_Allreduce" | "MPI_Allgather" | "MPI_Alltoall" | "MPI_Reduce_scatter_block" => Self::AllToAll,
-            "MPI_Bcast" | "MPI_Scatter" => Self::FromRoot,
-            "MPI_Reduce" | "MPI_Gather" => Self::ToRoot,
+    fn of(class: Class, collective: Option<Collective>) -> Self {
+        match class {
+            _ if collective.is_none_or(|collective| collective.has_counts_per_rank) => Self::Unknown,
+            Class::Barrier => Self::Barrier,
+            Class::AllToAll => Self::AllToAll,
+            Class::OneToAll => Self::FromRoot,
+            Class::AllToOne => Self::ToRoot,
             _ => Self::Unknown,
         }
     }
@@ -107,7 +108,7 @@ impl Collectives {
             return;
         }
         if traces.clocks.len() > 1 && traces.channels[channel].kind == ChannelKind::Communicator {
-            order(&members, Flow::of(traces.function_name(function)), ledger);
+            order(&members, Flow::of(traces.class(function), traces.collective(function)), ledger);
         }
         let mut starts: Vec<_> = members.iter().map(|member| member.part.place.start.time).collect();
         starts.sort_unstable();
@@ -150,5 +151,27 @@ fn order(members: &[Member], flow: Flow, ledger: &mut Ledger) {
         && first_out.end.time < last_in.start.time
     {
         ledger.order(last_in, first_out);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_blocking_collectives_with_equal_counts_bound_the_clocks() {
+        for (name, class, flow) in [
+            ("MPI_Barrier", Class::Barrier, Flow::Barrier),
+            ("MPI_Reduce_scatter_block", Class::AllToAll, Flow::AllToAll),
+            ("MPI_Scatter", Class::OneToAll, Flow::FromRoot),
+            ("MPI_Reduce", Class::AllToOne, Flow::ToRoot),
+            ("MPI_Reduce_scatter", Class::AllToAll, Flow::Unknown),
+            ("MPI_Scatterv", Class::OneToAll, Flow::Unknown),
+            ("MPI_Ibarrier", Class::Begin, Flow::Unknown),
+            ("MPI_Scan", Class::Partial, Flow::Unknown),
+            ("MPI_Of_a_later_release", Class::AllToAll, Flow::Unknown),
+        ] {
+            assert_eq!(Flow::of(class, Collective::of_function(name)), flow, "{name}");
+        }
     }
 }

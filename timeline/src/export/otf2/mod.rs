@@ -110,7 +110,7 @@ fn parts(anchor: &Path) -> [PathBuf; 3] {
     [anchor.with_extension(""), anchor.with_extension("def"), anchor.to_owned()]
 }
 
-/// Of a blocking or non-blocking collective.
+/// OTF2's number for a blocking or non-blocking collective.
 fn operation(function: &str) -> Option<u8> {
     let name = function.strip_prefix("MPI_")?.to_lowercase();
     let name = name.strip_prefix('i').unwrap_or(&name);
@@ -158,10 +158,9 @@ impl Location<'_, '_> {
     /// `None` where OTF2 has no such operation, or the root is outside the selection.
     fn collective(&self, event: &Event, function: Option<usize>) -> Option<Collective> {
         let (operation, communicator) = (self.operations[function?]?, self.communicator(event)?);
-        let name = OPERATIONS[usize::from(operation)];
-        let is_rooted = ["bcast", "gather", "gatherv", "scatter", "scatterv", "reduce"].contains(&name);
+        let has_root = self.timeline.traces.collective(function)?.has_root;
         let root = match self.timeline.traces.peer(self.rank, event.peer) {
-            _ if !is_rooted => UNDEFINED,
+            _ if !has_root => UNDEFINED,
             Some(root) if !communicator.places.contains_key(&root) => return None,
             Some(root) => communicator.places[&root].1,
             None if !communicator.is_between_groups() => return None,
