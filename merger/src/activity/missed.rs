@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use mprof_store::profile::{Finding, Rank};
-use mprof_store::ranges;
+use mprof_store::profile::Rank;
 use mprof_store::rank::RankFile;
 use mprof_store::units::{counted, duration, seconds};
 use serde::{Deserialize, Serialize};
@@ -15,11 +14,6 @@ use super::rank_of;
 use crate::wording;
 
 const MOST_NAMED_CALLERS: usize = 3;
-/// From this share of a rank's wall time on, the other figures are in doubt. It is low, since samples see
-/// neither time in the kernel nor time without a CPU.
-const NOTABLE_SHARE: f64 = 0.02;
-/// Three samples.
-const NOTABLE_NS: u64 = 25_000_000;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Missed {
@@ -27,6 +21,19 @@ pub struct Missed {
     callers: BTreeMap<u64, (u128, BTreeSet<String>)>,
     /// By row: the missed time and the wall time.
     ranks: BTreeMap<u32, (u64, u64)>,
+}
+
+pub struct MissedCalls {
+    /// Those that have any, in order of rows.
+    pub ranks: Vec<MissedTime>,
+    /// Who called what, as a clause.
+    pub culprits: String,
+}
+
+pub struct MissedTime {
+    pub rank: u32,
+    pub missed_ns: u64,
+    pub wall_ns: u64,
 }
 
 impl Missed {
@@ -63,30 +70,10 @@ impl Missed {
         ))
     }
 
-    /// It keeps the verdict from calling a job healthy whose figures are wrong.
-    pub fn finding(&self, names: &Names, ranks: &[Rank]) -> Option<Finding> {
-        let notable = || {
-            self.ranks.iter().filter(|&(_, &(missed_ns, wall_ns))| {
-                missed_ns >= NOTABLE_NS && missed_ns as f64 >= NOTABLE_SHARE * wall_ns as f64
-            })
-        };
-        let (&row, &(missed_ns, wall_ns)) = notable().max_by_key(|&(row, times)| (times.0, Reverse(row)))?;
-        let (cost_s, rank) = (seconds(missed_ns.min(wall_ns)), rank_of(ranks)(row));
-        let amount = wording::time_and_share(cost_s, seconds(wall_ns));
-        let numbers: BTreeSet<u32> = notable().map(|(&row, _)| rank_of(ranks)(row)).collect();
-        Some(Finding {
-            kind: "missed_calls".into(),
-            ranks: ranges::fold(numbers),
-            cost_s,
-            headline: format!(
-                "Missed calls: rank {rank} spent at least {amount} in MPI calls that mprof could not count."
-            ),
-            saving: "The times for compute, MPI and waiting are wrong, and may hide a bottleneck.".into(),
-            evidence: format!("Samples show that {}.", self.culprits(names)),
-            advice: "Call MPI by its MPI_ names rather than its PMPI_ names, and leave no error handler by longjmp."
-                .into(),
-            ..Finding::default()
-        })
+    pub fn finish(self, names: &Names, ranks: &[Rank]) -> MissedCalls {
+        let of_rank =
+            |(&row, &(missed_ns, wall_ns))| MissedTime { rank: rank_of(ranks)(row), missed_ns, wall_ns };
+        MissedCalls { ranks: self.ranks.iter().map(of_rank).collect(), culprits: self.culprits(names) }
     }
 
     /// "solve in libplugin.so called MPI_Allreduce; ...", the costliest first.

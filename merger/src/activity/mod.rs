@@ -13,18 +13,21 @@ mod stacks;
 mod tests;
 mod threads;
 
-use mprof_store::profile::{Activity, Finding, Rank};
+use mprof_store::profile::{Activity, Rank};
 use mprof_store::rank::RankFile;
 use serde::{Deserialize, Serialize};
 
 use crate::symbols::Symbols;
 use counters::Counters;
 use hotspots::{Extra, Hotspots};
-use missed::Missed;
+use missed::{Missed, MissedCalls};
 use names::Names;
 use series::Series;
 use stacks::Stacks;
 use threads::Threads;
+
+pub use missed::MissedTime;
+pub use threads::{LEAST_COST_NS, Symptom, Trouble};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Accumulator {
@@ -39,7 +42,9 @@ pub struct Accumulator {
 
 pub struct Reduced {
     pub activity: Activity,
-    pub findings: Vec<Finding>,
+    /// The ranks whose threads have a problem, in order of rows.
+    pub symptoms: Vec<(u32, Symptom)>,
+    pub missed: MissedCalls,
     pub warnings: Vec<String>,
     hotspots: hotspots::Comparison,
 }
@@ -68,17 +73,17 @@ impl Accumulator {
         self.missed.merge(other.missed);
     }
 
-    pub fn finish(self, ranks: &[Rank]) -> Reduced {
+    pub fn finish(mut self, ranks: &[Rank]) -> Reduced {
         let mut warnings = Vec::from_iter(self.missed.warning(&self.names, ranks));
         let (counters, rank_counters) = self.counters.finish(ranks);
         let (hotspots, comparison) = self.hotspots.finish(&self.names, ranks);
         let stacks = self.stacks.finish(&self.names);
-        let mut findings = self.threads.findings(ranks);
-        findings.extend(self.missed.finding(&self.names, ranks));
+        let missed = self.missed.finish(&self.names, ranks);
+        let symptoms = self.threads.take_symptoms(ranks);
         let threads = self.threads.finish(&mut warnings);
         let series = self.series.finish();
         let activity = Activity { counters, rank_counters, series, hotspots, stacks, threads };
-        Reduced { activity, findings, warnings, hotspots: comparison }
+        Reduced { activity, symptoms, missed, warnings, hotspots: comparison }
     }
 }
 

@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::findings::about_activity;
 
 const SECOND: u64 = 1_000_000_000;
 
@@ -145,7 +146,7 @@ fn threads_get_a_finding_only_where_a_cure_would_save_time() {
         (&[10, 4], "0-7", Some(("uneven_threads", 3.0))),
         (&[4, 3, 3], "3", Some(("threads_on_one_core", 6.0))),
     ] {
-        let findings = reduce(&[hybrid(works, binding)]).findings;
+        let findings = about_activity(&reduce(&[hybrid(works, binding)]));
         let found: Vec<_> = findings.iter().map(|finding| (&*finding.kind, finding.cost_s)).collect();
         assert_eq!(found, Vec::from_iter(expected), "{works:?} on {binding}");
     }
@@ -187,6 +188,6 @@ proptest! {
         }
         let (merged, serial) = (merged.finish(&ranks(files.len())), reduce(&files));
         prop_assert_eq!(merged.extra_time(&[0]), serial.extra_time(&[0]));
-        prop_assert_eq!((merged.activity, merged.findings), (serial.activity, serial.findings));
+        prop_assert_eq!((&merged.activity, about_activity(&merged)), (&serial.activity, about_activity(&serial)));
     }
 }

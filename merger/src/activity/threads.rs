@@ -1,25 +1,23 @@
-//! The threads of hybrid ranks, and findings for those that are idle, uneven or bound to one core.
+//! The threads of hybrid ranks, and whether they are idle, uneven or bound to one core.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use mprof_store::profile::{self, Finding, Rank};
+use mprof_store::profile::{self, Rank};
 use mprof_store::ranges;
 use mprof_store::rank::{self, RankFile};
-use mprof_store::units::{duration, seconds};
+use mprof_store::units::seconds;
 use serde::{Deserialize, Serialize};
 
 use super::rank_of;
-use crate::wording::time_and_share;
 
 /// The table holds the threads of the first so many hybrid ranks. Findings cover them all.
 const MOST_RANKS: usize = 512;
 const MOST_THREADS_PER_RANK: usize = 512;
 /// Ten samples.
-const LEAST_COST_NS: u64 = 100_000_000;
+pub const LEAST_COST_NS: u64 = 100_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-enum Trouble {
+pub enum Trouble {
     Idle,
     Uneven,
     OneCore,
@@ -27,17 +25,17 @@ enum Trouble {
 
 /// What one rank's threads show.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Symptom {
-    trouble: Trouble,
-    cost_ns: u64,
-    wall_ns: u64,
-    team: usize,
+pub struct Symptom {
+    pub trouble: Trouble,
+    pub cost_ns: u64,
+    pub wall_ns: u64,
+    pub team: usize,
     /// The idle ones, or those on the core.
-    affected: usize,
-    most_work_ns: u64,
-    least_work_ns: u64,
-    spinning_ns: u64,
-    cpu_binding: String,
+    pub affected: usize,
+    pub most_work_ns: u64,
+    pub least_work_ns: u64,
+    pub spinning_ns: u64,
+    pub cpu_binding: String,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -95,6 +93,12 @@ impl Threads {
         self.symptoms.extend(other.symptoms);
     }
 
+    /// Each with its rank, in order of rows.
+    pub fn take_symptoms(&mut self, ranks: &[Rank]) -> Vec<(u32, Symptom)> {
+        let symptoms = std::mem::take(&mut self.symptoms).into_iter();
+        symptoms.map(|(row, symptom)| (rank_of(ranks)(row), symptom)).collect()
+    }
+
     pub fn finish(self, warnings: &mut Vec<String>) -> Vec<profile::Thread> {
         if self.is_capped {
             warnings.push(format!(
@@ -103,18 +107,6 @@ impl Threads {
             ));
         }
         self.tables.into_values().flatten().collect()
-    }
-
-    pub fn findings(&self, ranks: &[Rank]) -> Vec<Finding> {
-        let of_trouble = |trouble: Trouble| {
-            let troubled = || self.symptoms.iter().filter(move |(_, symptom)| symptom.trouble == trouble);
-            let (&row, worst) = troubled().max_by_key(|&(&row, symptom)| (symptom.cost_ns, Reverse(row)))?;
-            let mut numbers: Vec<u32> = troubled().map(|(&row, _)| rank_of(ranks)(row)).collect();
-            numbers.sort_unstable();
-            numbers.dedup();
-            Some(Finding { ranks: ranges::fold(numbers), ..describe(worst, rank_of(ranks)(row)) })
-        };
-        [Trouble::OneCore, Trouble::Idle, Trouble::Uneven].into_iter().filter_map(of_trouble).collect()
     }
 }
 
@@ -190,48 +182,4 @@ fn examine(team: &[Member<'_>], file: &RankFile) -> Option<Symptom> {
 fn cpu_count<'a>(bindings: impl Iterator<Item = &'a str>) -> u64 {
     let all = bindings.filter(|binding| !binding.is_empty()).collect::<Vec<_>>().join(",");
     ranges::parse(&all).map_or(1, |cpus| cpus.len().max(1))
-}
-
-fn describe(symptom: &Symptom, rank: u32) -> Finding {
-    let Symptom { team, affected, cpu_binding, .. } = symptom;
-    let cost_s = seconds(symptom.cost_ns);
-    let [most, least, spinning] =
-        [symptom.most_work_ns, symptom.least_work_ns, symptom.spinning_ns].map(seconds).map(duration);
-    let mut evidence = format!("Its busiest thread worked for {most}, its least busy for {least}.");
-    if symptom.spinning_ns >= LEAST_COST_NS {
-        evidence += &format!(" Its threads spun in the OpenMP runtime for {spinning}.");
-    }
-    let (kind, headline, cure, advice) = match symptom.trouble {
-        Trouble::Idle => (
-            "idle_threads",
-            format!("Idle threads: {affected} of the {team} threads of rank {rank} did almost no work."),
-            "Work for every thread",
-            "Parallelise the serial hot functions, or run more ranks with fewer threads each.",
-        ),
-        Trouble::Uneven => (
-            "uneven_threads",
-            format!("Uneven threads: the {team} threads of rank {rank} did unequal work."),
-            "Even work among threads",
-            "Split the work more finely, as with schedule(dynamic), and shorten the serial sections.",
-        ),
-        Trouble::OneCore => (
-            "threads_on_one_core",
-            format!(
-                "Threads on one core: {affected} busy threads of rank {rank} were bound to CPU {cpu_binding}."
-            ),
-            "A core for each thread",
-            "Give each rank a core for each thread: `mpirun --map-by slot:PE=N` (Open MPI), \
-             `mpiexec -bind-to core:N` (MPICH) or `srun -c N`.",
-        ),
-    };
-    let saving = format!("{cure} would save up to {}.", time_and_share(cost_s, seconds(symptom.wall_ns)));
-    Finding {
-        kind: kind.into(),
-        cost_s,
-        headline,
-        saving,
-        evidence,
-        advice: advice.into(),
-        ..Finding::default()
-    }
 }

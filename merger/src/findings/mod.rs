@@ -5,8 +5,10 @@ mod habits;
 mod hangs;
 mod losses;
 mod machine;
+mod missed;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod waiting;
 
 use mprof_store::profile::{Finding, Position, Profile, Site};
@@ -19,19 +21,31 @@ use crate::reduction::{Plan, Standing, StretchSums, Sums};
 use crate::wording;
 use losses::Losses;
 
-/// Each raises one kind of finding, or none. Among findings of equal cost the earlier comes first.
-const CHECKS: &[fn(&Job) -> Option<Finding>] = &[
-    waiting::load_imbalance,
-    waiting::late_sender,
-    habits::serial_io,
-    habits::funnel,
-    habits::small_messages,
-    habits::barriers,
-    habits::polling,
-    machine::start_up,
-    machine::oversubscribed,
-    machine::busy_node,
-    habits::leaked_handles,
+/// Raises one kind of finding, or none.
+enum Check {
+    /// Compares the ranks of the first world.
+    Job(fn(&Job) -> Option<Finding>),
+    /// Judges each rank by its own samples and threads, so it covers spawned ranks too.
+    Activity(fn(&Reduced) -> Option<Finding>),
+}
+
+/// Among findings of equal cost the earlier comes first.
+const CHECKS: &[Check] = &[
+    Check::Job(waiting::load_imbalance),
+    Check::Job(waiting::late_sender),
+    Check::Job(habits::serial_io),
+    Check::Job(habits::funnel),
+    Check::Job(habits::small_messages),
+    Check::Job(habits::barriers),
+    Check::Job(habits::polling),
+    Check::Job(machine::start_up),
+    Check::Job(machine::oversubscribed),
+    Check::Job(machine::busy_node),
+    Check::Job(habits::leaked_handles),
+    Check::Activity(threads::on_one_core),
+    Check::Activity(threads::idle),
+    Check::Activity(threads::uneven),
+    Check::Activity(missed::missed_calls),
 ];
 
 /// A cost is worth a finding from this share of the wall time on, unless it is too short to tell from chance.
@@ -64,18 +78,32 @@ pub fn find(evidence: Evidence) -> (Vec<Finding>, Vec<Position>) {
     let first_world = evidence.sums.standings.partition_point(|rank| evidence.plan.locate(rank.row).0 == 0);
     let ranks = &evidence.sums.standings[..first_world];
     let wall_s = seconds(ranks.iter().map(|rank| rank.wall_ns).max().unwrap_or(0));
-    if wall_s > 0.0 {
+    let job = (wall_s > 0.0).then(|| {
         let mut job = Job { evidence, ranks, wall_s, losses: Losses::default() };
         // Waiting that is mostly a hang says nothing of how the work is shared.
         let hung_s = findings.iter().map(|finding| finding.cost_s).fold(0.0, f64::max);
         if hung_s <= evidence.profile.job.wait_s.max / 2.0 {
             job.losses = Losses::of(&job);
         }
-        findings.extend(CHECKS.iter().filter_map(|check| check(&job)));
-    }
-    findings.extend(evidence.activity.findings.iter().cloned());
+        job
+    });
+    findings.extend(run_checks(job.as_ref(), evidence.activity));
     findings.sort_by(|one, other| other.cost_s.total_cmp(&one.cost_s));
     (findings, positions)
+}
+
+/// There is no job to compare where the first world recorded no time.
+fn run_checks(job: Option<&Job>, activity: &Reduced) -> Vec<Finding> {
+    let run = |check: &Check| match check {
+        Check::Job(check) => check(job?),
+        Check::Activity(check) => check(activity),
+    };
+    CHECKS.iter().filter_map(run).collect()
+}
+
+#[cfg(test)]
+pub fn about_activity(activity: &Reduced) -> Vec<Finding> {
+    run_checks(None, activity)
 }
 
 impl Job<'_> {
