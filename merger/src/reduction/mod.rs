@@ -10,6 +10,7 @@ mod batches;
 mod census;
 mod inputs;
 mod keys;
+mod last_call;
 mod plan;
 mod roll;
 mod share;
@@ -28,5 +29,6 @@ pub use sums::Sums;
 
 pub(crate) use census::{Caller, burst_ns};
 pub(crate) use keys::Keys;
-pub(crate) use standing::{Place, Standing};
+pub(crate) use last_call::Place;
+pub(crate) use standing::Standing;
 pub(crate) use sums::{CallSums, RegionSums, StretchSums};

@@ -1,11 +1,12 @@
 //! What the profile and the findings need to know of one rank, in a size that does not grow with its sites.
 
-use mprof_store::rank::{Doing, Handles, Peer, Position, RankFile};
+use mprof_store::rank::{Handles, Peer, RankFile};
 use mprof_store::terms::{Class, Role, State};
 use serde::{Deserialize, Serialize};
 
+use super::last_call::{Place, memberships};
 use super::{Keys, Plan};
-use crate::waits::{Wait, class_of, is_collective, is_point_to_point};
+use crate::waits::{Wait, class_of, is_point_to_point};
 
 /// Under 1 KiB, a message costs what an empty one does.
 const SMALL_CLASS: u8 = 10;
@@ -54,8 +55,9 @@ pub(crate) struct Standing {
     pub stretched_ns: u64,
     /// The kinds of handle that it made more of than it freed.
     pub leaks: Vec<Handles>,
+    /// `None` once it has finalized.
     pub place: Option<Box<Place>>,
-    /// The channels on which some rank is in a call and to which this one belongs, with its finished collectives.
+    /// See [`memberships`].
     pub memberships: Vec<(u64, u64)>,
 }
 
@@ -64,24 +66,6 @@ pub(crate) struct Spent {
     pub calls: u64,
     pub time_ns: u64,
     pub wait_ns: u64,
-}
-
-/// Where a rank that has not finalized was.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Place {
-    pub doing: Doing,
-    pub for_ns: u64,
-    /// As the plan numbers them.
-    pub site: u32,
-    pub function: u64,
-    pub class: Class,
-    pub channel: Option<u64>,
-    pub tag: i32,
-    /// Ascending, each once.
-    pub peers: Vec<i32>,
-    pub has_more_peers: bool,
-    /// Another thread may yet make a call, or the rank does real work between its polls.
-    pub may_go_on: bool,
 }
 
 impl Spent {
@@ -135,7 +119,7 @@ impl Standing {
             standing.add_delay(cpu_ns as f64, runnable_ns as f64);
         }
         standing.cpu_ns = cpu_ns;
-        standing.place = standing.place(plan, file, keys).map(Box::new);
+        standing.place = Place::of(plan, file, keys, standing.failed_polls.time_ns, cpu_ns).map(Box::new);
         standing
     }
 
@@ -183,37 +167,6 @@ impl Standing {
             }
         }
     }
-
-    fn place(&self, plan: &Plan, file: &RankFile, keys: &Keys) -> Option<Place> {
-        let longest_in_call = |position: &&Position| match position.doing {
-            Doing::Computing => (false, u64::MAX - position.for_ns),
-            _ => (true, position.for_ns),
-        };
-        let position =
-            file.positions.iter().max_by_key(longest_in_call).filter(|_| self.state != State::Finalized)?;
-        let awaited = file.awaited.iter().filter(|awaited| awaited.thread == position.thread);
-        let mut peers: Vec<i32> = awaited.map(|awaited| awaited.peer).collect();
-        peers.sort_unstable();
-        peers.dedup();
-        let half_ns = position.for_ns / 2;
-        let works_between_polls = position.doing == Doing::Polling
-            && self.failed_polls.time_ns < half_ns
-            && self.cpu_ns.is_none_or(|cpu_ns| cpu_ns > half_ns);
-        Some(Place {
-            doing: position.doing,
-            for_ns: position.for_ns,
-            site: plan.sites.number(keys.site(position.site, position.function))?,
-            function: keys.function(position.function),
-            class: class_of(file, position.function),
-            channel: keys
-                .channel(position.channel)
-                .filter(|_| (position.channel as usize) < file.channels.len()),
-            tag: position.tag,
-            peers,
-            has_more_peers: position.has_more_peers,
-            may_go_on: file.positions.len() > 1 || works_between_polls,
-        })
-    }
 }
 
 pub fn others(file: &RankFile) -> impl Iterator<Item = &Peer> {
@@ -230,18 +183,4 @@ fn partner(file: &RankFile) -> Option<u32> {
     let weight = |peer: &Peer| u128::from(if sends { peer.messages } else { blocked_ns(peer) });
     let all: u128 = others(file).map(weight).sum();
     others(file).find(|peer| 5 * weight(peer) > 4 * all).map(|peer| peer.rank)
-}
-
-fn memberships(plan: &Plan, file: &RankFile, keys: &Keys) -> Vec<(u64, u64)> {
-    if plan.open_channels.is_empty() {
-        return Vec::new();
-    }
-    let mut finished = vec![0u64; file.channels.len()];
-    for slot in file.slots.iter().filter(|slot| is_collective(class_of(file, slot.function))) {
-        if let Some(finished) = finished.get_mut(slot.channel as usize) {
-            *finished = finished.saturating_add(slot.calls);
-        }
-    }
-    let channels = (0..).zip(finished).filter_map(|(row, finished)| Some((keys.channel(row)?, finished)));
-    channels.filter(|(key, _)| plan.open_channels.contains(key)).collect()
 }

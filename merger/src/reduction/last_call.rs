@@ -1,0 +1,84 @@
+//! Where a rank that has not finalized was, and which collectives it had passed: what tells a hang.
+
+use mprof_store::rank::{Doing, Position, RankFile};
+use mprof_store::terms::{Class, State};
+use serde::{Deserialize, Serialize};
+
+use super::{Keys, Plan};
+use crate::waits::{class_of, is_collective};
+
+/// The call that the rank was in or, if it was computing, the last one that it made.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Place {
+    pub doing: Doing,
+    pub for_ns: u64,
+    /// As the plan numbers them.
+    pub site: u32,
+    pub function: u64,
+    pub class: Class,
+    pub channel: Option<u64>,
+    pub tag: i32,
+    /// Ascending, each once.
+    pub peers: Vec<i32>,
+    pub has_more_peers: bool,
+    /// Another thread may yet make a call, or the rank does real work between its polls.
+    pub may_go_on: bool,
+}
+
+impl Place {
+    /// `polled_ns` is the rank's time in failed polls, and `cpu_ns` its CPU time.
+    pub fn of(
+        plan: &Plan,
+        file: &RankFile,
+        keys: &Keys,
+        polled_ns: u64,
+        cpu_ns: Option<u64>,
+    ) -> Option<Self> {
+        let longest_in_call = |position: &&Position| match position.doing {
+            Doing::Computing => (false, u64::MAX - position.for_ns),
+            _ => (true, position.for_ns),
+        };
+        let position = file
+            .positions
+            .iter()
+            .max_by_key(longest_in_call)
+            .filter(|_| file.process.state != State::Finalized)?;
+        let awaited = file.awaited.iter().filter(|awaited| awaited.thread == position.thread);
+        let mut peers: Vec<i32> = awaited.map(|awaited| awaited.peer).collect();
+        peers.sort_unstable();
+        peers.dedup();
+        let half_ns = position.for_ns / 2;
+        let works_between_polls = position.doing == Doing::Polling
+            && polled_ns < half_ns
+            && cpu_ns.is_none_or(|cpu_ns| cpu_ns > half_ns);
+        Some(Self {
+            doing: position.doing,
+            for_ns: position.for_ns,
+            site: plan.sites.number(keys.site(position.site, position.function))?,
+            function: keys.function(position.function),
+            class: class_of(file, position.function),
+            channel: keys
+                .channel(position.channel)
+                .filter(|_| (position.channel as usize) < file.channels.len()),
+            tag: position.tag,
+            peers,
+            has_more_peers: position.has_more_peers,
+            may_go_on: file.positions.len() > 1 || works_between_polls,
+        })
+    }
+}
+
+/// The channels on which some rank is in a call and to which this one belongs, with its finished collectives.
+pub fn memberships(plan: &Plan, file: &RankFile, keys: &Keys) -> Vec<(u64, u64)> {
+    if plan.open_channels.is_empty() {
+        return Vec::new();
+    }
+    let mut finished = vec![0u64; file.channels.len()];
+    for slot in file.slots.iter().filter(|slot| is_collective(class_of(file, slot.function))) {
+        if let Some(finished) = finished.get_mut(slot.channel as usize) {
+            *finished = finished.saturating_add(slot.calls);
+        }
+    }
+    let channels = (0..).zip(finished).filter_map(|(row, finished)| Some((keys.channel(row)?, finished)));
+    channels.filter(|(key, _)| plan.open_channels.contains(key)).collect()
+}
