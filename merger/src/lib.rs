@@ -5,7 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod activity;
-mod conclusion;
+mod draft;
 mod findings;
 #[cfg(test)]
 mod made_up;
@@ -21,8 +21,8 @@ use mprof_store::profile::Profile;
 use mprof_store::run::RunDirectory;
 use mprof_store::trace::Measured;
 
-pub use conclusion::Draft;
-pub use reduction::{Census, Inputs, Plan, RankSites, Share, Sums};
+pub use draft::DraftProfile;
+pub use reduction::{Inputs, Inventory, Plan, RankSites, Sums, WorkerFiles};
 pub use symbols::Symbols;
 
 /// What to merge. Build it with `..Default::default()`.
@@ -50,9 +50,9 @@ impl Request<'_> {
 
 /// Merges the run, and writes `profile.h5` into the first directory.
 pub fn merge(request: &Request) -> Result<Profile> {
-    let (draft, share) = reduce(request)?;
+    let (draft, own_files) = reduce(request)?;
     let path = request.profile_path()?;
-    let profile = draft.write(&path, share.rank_sites(0..u32::MAX))?;
+    let profile = draft.write(&path, own_files.rank_sites(0..u32::MAX))?;
     tracing::info!(?path, "wrote the profile");
     Ok(profile)
 }
@@ -62,10 +62,10 @@ pub fn survey(request: &Request) -> Result<Profile> {
     Ok(reduce(request)?.0.profile)
 }
 
-fn reduce(request: &Request) -> Result<(Draft, Share)> {
+fn reduce(request: &Request) -> Result<(DraftProfile, WorkerFiles)> {
     let inputs = Inputs::list(request)?;
-    let (mut share, census) = Share::read(&inputs.files, request)?;
-    let plan = Plan::new(census, inputs, request)?;
+    let (mut own_files, inventory) = WorkerFiles::read(&inputs.files, request)?;
+    let plan = Plan::new(inventory, inputs, request)?;
     tracing::info!(
         run_id = plan.run_id,
         ranks = plan.row_count(),
@@ -73,7 +73,7 @@ fn reduce(request: &Request) -> Result<(Draft, Share)> {
         "read the rank files"
     );
     let symbols = plan.symbols();
-    let sums = share.sum(&plan, &symbols, request)?;
+    let sums = own_files.sum(&plan, &symbols, request)?;
     tracing::debug!(sites = plan.sites.rows.len(), "summed the ranks");
-    Ok((Draft::new(&plan, sums, &symbols, request), share))
+    Ok((DraftProfile::new(&plan, sums, &symbols, request), own_files))
 }

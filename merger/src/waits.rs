@@ -32,7 +32,7 @@ pub struct Wait {
 
 /// Calls that should take equally long to transfer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-struct Kind {
+struct CallKind {
     size_class: u8,
     function: u64,
     role: Role,
@@ -50,15 +50,15 @@ struct Quickest {
 /// Holds only least and greatest values, so the order of ranks does not matter, nor does a repeated one.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Baselines {
-    kinds: FxHashMap<Kind, Quickest>,
+    kinds: FxHashMap<CallKind, Quickest>,
     /// Over the calls at both ends of messages of one size class.
     families: FxHashMap<(u64, u8), Quickest>,
     most_one_sided_bytes: u64,
 }
 
 /// One thread's calls of one kind.
-struct Group {
-    kind: Kind,
+struct CallGroup {
+    kind: CallKind,
     class: Class,
     calls: u64,
     total_ns: u64,
@@ -131,7 +131,7 @@ impl Baselines {
     }
 
     /// The low and the upper end of a group's waiting, and the least that one call's transfer takes.
-    fn estimate_group(&self, group: &Group, others_bursts_ns: f64) -> (f64, f64, f64) {
+    fn estimate_group(&self, group: &CallGroup, others_bursts_ns: f64) -> (f64, f64, f64) {
         let (calls, total_ns) = (group.calls.max(1) as f64, group.total_ns as f64);
         let above = |each_ns: f64| (total_ns - calls * each_ns).max(0.0);
         let own = self.kinds.get(&group.kind).copied().unwrap_or(Quickest::UNKNOWN);
@@ -152,7 +152,7 @@ impl Baselines {
         (low_ns, above(transfer_ns).max(low_ns), transfer_ns)
     }
 
-    fn slow_network_ns(&self, group: &Group, quickest: Quickest) -> f64 {
+    fn slow_network_ns(&self, group: &CallGroup, quickest: Quickest) -> f64 {
         let greatest_bytes = 2.0 * group.least_bytes();
         let rounds = f64::from(group.kind.rounds.max(1));
         let network_ns = rounds * (SLOW_LATENCY_NS + greatest_bytes * SLOW_NS_PER_BYTE);
@@ -170,7 +170,7 @@ impl Baselines {
     }
 }
 
-impl Group {
+impl CallGroup {
     fn add(&mut self, slot: &Slot) {
         if slot.calls > 0 && (self.calls == 0 || slot.least_ns < self.least_ns) {
             self.least_ns = slot.least_ns;
@@ -228,7 +228,7 @@ struct Member {
     group: usize,
 }
 
-fn groups(file: &RankFile, keys: &Keys) -> (Vec<Group>, Vec<Member>) {
+fn groups(file: &RankFile, keys: &Keys) -> (Vec<CallGroup>, Vec<Member>) {
     let (mut groups, mut members) = (Vec::new(), Vec::with_capacity(file.slots.len()));
     let mut numbers = FxHashMap::with_capacity_and_hasher(file.slots.len(), FxBuildHasher);
     for (at, slot) in file.slots.iter().enumerate() {
@@ -236,7 +236,7 @@ fn groups(file: &RankFile, keys: &Keys) -> (Vec<Group>, Vec<Member>) {
         let number = *numbers.entry((slot.thread, kind)).or_insert_with(|| {
             let function = &file.functions[slot.function as usize];
             let (class, is_buffered) = (function.class, function.name == "MPI_Bsend");
-            groups.push(Group { kind, class, calls: 0, total_ns: 0, least_ns: 0, is_buffered });
+            groups.push(CallGroup { kind, class, calls: 0, total_ns: 0, least_ns: 0, is_buffered });
             groups.len() - 1
         });
         groups[number].add(slot);
@@ -246,7 +246,7 @@ fn groups(file: &RankFile, keys: &Keys) -> (Vec<Group>, Vec<Member>) {
 }
 
 /// `None` for a slot that can hold no waiting.
-fn kind_of(slot: &Slot, file: &RankFile, keys: &Keys) -> Option<Kind> {
+fn kind_of(slot: &Slot, file: &RankFile, keys: &Keys) -> Option<CallKind> {
     let class = class_of(file, slot.function);
     let rounds = if is_collective(class) || class == Class::Synchronise {
         let channel = file.channels.get(slot.channel as usize);
@@ -259,8 +259,12 @@ fn kind_of(slot: &Slot, file: &RankFile, keys: &Keys) -> Option<Kind> {
     } else {
         return None;
     };
-    let kind =
-        Kind { size_class: slot.size_class, function: keys.function(slot.function), role: slot.role, rounds };
+    let kind = CallKind {
+        size_class: slot.size_class,
+        function: keys.function(slot.function),
+        role: slot.role,
+        rounds,
+    };
     (slot.role != Role::Idle).then_some(kind)
 }
 

@@ -9,7 +9,7 @@ use serde_json::json;
 use serde_json::ser::{Formatter, Serializer};
 
 use crate::table::{Column, Table, Value};
-use crate::tables::Kind;
+use crate::tables::TableKind;
 use crate::view::{View, kinds_for};
 use crate::{Error, buffered};
 
@@ -21,7 +21,7 @@ pub fn write(view: &View, out: impl Write) -> Result<(), Error> {
 
 pub(crate) fn write_tables<'k>(
     view: &View,
-    kinds: impl IntoIterator<Item = &'k Kind>,
+    kinds: impl IntoIterator<Item = &'k TableKind>,
     out: impl Write,
 ) -> Result<(), Error> {
     buffered(out, |out| {
@@ -142,9 +142,9 @@ fn value(value: &Value, out: &mut impl Write) -> io::Result<()> {
     match value {
         Value::Null => out.write_all(b"null"),
         Value::Text(text) => serialize(text, out),
-        Value::Whole(number) => Inert.write_u64(out, *number),
-        Value::Signed(number) => Inert.write_i64(out, *number),
-        Value::Real(number) => Inert.write_f64(out, *number),
+        Value::Whole(number) => AsciiFormatter.write_u64(out, *number),
+        Value::Signed(number) => AsciiFormatter.write_i64(out, *number),
+        Value::Real(number) => AsciiFormatter.write_f64(out, *number),
         Value::Ranks(folded) => {
             let ranks = ranges::parse(folded).unwrap_or_default();
             Ok(serde::Serializer::collect_seq(&mut Serializer::new(out), ranks.iter())?)
@@ -154,12 +154,12 @@ fn value(value: &Value, out: &mut impl Write) -> io::Result<()> {
 
 /// Compact JSON that is also safe inside a page's `<script>`.
 pub(crate) fn serialize<T: Serialize + ?Sized>(value: &T, out: &mut impl Write) -> io::Result<()> {
-    Ok(value.serialize(&mut Serializer::with_formatter(out, Inert))?)
+    Ok(value.serialize(&mut Serializer::with_formatter(out, AsciiFormatter))?)
 }
 
-struct Inert;
+struct AsciiFormatter;
 
-impl Formatter for Inert {
+impl Formatter for AsciiFormatter {
     fn write_string_fragment<W: Write + ?Sized>(&mut self, out: &mut W, mut text: &str) -> io::Result<()> {
         while let Some((at, c)) = text.char_indices().find(|&(_, c)| c == '<' || c > '~') {
             out.write_all(&text.as_bytes()[..at])?;

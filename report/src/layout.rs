@@ -1,7 +1,7 @@
 //! A table as people see it, in a terminal or on a page: a few columns of finished text.
 
 use crate::table::{Column, Table, Value};
-use crate::tables::Kind;
+use crate::tables::TableKind;
 use crate::units::Unit;
 use crate::view::View;
 
@@ -50,12 +50,16 @@ impl Cell {
 }
 
 /// The headings of a table, each with the key of its column.
-pub(crate) fn shown_columns(kind: &Kind) -> impl Iterator<Item = (&'static str, &'static str)> {
+pub(crate) fn shown_columns(kind: &TableKind) -> impl Iterator<Item = (&'static str, &'static str)> {
     kind.shown.split(',').filter_map(|pair| pair.split_once('='))
 }
 
 /// The first `limit` rows of a table, a sheet at a time. A table that is cut short keeps what matters most.
-pub(crate) fn sheets<'a>(view: &'a View, kind: &'a Kind, limit: usize) -> impl Iterator<Item = Sheet> + 'a {
+pub(crate) fn sheets<'a>(
+    view: &'a View,
+    kind: &'a TableKind,
+    limit: usize,
+) -> impl Iterator<Item = Sheet> + 'a {
     let mut table = view.table(kind, limit);
     let asked = view.sort_key(kind, &table);
     let instead = match kind.key {
@@ -99,7 +103,7 @@ impl Sheet {
     }
 
     /// These rows, less the columns that are empty in all of them.
-    fn of(kind: &Kind, table: &Table, rows: &[usize], sorted_by: Option<&str>) -> Self {
+    fn of(kind: &TableKind, table: &Table, rows: &[usize], sorted_by: Option<&str>) -> Self {
         let mut shown: Vec<(&str, &str)> = shown_columns(kind).collect();
         // A table is no use without the column that it was sorted by.
         let is_figure = |key: &&str| table.column(key).is_some_and(|column| column.unit != Unit::None);

@@ -8,7 +8,7 @@ use mprof_store::ranges;
 use mprof_store::terms::State;
 use mprof_store::units::{counted, duration};
 
-use crate::style::{Ink, Style};
+use crate::style::{Emphasis, Style};
 use crate::view::View;
 use crate::{Error, json, names, tables, text};
 
@@ -17,7 +17,7 @@ const DETAILED_GROUPS: usize = 12;
 
 pub fn text(profile: &Profile, style: &Style) -> String {
     let mut lines = vec![text::title(profile, style), String::new()];
-    lines.extend(first_ended(profile).map(|sentence| style.paint(Ink::Strong, &style.safe(&sentence))));
+    lines.extend(first_ended(profile).map(|sentence| style.paint(Emphasis::Strong, &style.safe(&sentence))));
     for finding in profile.findings.iter().filter(|finding| is_about_a_hang(finding)) {
         lines.extend(text::finding(finding, style));
     }
@@ -29,7 +29,7 @@ pub fn text(profile: &Profile, style: &Style) -> String {
     let running = profile.ranks.iter().filter(|rank| rank.state == State::Snapshot).count();
     if running > 1 && !profile.findings.iter().any(is_about_a_hang) {
         let note = "Each rank is shown at its own latest snapshot, not all at one moment.";
-        lines.extend([String::new(), style.paint(Ink::Faint, note)]);
+        lines.extend([String::new(), style.paint(Emphasis::Faint, note)]);
     }
     lines.extend(profile.warnings.iter().map(|warning| text::warning(&warning.text, style)));
     lines.join("\n") + "\n"
@@ -96,7 +96,7 @@ fn signal_name(status: i32) -> Option<&'static str> {
 }
 
 /// Ranks in one state at one place.
-pub(crate) struct Group {
+pub(crate) struct RankGroup {
     /// Such as `ranks 0-6,8`.
     pub ranks: String,
     pub size: usize,
@@ -105,7 +105,7 @@ pub(crate) struct Group {
 }
 
 /// In rank order, except that the rank that ended first stands alone at the top.
-pub(crate) fn groups(profile: &Profile, most_detailed: usize) -> Vec<Group> {
+pub(crate) fn groups(profile: &Profile, most_detailed: usize) -> Vec<RankGroup> {
     let view = View::whole(profile);
     let group_by = |with_peers: bool| {
         let mut groups = BTreeMap::<_, Vec<usize>>::new();
@@ -129,7 +129,7 @@ pub(crate) fn groups(profile: &Profile, most_detailed: usize) -> Vec<Group> {
         if label.ends_with("...") {
             label += &format!(" ({})", counted(rows.len() as u64, "rank"));
         }
-        Group { ranks: label, size: rows.len(), description: description(profile, &ranks, &positions) }
+        RankGroup { ranks: label, size: rows.len(), description: description(profile, &ranks, &positions) }
     };
     groups.unwrap_or_else(|| group_by(false)).into_iter().map(describe).collect()
 }

@@ -17,7 +17,7 @@ pub struct Style {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Ink {
+pub(crate) enum Emphasis {
     Strong,
     Faint,
     Compute,
@@ -83,14 +83,14 @@ impl Style {
     }
 
     /// `text` must be safe already.
-    pub(crate) fn paint(&self, ink: Ink, text: &str) -> String {
-        let code = match ink {
-            Ink::Strong => "1",
-            Ink::Faint => "2",
-            Ink::Compute => "34",
-            Ink::Transfer => "36",
-            Ink::Waiting => "33",
-            Ink::Warning => "1;33",
+    pub(crate) fn paint(&self, emphasis: Emphasis, text: &str) -> String {
+        let code = match emphasis {
+            Emphasis::Strong => "1",
+            Emphasis::Faint => "2",
+            Emphasis::Compute => "34",
+            Emphasis::Transfer => "36",
+            Emphasis::Waiting => "33",
+            Emphasis::Warning => "1;33",
         };
         if self.colour && !text.is_empty() { format!("\x1b[{code}m{text}\x1b[0m") } else { text.to_owned() }
     }

@@ -99,9 +99,9 @@ pub(crate) struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    pub fn of<T>(source: &'a [T]) -> Builder<'a, T> {
+    pub fn of<T>(source: &'a [T]) -> TableBuilder<'a, T> {
         let table = Table { columns: Vec::new(), rows: (0..source.len()).collect() };
-        Builder { source, table, group: "" }
+        TableBuilder { source, table, group: "" }
     }
 
     pub fn exported(&self) -> impl Iterator<Item = &Column<'a>> {
@@ -134,13 +134,13 @@ impl<'a> Table<'a> {
     }
 }
 
-pub(crate) struct Builder<'a, T> {
+pub(crate) struct TableBuilder<'a, T> {
     source: &'a [T],
     table: Table<'a>,
     group: &'static str,
 }
 
-impl<'a, T> Builder<'a, T> {
+impl<'a, T> TableBuilder<'a, T> {
     /// A column that needs the row's position.
     pub fn indexed<V: Into<Value<'a>>>(
         mut self,

@@ -11,7 +11,7 @@ use mprof_store::terms::State;
 use crate::call_totals::CallTotals;
 use crate::layout::shown_columns;
 use crate::table::Table;
-use crate::tables::{self, KINDS, Kind};
+use crate::tables::{self, TABLES, TableKind};
 use crate::{Error, names, plain};
 
 /// The options of `mprof report`, as typed.
@@ -32,7 +32,7 @@ pub struct View<'a> {
     pub(crate) functions: Cow<'a, [Function]>,
     pub(crate) sites: Vec<SiteRow<'a>>,
     pub(crate) wall_total_s: f64,
-    chosen: Option<Chosen>,
+    chosen: Option<ChosenRanks>,
     /// By row of `ranks`.
     positions: Vec<Option<&'a Position>>,
 }
@@ -50,7 +50,7 @@ impl SiteRow<'_> {
     }
 }
 
-struct Chosen {
+struct ChosenRanks {
     world: u32,
     ranges: Ranges,
 }
@@ -94,7 +94,7 @@ impl<'a> View<'a> {
 
     fn check_table(&self) -> Result<(), Error> {
         let Some(key) = &self.selection.table else { return Ok(()) };
-        let available: Vec<_> = KINDS.iter().filter(|kind| self.has(kind)).map(|kind| kind.key).collect();
+        let available: Vec<_> = TABLES.iter().filter(|kind| self.has(kind)).map(|kind| kind.key).collect();
         let cause = match tables::kind(key) {
             Some(kind) if self.has(kind) => return Ok(()),
             Some(_) => format!("the table {key} is kept only for the whole job; drop --rank, or"),
@@ -104,7 +104,7 @@ impl<'a> View<'a> {
     }
 
     /// Fails unless one of `kinds` has the column to sort by.
-    pub(crate) fn check_sort(&self, kinds: &[Kind]) -> Result<(), Error> {
+    pub(crate) fn check_sort(&self, kinds: &[TableKind]) -> Result<(), Error> {
         let Some(wanted) = &self.selection.sort else { return Ok(()) };
         if kinds.iter().any(|kind| self.sort_key(kind, &(kind.build)(self)).is_some()) {
             return Ok(());
@@ -120,7 +120,7 @@ impl<'a> View<'a> {
     }
 
     /// The column that `--sort` means in this table: a key, a heading, or a key without its unit.
-    pub(crate) fn sort_key(&self, kind: &Kind, table: &Table) -> Option<String> {
+    pub(crate) fn sort_key(&self, kind: &TableKind, table: &Table) -> Option<String> {
         let wanted = self.selection.sort.as_deref()?;
         let heading = shown_columns(kind).find(|(heading, _)| heading.eq_ignore_ascii_case(wanted));
         let spellings = ["", "_s", ".mean", "_s.mean", "_sent"].map(|ending| format!("{wanted}{ending}"));
@@ -129,12 +129,12 @@ impl<'a> View<'a> {
         spellings.find(exported).or(heading.map(|(_, key)| key.to_owned()))
     }
 
-    pub(crate) fn has(&self, kind: &Kind) -> bool {
+    pub(crate) fn has(&self, kind: &TableKind) -> bool {
         kind.by_rank || self.chosen.is_none()
     }
 
     /// Its first `limit` rows are sorted as asked; the rest are there only to be counted.
-    pub(crate) fn table(&self, kind: &Kind, limit: usize) -> Table<'_> {
+    pub(crate) fn table(&self, kind: &TableKind, limit: usize) -> Table<'_> {
         let mut table = (kind.build)(self);
         if let Some(key) = self.sort_key(kind, &table) {
             table.sort(&key, limit);
@@ -224,11 +224,11 @@ impl<'a> View<'a> {
 }
 
 /// The table that was asked for, or all.
-pub(crate) fn kinds_for(selection: &Selection) -> &'static [Kind] {
-    selection.table.as_deref().and_then(tables::kind).map_or(KINDS, std::slice::from_ref)
+pub(crate) fn kinds_for(selection: &Selection) -> &'static [TableKind] {
+    selection.table.as_deref().and_then(tables::kind).map_or(TABLES, std::slice::from_ref)
 }
 
-fn choose(profile: &Profile, text: &str) -> Result<Chosen, Error> {
+fn choose(profile: &Profile, text: &str) -> Result<ChosenRanks, Error> {
     let (world, list) = text.split_once(':').unwrap_or(("0", text));
     let ranges = ranges::parse(list).ok().filter(|ranges| !ranges.is_empty());
     let (Ok(world), Some(ranges)) = (world.trim().parse(), ranges) else {
@@ -237,7 +237,7 @@ fn choose(profile: &Profile, text: &str) -> Result<Chosen, Error> {
     };
     let size = profile.ranks.iter().filter(|rank| rank.world == world).count();
     match ranges.ranges().iter().find(|range| *range.end() as usize >= size) {
-        None => Ok(Chosen { world, ranges }),
+        None => Ok(ChosenRanks { world, ranges }),
         Some(range) => {
             let absent = names::rank(&Rank { world, rank: *range.end(), ..Rank::default() });
             let known = names::ranks(&profile.ranks);

@@ -22,27 +22,27 @@ const MOST_SWEEPS: usize = 500;
 
 /// Something at a local time on one clock caused something on another.
 #[derive(Clone, Copy, Debug)]
-pub struct Order {
+pub struct ClockBound {
     from: usize,
     to: usize,
     cause: i64,
     effect: i64,
 }
 
-impl Order {
+impl ClockBound {
     fn slack(&self, clocks: &[Clock]) -> i64 {
         clocks[self.to].time(self.effect) - clocks[self.from].time(self.cause)
     }
 }
 
-/// The tightest order between each two clocks in each piece of the run.
+/// The tightest bound between each two clocks in each piece of the run.
 #[derive(Debug, Default)]
-pub struct Orders {
-    tightest: FxHashMap<(usize, usize, usize), (i64, Order)>,
+pub struct ClockBounds {
+    tightest: FxHashMap<(usize, usize, usize), (i64, ClockBound)>,
     pub are_broken: bool,
 }
 
-impl Orders {
+impl ClockBounds {
     pub fn add(&mut self, clocks: &[Clock], (from, cause): (usize, Moment), (to, effect): (usize, Moment)) {
         if from == to {
             return;
@@ -50,15 +50,15 @@ impl Orders {
         let slack = effect.time - cause.time;
         self.are_broken |= slack < 0;
         let (piece, _) = clocks[to].locate(effect.local, 2 * pieces(clocks, to));
-        let found = (slack, Order { from, to, cause: cause.local, effect: effect.local });
+        let found = (slack, ClockBound { from, to, cause: cause.local, effect: effect.local });
         let tightest = self.tightest.entry((from, to, piece)).or_insert(found);
         if slack < tightest.0 {
             *tightest = found;
         }
     }
 
-    pub fn into_orders(self) -> impl Iterator<Item = Order> {
-        self.tightest.into_values().map(|(_, order)| order)
+    pub fn into_bounds(self) -> impl Iterator<Item = ClockBound> {
+        self.tightest.into_values().map(|(_, bound)| bound)
     }
 }
 
@@ -67,9 +67,9 @@ fn pieces(clocks: &[Clock], clock: usize) -> usize {
     ((clocks[clock].span() / SHORTEST_PIECE_NS) as usize).clamp(1, most)
 }
 
-pub fn align(clocks: &mut [Clock], orders: &[Order]) {
-    straighten(clocks, orders);
-    bend(clocks, orders);
+pub fn align(clocks: &mut [Clock], bounds: &[ClockBound]) {
+    straighten(clocks, bounds);
+    bend(clocks, bounds);
 }
 
 /// What to add to one clock's local time to get another's.
@@ -81,11 +81,11 @@ struct Line {
     freedom: f64,
 }
 
-fn straighten(clocks: &mut [Clock], orders: &[Order]) {
-    let mut neighbours = vec![BTreeMap::<usize, Vec<Order>>::new(); clocks.len()];
-    for order in orders {
-        neighbours[order.from].entry(order.to).or_default().push(*order);
-        neighbours[order.to].entry(order.from).or_default().push(*order);
+fn straighten(clocks: &mut [Clock], bounds: &[ClockBound]) {
+    let mut neighbours = vec![BTreeMap::<usize, Vec<ClockBound>>::new(); clocks.len()];
+    for bound in bounds {
+        neighbours[bound.from].entry(bound.to).or_default().push(*bound);
+        neighbours[bound.to].entry(bound.from).or_default().push(*bound);
     }
     let mut is_placed = vec![false; clocks.len()];
     for root in 0..clocks.len() {
@@ -112,10 +112,10 @@ fn straighten(clocks: &mut [Clock], orders: &[Order]) {
 }
 
 /// The least correction that puts a clock well within the bounds that one other clock sets.
-fn fit(number: usize, clock: &Clock, between: &[Order]) -> Line {
-    let bounds = |drift: f64| {
+fn fit(number: usize, clock: &Clock, between: &[ClockBound]) -> Line {
+    let offset_range = |drift: f64| {
         let (mut lower, mut upper) = (f64::NEG_INFINITY, f64::INFINITY);
-        for &Order { to, cause, effect, .. } in between {
+        for &ClockBound { to, cause, effect, .. } in between {
             if to == number {
                 lower = lower.max((cause - effect) as f64 - drift * (effect - clock.start) as f64);
             } else {
@@ -125,7 +125,7 @@ fn fit(number: usize, clock: &Clock, between: &[Order]) -> Line {
         (lower, upper)
     };
     let merit = |drift: f64| {
-        let (lower, upper) = bounds(drift);
+        let (lower, upper) = offset_range(drift);
         (upper - lower).min(TIGHT_NS) - DRIFT_PENALTY * drift.abs() * clock.span()
     };
     // The merit is concave, so a ternary search finds its peak.
@@ -134,14 +134,14 @@ fn fit(number: usize, clock: &Clock, between: &[Order]) -> Line {
         let third = (high - low) / 3.0;
         if merit(low + third) < merit(high - third) { low += third } else { high -= third }
     }
-    let (lower, upper) = bounds(low);
+    let (lower, upper) = offset_range(low);
     let margin = (upper - lower).min(TIGHT_NS) / 2.0;
     Line { offset: 0f64.max(lower + margin).min(upper - margin), drift: low, freedom: upper - lower }
 }
 
 /// Moves both ends of each broken order apart, over and over. Bends that do not help are undone.
-fn bend(clocks: &mut [Clock], orders: &[Order]) {
-    let worst = |clocks: &[Clock]| orders.iter().map(|order| order.slack(clocks)).min().unwrap_or(0);
+fn bend(clocks: &mut [Clock], bounds: &[ClockBound]) {
+    let worst = |clocks: &[Clock]| bounds.iter().map(|bound| bound.slack(clocks)).min().unwrap_or(0);
     let worst_before = worst(clocks);
     if worst_before >= 0 {
         return;
@@ -151,13 +151,13 @@ fn bend(clocks: &mut [Clock], orders: &[Order]) {
     }
     for _ in 0..MOST_SWEEPS {
         let mut is_settled = true;
-        for order in orders {
-            let slack = order.slack(clocks);
+        for bound in bounds {
+            let slack = bound.slack(clocks);
             if slack < 0 {
                 // Overshooting a little makes this end, instead of creeping up to the bound.
                 let each = -0.75 * slack as f64 + 50.0;
-                push(&mut clocks[order.to], order.effect, each);
-                push(&mut clocks[order.from], order.cause, -each);
+                push(&mut clocks[bound.to], bound.effect, each);
+                push(&mut clocks[bound.from], bound.cause, -each);
                 is_settled = false;
             }
         }

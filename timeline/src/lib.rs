@@ -44,8 +44,8 @@ pub fn measure(directories: &[PathBuf], run_id: Option<&str>) -> Option<Measured
         if !is_exact {
             warnings.push("the trace does not cover the whole job, so waiting is estimated".into());
         }
-        let waits = is_exact.then(|| outcome.tally.waits(&traces));
-        Ok(Measured { waits, overview: outcome.tally.overview(&traces), warnings })
+        let waits = is_exact.then(|| outcome.wait_totals.waits(&traces));
+        Ok(Measured { waits, overview: outcome.wait_totals.overview(&traces), warnings })
     });
     let unusable = |error: anyhow::Error| vec![format!("the trace was not used: {error:#}")];
     Some(measured.unwrap_or_else(|error| Measured { warnings: unusable(error), ..Measured::default() }))

@@ -12,7 +12,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use mprof_store::ranges::Ranges;
 
-use crate::matching::Place;
+use crate::matching::TimedEvent;
 use crate::traces::Traces;
 
 const MARK_BYTES: usize = size_of::<u64>();
@@ -125,30 +125,30 @@ impl Marks {
         self.threads[thread].is_some()
     }
 
-    fn has(&self, place: &Place) -> bool {
-        self.has_thread(place.thread)
-            && place.end.time >= *self.span.start()
-            && place.start.time <= *self.span.end()
+    fn has(&self, timed: &TimedEvent) -> bool {
+        self.has_thread(timed.thread)
+            && timed.end.time >= *self.span.start()
+            && timed.start.time <= *self.span.end()
     }
 
-    fn set(&mut self, place: &Place, mark: u64) {
-        if let Some(pages) = &mut self.threads[place.thread] {
-            pages.set(place.index, mark, self.kept_pages, &mut self.scratch);
+    fn set(&mut self, timed: &TimedEvent, mark: u64) {
+        if let Some(pages) = &mut self.threads[timed.thread] {
+            pages.set(timed.index, mark, self.kept_pages, &mut self.scratch);
         }
     }
 
-    pub fn message(&mut self, send: &Place, receive: &Place, posted: Option<&Place>) {
+    pub fn message(&mut self, send: &TimedEvent, receive: &TimedEvent, posted: Option<&TimedEvent>) {
         if self.has(send) && self.has(receive) {
             self.messages += 1;
             let posted = posted.filter(|posted| posted.thread == receive.thread && self.has(posted));
-            posted.into_iter().chain([send, receive]).for_each(|place| self.set(place, self.messages));
+            posted.into_iter().chain([send, receive]).for_each(|timed| self.set(timed, self.messages));
         }
     }
 
     /// Members on ranks outside the selection do not matter: their communicator shrinks with it.
-    pub fn collective<'a>(&mut self, members: impl Iterator<Item = &'a Place> + Clone) {
-        if members.clone().all(|place| self.has(place) || !self.has_thread(place.thread)) {
-            members.for_each(|place| self.set(place, 1));
+    pub fn collective<'a>(&mut self, members: impl Iterator<Item = &'a TimedEvent> + Clone) {
+        if members.clone().all(|timed| self.has(timed) || !self.has_thread(timed.thread)) {
+            members.for_each(|timed| self.set(timed, 1));
         }
     }
 
@@ -184,7 +184,7 @@ mod tests {
         let is_marked = |index: u64| index.is_multiple_of(3) && index / PAGE_MARKS != 4;
         for index in (0..5003).map(|turn| turn * 1237 % 5003).filter(|&index| is_marked(index)) {
             marks.set(
-                &Place { thread: 0, index, start: Default::default(), end: Default::default() },
+                &TimedEvent { thread: 0, index, start: Default::default(), end: Default::default() },
                 index + 1,
             );
         }

@@ -11,7 +11,7 @@ const MOST_COLUMNS: usize = 4096;
 const MOST_CELLS: usize = 1 << 16;
 
 #[derive(Clone, Copy)]
-pub enum Layer {
+pub enum TimeKind {
     Traced,
     /// Takes back what was painted as traced.
     Untraced,
@@ -20,16 +20,16 @@ pub enum Layer {
     Waiting,
 }
 
-pub struct Canvas {
+pub struct OverviewGrid {
     ranks_per_row: u64,
     columns: usize,
     start: i64,
     column_ns: i64,
-    /// Nanoseconds, by [`Layer`].
+    /// Nanoseconds, by [`TimeKind`].
     cells: Vec<[f64; 4]>,
 }
 
-impl Canvas {
+impl OverviewGrid {
     pub fn new(traces: &Traces) -> Self {
         let traced = |rank: &Rank| {
             let progress = &rank.file.progress;
@@ -44,11 +44,11 @@ impl Canvas {
         let column_ns = length.div_ceil((MOST_CELLS / rows).min(MOST_COLUMNS) as u64);
         let columns = length.div_ceil(column_ns) as usize;
         let cells = vec![[0.0; 4]; rows * columns];
-        let mut canvas = Self { ranks_per_row, columns, start, column_ns: column_ns as i64, cells };
+        let mut grid = Self { ranks_per_row, columns, start, column_ns: column_ns as i64, cells };
         for rank in &traces.ranks {
-            canvas.paint(Some(canvas.row(traces, rank)), Layer::Traced, traced(rank));
+            grid.paint(Some(grid.row(traces, rank)), TimeKind::Traced, traced(rank));
         }
-        canvas
+        grid
     }
 
     pub fn row(&self, traces: &Traces, rank: &Rank) -> usize {
@@ -56,14 +56,14 @@ impl Canvas {
         (rank_row / self.ranks_per_row) as usize
     }
 
-    pub fn paint(&mut self, row: Option<usize>, layer: Layer, span: Range<i64>) {
+    pub fn paint(&mut self, row: Option<usize>, time_kind: TimeKind, span: Range<i64>) {
         let Some(row) = row else { return };
         let mut from = (span.start - self.start).max(0);
         let to = (span.end - self.start).min(self.columns as i64 * self.column_ns);
         while from < to {
             let column = from / self.column_ns;
             let next = to.min((column + 1) * self.column_ns);
-            self.cells[row * self.columns + column as usize][layer as usize] += (next - from) as f64;
+            self.cells[row * self.columns + column as usize][time_kind as usize] += (next - from) as f64;
             from = next;
         }
     }

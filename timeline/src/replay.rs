@@ -6,18 +6,18 @@ use std::collections::binary_heap::PeekMut;
 
 use anyhow::Result;
 
-use crate::alignment::{self, Orders};
+use crate::alignment::{self, ClockBounds};
 use crate::marks::Marks;
-use crate::matching::{Matcher, Pairing, Withdrawn};
+use crate::matching::{CancelledSends, Matcher, Pairing};
 use crate::steps::Steps;
 use crate::traces::Traces;
-use crate::waits::Tally;
+use crate::waits::WaitTotals;
 
 /// Each pass finds the messages that bind the clocks most tightly after the last correction.
 const MOST_PASSES: usize = 6;
 
 pub struct Outcome {
-    pub tally: Tally,
+    pub wait_totals: WaitTotals,
     pub pairing: Pairing,
     /// The start of the first step, which may be before any wall time.
     pub earliest: i64,
@@ -55,22 +55,22 @@ impl Outcome {
 /// Leaves the clocks of `traces` aligned, and `marks` on the events that have their partners.
 pub fn aligned(traces: &mut Traces, mut marks: Option<&mut Marks>) -> Result<Outcome> {
     let (mut known, mut passes) = (Vec::new(), 0);
-    let mut withdrawn = Withdrawn::default();
+    let mut cancelled = CancelledSends::default();
     loop {
-        let (mut outcome, orders, found) = play(traces, marks.as_deref_mut(), &withdrawn)?;
+        let (mut outcome, bounds, found) = play(traces, marks.as_deref_mut(), &cancelled)?;
         passes += 1;
         // In a trace with a part missing, sends are over for other reasons too.
         if passes == 1 && traces.are_whole() && traces.all_finalized() {
-            withdrawn = found;
-            if !withdrawn.sends.is_empty() {
+            cancelled = found;
+            if !cancelled.sends.is_empty() {
                 continue;
             }
         }
-        if !orders.are_broken || passes == MOST_PASSES {
-            outcome.pairing.unmatched = outcome.pairing.unmatched.saturating_sub(withdrawn.unreceived);
+        if !bounds.are_broken || passes == MOST_PASSES {
+            outcome.pairing.unmatched = outcome.pairing.unmatched.saturating_sub(cancelled.unreceived);
             return Ok(outcome);
         }
-        known.extend(orders.into_orders());
+        known.extend(bounds.into_bounds());
         alignment::align(&mut traces.clocks, &known);
     }
 }
@@ -78,13 +78,13 @@ pub fn aligned(traces: &mut Traces, mut marks: Option<&mut Marks>) -> Result<Out
 fn play(
     traces: &Traces,
     mut marks: Option<&mut Marks>,
-    withdrawn: &Withdrawn,
-) -> Result<(Outcome, Orders, Withdrawn)> {
+    cancelled: &CancelledSends,
+) -> Result<(Outcome, ClockBounds, CancelledSends)> {
     if let Some(marks) = &mut marks {
         marks.restart(traces);
     }
-    let tally = Tally::new(traces);
-    let mut matcher = Matcher::new(traces, marks, withdrawn);
+    let wait_totals = WaitTotals::new(traces);
+    let mut matcher = Matcher::new(traces, marks, cancelled);
     let mut threads: Vec<_> = (0..traces.threads.len()).map(|thread| Steps::new(traces, thread)).collect();
     let mut next = BinaryHeap::new();
     for (thread, steps) in threads.iter_mut().enumerate() {
@@ -98,7 +98,7 @@ fn play(
     while let Some(mut first) = next.peek_mut() {
         let thread = first.0.1;
         let steps = &mut threads[thread];
-        matcher.take(thread, &steps.step, tally.take(traces, thread, &steps.step));
+        matcher.take(thread, &steps.step, wait_totals.take(traces, thread, &steps.step));
         if steps.advance()? {
             first.0.0 = steps.step.start.time;
         } else {
@@ -106,6 +106,6 @@ fn play(
             matcher.end_thread(thread);
         }
     }
-    let (pairing, orders, found) = matcher.finish();
-    Ok((Outcome { tally, pairing, earliest, guessed: withdrawn.guessed }, orders, found))
+    let (pairing, bounds, found) = matcher.finish();
+    Ok((Outcome { wait_totals, pairing, earliest, guessed: cancelled.guessed }, bounds, found))
 }

@@ -13,7 +13,7 @@ use mprof_store::terms::Class;
 use mprof_store::trace::{SiteWait, kind};
 use rustc_hash::FxHashMap;
 
-use crate::overview::{Canvas, Layer};
+use crate::overview::{OverviewGrid, TimeKind};
 use crate::steps::Step;
 use crate::traces::Traces;
 
@@ -87,7 +87,7 @@ impl Drop for Call {
             if let Some(key) = self.key {
                 sums.waits.entry(key).or_default()[cause as usize] += (until - self.start) as u64;
             }
-            sums.canvas.paint(self.row, Layer::Waiting, self.start..until);
+            sums.grid.paint(self.row, TimeKind::Waiting, self.start..until);
         }
     }
 }
@@ -102,18 +102,18 @@ struct Key {
 struct Sums {
     /// By [`Cause`].
     waits: FxHashMap<Key, [u64; 4]>,
-    canvas: Canvas,
+    grid: OverviewGrid,
     /// By rank.
     is_paused: Vec<bool>,
     events: u64,
 }
 
-pub struct Tally(Rc<RefCell<Sums>>);
+pub struct WaitTotals(Rc<RefCell<Sums>>);
 
-impl Tally {
+impl WaitTotals {
     pub fn new(traces: &Traces) -> Self {
-        let (canvas, is_paused) = (Canvas::new(traces), vec![false; traces.ranks.len()]);
-        Self(Rc::new(RefCell::new(Sums { waits: FxHashMap::default(), canvas, is_paused, events: 0 })))
+        let (grid, is_paused) = (OverviewGrid::new(traces), vec![false; traces.ranks.len()]);
+        Self(Rc::new(RefCell::new(Sums { waits: FxHashMap::default(), grid, is_paused, events: 0 })))
     }
 
     /// Counts a step. For a call, returns what its dependencies hold on to.
@@ -122,10 +122,10 @@ impl Tally {
         let (position, number) = (traces.threads[thread].rank, traces.threads[thread].number);
         let rank = &traces.ranks[position];
         let sums = &mut *self.0.borrow_mut();
-        let rank_row = sums.canvas.row(traces, rank);
+        let rank_row = sums.grid.row(traces, rank);
         let row = (number == rank.file.progress.busiest_thread).then_some(rank_row);
         if own.kind == kind::GAP {
-            sums.canvas.paint(row, Layer::Untraced, start..end);
+            sums.grid.paint(row, TimeKind::Untraced, start..end);
             return None;
         }
         sums.events += step.events.len() as u64;
@@ -136,14 +136,18 @@ impl Tally {
         if name == "MPI_Pcontrol" && own.kind == kind::PLAIN && sums.is_paused[position] != (own.tag == 0) {
             // A pause blanks the rest of the rank's time, and resuming paints it back.
             sums.is_paused[position] = own.tag == 0;
-            let layer = if own.tag == 0 { Layer::Untraced } else { Layer::Traced };
-            sums.canvas.paint(Some(rank_row), layer, start..traces.time(rank, rank.file.progress.traced_to));
+            let time_kind = if own.tag == 0 { TimeKind::Untraced } else { TimeKind::Traced };
+            sums.grid.paint(
+                Some(rank_row),
+                time_kind,
+                start..traces.time(rank, rank.file.progress.traced_to),
+            );
         }
         let class = traces.class(step.function);
         if !class.is_within_wall_time() {
             return None;
         }
-        sums.canvas.paint(row, Layer::Mpi, start..end);
+        sums.grid.paint(row, TimeKind::Mpi, start..end);
         let waited = match (own.kind, class) {
             (kind::FAILED_POLLS, _) | (kind::UNFINISHED, Class::Poll) => (end, Cause::Polling),
             (kind::UNFINISHED, Class::Send) => (end, Cause::LateReceiver),
@@ -181,7 +185,7 @@ impl Tally {
 
     pub fn overview(&self, traces: &Traces) -> Overview {
         let sums = self.0.borrow();
-        let mut overview = sums.canvas.finish(traces);
+        let mut overview = sums.grid.finish(traces);
         (overview.grid.events, overview.grid.dropped_events) = (sums.events, traces.dropped_events());
         overview
     }

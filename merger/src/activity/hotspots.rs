@@ -10,7 +10,7 @@ use mprof_store::units::seconds;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
-use super::names::{Named, Names};
+use super::names::{NamedFrame, Names};
 use super::rank_of;
 
 /// Of each rank, only its hottest functions are kept apart, to explain an imbalance.
@@ -23,7 +23,7 @@ const MOST_DEPTH: usize = 256;
 
 /// A function in which slow ranks spend more time than the others.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Extra {
+pub struct ExtraTime {
     pub location: Location,
     /// On average, for one slow rank.
     pub extra_s: f64,
@@ -54,7 +54,7 @@ pub struct Hotspots {
 }
 
 impl Hotspots {
-    pub fn add(&mut self, file: &RankFile, names: &[Arc<Named>], row: u32) {
+    pub fn add(&mut self, file: &RankFile, names: &[Arc<NamedFrame>], row: u32) {
         #[derive(Default)]
         struct Times {
             own: u64,
@@ -164,7 +164,7 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    pub fn extra_time(&self, slow_rows: &[u32]) -> Vec<Extra> {
+    pub fn extra_time(&self, slow_rows: &[u32]) -> Vec<ExtraTime> {
         let rows: BTreeSet<_> = slow_rows.iter().collect();
         let slow: Vec<&RankWork> = rows.into_iter().filter_map(|row| self.ranks.get(row)).collect();
         let others = self.ranks.len() - slow.len();
@@ -177,9 +177,9 @@ impl Comparison {
             let (location, everywhere) = self.functions.get(&key).filter(|_| others > 0)?;
             let extra_s =
                 seconds(own) / slow.len() as f64 - seconds(everywhere.saturating_sub(own)) / others as f64;
-            Some(Extra { location: location.clone(), extra_s, share: own as f64 / slow_ns.max(1) as f64 })
+            Some(ExtraTime { location: location.clone(), extra_s, share: own as f64 / slow_ns.max(1) as f64 })
         };
-        let mut extras: Vec<Extra> = times.into_iter().filter_map(extra).collect();
+        let mut extras: Vec<ExtraTime> = times.into_iter().filter_map(extra).collect();
         extras.sort_by(|a, b| b.extra_s.total_cmp(&a.extra_s));
         let least = extras.first().map_or(0.0, |first| first.extra_s / 10.0).max(LEAST_EXTRA_S);
         extras.into_iter().take_while(|extra| extra.extra_s >= least).take(MOST_EXTRAS).collect()

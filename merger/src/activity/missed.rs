@@ -9,7 +9,7 @@ use mprof_store::rank::RankFile;
 use mprof_store::units::{counted, duration, seconds};
 use serde::{Deserialize, Serialize};
 
-use super::names::{Named, Names};
+use super::names::{NamedFrame, Names};
 use super::rank_of;
 use crate::wording;
 
@@ -37,7 +37,7 @@ pub struct MissedTime {
 }
 
 impl Missed {
-    pub fn add(&mut self, file: &RankFile, names: &[Arc<Named>], row: u32) {
+    pub fn add(&mut self, file: &RankFile, names: &[Arc<NamedFrame>], row: u32) {
         for missed in &file.missed {
             let caller = names.get(missed.frame as usize).and_then(|named| named.function_and_line);
             let key = caller.map_or(0, |(function, _)| function);

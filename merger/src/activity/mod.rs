@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::symbols::Symbols;
 use counters::Counters;
-use hotspots::{Extra, Hotspots};
+use hotspots::{ExtraTime, Hotspots};
 use missed::{Missed, MissedCalls};
 use names::Names;
 use series::Series;
@@ -27,10 +27,10 @@ use stacks::Stacks;
 use threads::Threads;
 
 pub use missed::MissedTime;
-pub use threads::{LEAST_COST_NS, Symptom, Trouble};
+pub use threads::{LEAST_COST_NS, ThreadDiagnosis, ThreadProblem};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Accumulator {
+pub struct ActivitySums {
     counters: Counters,
     series: Series,
     names: Names,
@@ -40,16 +40,16 @@ pub struct Accumulator {
     missed: Missed,
 }
 
-pub struct Reduced {
+pub struct ActivitySummary {
     pub activity: Activity,
     /// The ranks whose threads have a problem, in order of rows.
-    pub symptoms: Vec<(u32, Symptom)>,
+    pub diagnoses: Vec<(u32, ThreadDiagnosis)>,
     pub missed: MissedCalls,
     pub warnings: Vec<String>,
     hotspots: hotspots::Comparison,
 }
 
-impl Accumulator {
+impl ActivitySums {
     /// `row` is the rank's place in the profile's table of ranks.
     pub fn add(&mut self, file: &RankFile, row: u32, symbols: &Symbols) {
         self.counters.add(&file.counters, row);
@@ -73,23 +73,23 @@ impl Accumulator {
         self.missed.merge(other.missed);
     }
 
-    pub fn finish(mut self, ranks: &[Rank]) -> Reduced {
+    pub fn finish(mut self, ranks: &[Rank]) -> ActivitySummary {
         let mut warnings = Vec::from_iter(self.missed.warning(&self.names, ranks));
         let (counters, rank_counters) = self.counters.finish(ranks);
         let (hotspots, comparison) = self.hotspots.finish(&self.names, ranks);
         let stacks = self.stacks.finish(&self.names);
         let missed = self.missed.finish(&self.names, ranks);
-        let symptoms = self.threads.take_symptoms(ranks);
+        let diagnoses = self.threads.take_diagnoses(ranks);
         let threads = self.threads.finish(&mut warnings);
         let series = self.series.finish();
         let activity = Activity { counters, rank_counters, series, hotspots, stacks, threads };
-        Reduced { activity, symptoms, missed, warnings, hotspots: comparison }
+        ActivitySummary { activity, diagnoses, missed, warnings, hotspots: comparison }
     }
 }
 
-impl Reduced {
+impl ActivitySummary {
     /// The few functions in which the ranks of these rows spend most time beyond what the others do.
-    pub fn extra_time(&self, slow_rows: &[u32]) -> Vec<Extra> {
+    pub fn extra_time(&self, slow_rows: &[u32]) -> Vec<ExtraTime> {
         self.hotspots.extra_time(slow_rows)
     }
 }

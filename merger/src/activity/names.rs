@@ -16,7 +16,7 @@ const SYSTEM_SOURCES: [&str; 4] = ["/usr/include/", "/usr/lib/", "/rustc/", "/in
 
 /// What lies at one address.
 #[derive(Debug)]
-pub struct Named {
+pub struct NamedFrame {
     /// The function as compiled, and the line in it. `None` for the root of truncated stacks.
     pub function_and_line: Option<(u64, u64)>,
     /// That function and those inlined into it, outermost first.
@@ -29,12 +29,12 @@ pub struct Names {
     places: FxHashMap<u64, Location>,
     /// Spares most ranks the lock around the symbols.
     #[serde(skip)]
-    cache: FxHashMap<(u64, u64), Arc<Named>>,
+    cache: FxHashMap<(u64, u64), Arc<NamedFrame>>,
 }
 
 impl Names {
     /// One for each of the file's frames.
-    pub fn of_frames(&mut self, file: &RankFile, symbols: &Symbols) -> Vec<Arc<Named>> {
+    pub fn of_frames(&mut self, file: &RankFile, symbols: &Symbols) -> Vec<Arc<NamedFrame>> {
         if file.frames.is_empty() {
             return Vec::new();
         }
@@ -53,12 +53,12 @@ impl Names {
         file.frames.iter().map(of_frame).collect()
     }
 
-    fn name(&mut self, object: Option<&Object>, frame: &Frame, symbols: &Symbols) -> Named {
+    fn name(&mut self, object: Option<&Object>, frame: &Frame, symbols: &Symbols) -> NamedFrame {
         let mut places = match object {
             Some(object) => symbols.frames(object, frame.offset).to_vec(),
             None if frame.object == OTHER => {
                 let root = Location { function: "[truncated stack]".into(), ..Location::default() };
-                return Named { function_and_line: None, chain: vec![self.note_function(root)] };
+                return NamedFrame { function_and_line: None, chain: vec![self.note_function(root)] };
             }
             None => Vec::new(),
         };
@@ -74,7 +74,7 @@ impl Names {
             !place.function.is_empty() && !SYSTEM_SOURCES.iter().any(|source| place.file.contains(source))
         };
         let inlined = places.into_iter().rev().filter(is_own).map(|place| self.note_function(place));
-        Named {
+        NamedFrame {
             function_and_line: Some((function, line)),
             chain: [function].into_iter().chain(inlined).collect(),
         }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::names::{Named, Names};
+use super::names::{NamedFrame, Names};
 
 /// While ranks are added, weights are unknown, so past this many nodes the deepest go. That leaves the
 /// same nodes in any order. The profile then keeps the heaviest.
@@ -40,7 +40,7 @@ struct Node {
 pub struct Stacks(FxHashMap<u64, Node>);
 
 impl Stacks {
-    pub fn add(&mut self, file: &RankFile, names: &[Arc<Named>]) {
+    pub fn add(&mut self, file: &RankFile, names: &[Arc<NamedFrame>]) {
         let mut own = vec![Times::default(); file.frames.len()];
         for samples in &file.samples {
             let mut times = Times::default();

@@ -29,10 +29,10 @@ fn ranks(count: usize) -> Vec<Rank> {
     (0..count as u32).map(|rank| Rank { rank, node: rank / 2, ..Rank::default() }).collect()
 }
 
-fn reduce(files: &[RankFile]) -> Reduced {
-    let mut accumulator = Accumulator::default();
-    (0..).zip(files).for_each(|(row, file)| accumulator.add(file, row, &Symbols::default()));
-    accumulator.finish(&ranks(files.len()))
+fn reduce(files: &[RankFile]) -> ActivitySummary {
+    let mut sums = ActivitySums::default();
+    (0..).zip(files).for_each(|(row, file)| sums.add(file, row, &Symbols::default()));
+    sums.finish(&ranks(files.len()))
 }
 
 #[test]
@@ -180,9 +180,9 @@ proptest! {
             (Just(files), order, prop::collection::vec(0..3_usize, count))
         })
     ) {
-        let mut workers: [Accumulator; 3] = Default::default();
+        let mut workers: [ActivitySums; 3] = Default::default();
         order.into_iter().for_each(|row| workers[parts[row]].add(&files[row], row as u32, &Symbols::default()));
-        let mut merged = Accumulator::default();
+        let mut merged = ActivitySums::default();
         for worker in workers {
             merged.merge(postcard::from_bytes(&postcard::to_allocvec(&worker).unwrap()).unwrap());
         }

@@ -17,7 +17,7 @@ const MOST_THREADS_PER_RANK: usize = 512;
 pub const LEAST_COST_NS: u64 = 100_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Trouble {
+pub enum ThreadProblem {
     Idle,
     Uneven,
     OneCore,
@@ -25,8 +25,8 @@ pub enum Trouble {
 
 /// What one rank's threads show.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Symptom {
-    pub trouble: Trouble,
+pub struct ThreadDiagnosis {
+    pub problem: ThreadProblem,
     pub cost_ns: u64,
     pub wall_ns: u64,
     pub team: usize,
@@ -42,7 +42,7 @@ pub struct Symptom {
 pub struct Threads {
     tables: BTreeMap<u32, Vec<profile::Thread>>,
     is_capped: bool,
-    symptoms: BTreeMap<u32, Symptom>,
+    diagnoses: BTreeMap<u32, ThreadDiagnosis>,
 }
 
 /// A thread that takes part in the rank's work, or was started to.
@@ -63,7 +63,7 @@ impl Threads {
         if threads.len() < 2 {
             return;
         }
-        self.symptoms.extend(examine(&team(file, &threads), file).map(|symptom| (row, symptom)));
+        self.diagnoses.extend(examine(&team(file, &threads), file).map(|diagnosis| (row, diagnosis)));
         let sampled = |nanoseconds: u64| is_sampled.then(|| seconds(nanoseconds));
         let table_row = |thread: &&rank::Thread| profile::Thread {
             rank_row: row,
@@ -90,13 +90,13 @@ impl Threads {
     pub fn merge(&mut self, other: Self) {
         other.tables.into_iter().for_each(|(row, table)| self.add_table(row, table));
         self.is_capped |= other.is_capped;
-        self.symptoms.extend(other.symptoms);
+        self.diagnoses.extend(other.diagnoses);
     }
 
     /// Each with its rank, in order of rows.
-    pub fn take_symptoms(&mut self, ranks: &[Rank]) -> Vec<(u32, Symptom)> {
-        let symptoms = std::mem::take(&mut self.symptoms).into_iter();
-        symptoms.map(|(row, symptom)| (rank_of(ranks)(row), symptom)).collect()
+    pub fn take_diagnoses(&mut self, ranks: &[Rank]) -> Vec<(u32, ThreadDiagnosis)> {
+        let diagnoses = std::mem::take(&mut self.diagnoses).into_iter();
+        diagnoses.map(|(row, diagnosis)| (rank_of(ranks)(row), diagnosis)).collect()
     }
 
     pub fn finish(self, warnings: &mut Vec<String>) -> Vec<profile::Thread> {
@@ -139,15 +139,15 @@ fn unhindered_wall_ns(file: &RankFile) -> u64 {
     (file.process.wall_ns as f64 * cpu_ns / (cpu_ns + runnable_ns)) as u64
 }
 
-fn examine(team: &[Member<'_>], file: &RankFile) -> Option<Symptom> {
+fn examine(team: &[Member<'_>], file: &RankFile) -> Option<ThreadDiagnosis> {
     let wall_ns = file.process.wall_ns;
     let most_work_ns = team.iter().map(|member| member.work_ns).max()?;
     let is_idle = |member: &&Member<'_>| member.work_ns < most_work_ns / 10;
     let sum = |times: &mut dyn Iterator<Item = u64>| times.fold(0, u64::saturating_add);
     let least_cost_ns = LEAST_COST_NS.max(most_work_ns / 5).max(unhindered_wall_ns(file) / 33);
-    let symptom = |trouble, cost_ns: u64, affected, cpu_binding: &str| {
-        (cost_ns >= least_cost_ns).then(|| Symptom {
-            trouble,
+    let diagnosis = |problem, cost_ns: u64, affected, cpu_binding: &str| {
+        (cost_ns >= least_cost_ns).then(|| ThreadDiagnosis {
+            problem,
             cost_ns: cost_ns.min(wall_ns),
             wall_ns,
             team: team.len(),
@@ -167,14 +167,14 @@ fn examine(team: &[Member<'_>], file: &RankFile) -> Option<Symptom> {
     }
     let crowding = |(binding, works): (&&str, &Vec<u64>)| {
         let in_turn_ns = sum(&mut works.iter().copied()) / cpu_count([*binding].into_iter());
-        symptom(Trouble::OneCore, in_turn_ns.saturating_sub(most_work_ns), works.len(), binding)
+        diagnosis(ThreadProblem::OneCore, in_turn_ns.saturating_sub(most_work_ns), works.len(), binding)
     };
-    cores.iter().filter_map(crowding).max_by_key(|symptom| symptom.cost_ns).or_else(|| {
+    cores.iter().filter_map(crowding).max_by_key(|diagnosis| diagnosis.cost_ns).or_else(|| {
         let cpus = cpu_count(team.iter().map(|member| member.thread.cpu_binding.as_str()));
         let even_ns = sum(&mut team.iter().map(|member| member.work_ns)) / cpus.min(team.len() as u64);
         let idle = team.iter().filter(is_idle).count();
-        let trouble = if idle > 0 { Trouble::Idle } else { Trouble::Uneven };
-        symptom(trouble, most_work_ns.saturating_sub(even_ns), idle, "")
+        let problem = if idle > 0 { ThreadProblem::Idle } else { ThreadProblem::Uneven };
+        diagnosis(problem, most_work_ns.saturating_sub(even_ns), idle, "")
     })
 }
 

@@ -12,12 +12,12 @@ pub enum Needs {
 }
 
 #[derive(Default)]
-pub struct Graph {
+pub struct WaitGraph {
     needs: Vec<Needs>,
     awaited: Vec<Vec<usize>>,
 }
 
-impl Graph {
+impl WaitGraph {
     pub fn add(&mut self, needs: Needs, awaited: Vec<usize>) -> usize {
         self.needs.push(needs);
         self.awaited.push(awaited);

@@ -9,8 +9,8 @@ use mprof_store::terms::{ANY_PEER, Class, State};
 use mprof_store::units::{duration, seconds};
 
 use super::Evidence;
-use super::graph::{Graph, Needs};
-use crate::reduction::{Place, Standing};
+use super::graph::{Needs, WaitGraph};
+use crate::reduction::{LastCall, RankSummary};
 use crate::waits::is_collective;
 use crate::wording::{self, by_number, capitalised, of_world};
 
@@ -28,17 +28,17 @@ const MOST_RANGES: usize = 64;
 struct World<'a> {
     evidence: Evidence<'a>,
     number: u32,
-    ranks: Vec<Option<&'a Standing>>,
-    graph: Graph,
+    ranks: Vec<Option<&'a RankSummary>>,
+    graph: WaitGraph,
     /// By channel and function: the gate of a collective, and the ranks that have not reached it.
     gates: BTreeMap<(u64, u64), (usize, String)>,
 }
 
 pub fn find(evidence: Evidence) -> (Vec<Finding>, Vec<Position>) {
     let (mut findings, mut positions) = (Vec::new(), Vec::new());
-    let world_of = |rank: &Standing| evidence.plan.locate(rank.row).0;
-    for recorded in evidence.sums.standings.chunk_by(|one, other| world_of(one) == world_of(other)) {
-        if recorded.iter().any(|rank| rank.place.is_some()) {
+    let world_of = |rank: &RankSummary| evidence.plan.locate(rank.row).0;
+    for recorded in evidence.sums.summaries.chunk_by(|one, other| world_of(one) == world_of(other)) {
+        if recorded.iter().any(|rank| rank.last_call.is_some()) {
             let world = World::new(evidence, world_of(&recorded[0]), recorded);
             positions.extend(recorded.iter().filter_map(|rank| world.position(rank)));
             findings.extend(world.cycle().or_else(|| world.stall()));
@@ -47,55 +47,55 @@ pub fn find(evidence: Evidence) -> (Vec<Finding>, Vec<Position>) {
     (findings, positions)
 }
 
-/// Its place, if it is in a call that can wait for another rank.
-fn call(rank: &Standing) -> Option<&Place> {
-    let place = rank.place.as_deref()?;
-    (place.doing != Doing::Computing && place.class.is_within_wall_time()).then_some(place)
+/// The call that it is in, if that can wait for another rank.
+fn blocking_call(rank: &RankSummary) -> Option<&LastCall> {
+    let call = rank.last_call.as_deref()?;
+    (call.doing != Doing::Computing && call.class.is_within_wall_time()).then_some(call)
 }
 
 /// The channel and the function of a call that waits for a channel's members, not for named peers.
-fn collective(place: &Place) -> Option<(u64, u64)> {
-    let function = match place.class {
+fn collective(call: &LastCall) -> Option<(u64, u64)> {
+    let function = match call.class {
         // A non-blocking collective can be completed by any of these.
         Class::Wait | Class::Poll => 0,
-        class if is_collective(class) || class == Class::Synchronise => place.function,
+        class if is_collective(class) || class == Class::Synchronise => call.function,
         _ => return None,
     };
-    place.channel.filter(|_| place.peers.is_empty()).map(|channel| (channel, function))
+    call.channel.filter(|_| call.peers.is_empty()).map(|channel| (channel, function))
 }
 
 impl<'a> World<'a> {
-    fn new(evidence: Evidence<'a>, number: u32, recorded: &'a [Standing]) -> Self {
+    fn new(evidence: Evidence<'a>, number: u32, recorded: &'a [RankSummary]) -> Self {
         let mut ranks = vec![None; evidence.plan.worlds[number as usize].size as usize];
         recorded.iter().for_each(|rank| ranks[rank.rank as usize] = Some(rank));
-        let mut graph = Graph::default();
+        let mut graph = WaitGraph::default();
         for rank in &ranks {
             let has_ended = rank.is_some_and(|rank| {
                 rank.state == State::Finalized
-                    || rank.place.as_ref().is_some_and(|place| place.class == Class::End)
+                    || rank.last_call.as_ref().is_some_and(|call| call.class == Class::End)
             });
             graph.add(if has_ended { Needs::Gone } else { Needs::Nothing }, Vec::new());
         }
         let anyone = graph.add(Needs::AnyOne, (0..ranks.len()).collect());
         let mut world = Self { evidence, number, ranks, graph, gates: BTreeMap::new() };
         world.add_gates(recorded);
-        for (rank, place) in world.stuck() {
-            world.link(rank, place, anyone);
+        for (rank, call) in world.stuck() {
+            world.link(rank, call, anyone);
         }
         world
     }
 
-    fn add_gates(&mut self, recorded: &[Standing]) {
-        let mut members = BTreeMap::<u64, Vec<(&Standing, u64)>>::new();
+    fn add_gates(&mut self, recorded: &[RankSummary]) {
+        let mut members = BTreeMap::<u64, Vec<(&RankSummary, u64)>>::new();
         for rank in recorded {
             rank.memberships
                 .iter()
                 .for_each(|&(channel, done)| members.entry(channel).or_default().push((rank, done)));
         }
-        for place in recorded.iter().filter_map(call) {
-            let Some(key) = collective(place).filter(|key| !self.gates.contains_key(key)) else { continue };
+        for call in recorded.iter().filter_map(blocking_call) {
+            let Some(key) = collective(call).filter(|key| !self.gates.contains_key(key)) else { continue };
             let members = members.get(&key.0).map_or(&[][..], Vec::as_slice);
-            let has_arrived = |rank: &Standing| call(rank).and_then(collective) == Some(key);
+            let has_arrived = |rank: &RankSummary| blocking_call(rank).and_then(collective) == Some(key);
             // A member that has finished more collectives on the channel is past this one.
             let done = members
                 .iter()
@@ -111,7 +111,7 @@ impl<'a> World<'a> {
             if size as usize == self.ranks.len() {
                 absent.extend((0..size).filter(|&rank| self.ranks[rank as usize].is_none()));
             }
-            let needs = match place.class {
+            let needs = match call.class {
                 Class::Barrier | Class::AllToAll => Needs::All,
                 // A member without a file may be the one that lets it go on.
                 _ if members.len() < size as usize => Needs::Nothing,
@@ -122,15 +122,15 @@ impl<'a> World<'a> {
         }
     }
 
-    fn link(&mut self, rank: &Standing, place: &Place, anyone: usize) {
+    fn link(&mut self, rank: &RankSummary, call: &LastCall, anyone: usize) {
         let node = |&peer: &i32| match peer {
             ANY_PEER => Some(anyone),
             _ => usize::try_from(peer).ok().filter(|&peer| peer < self.ranks.len()),
         };
-        let mut awaited: Vec<usize> = place.peers.iter().filter_map(node).collect();
-        let is_certain = awaited.len() == place.peers.len() && !place.has_more_peers && !place.may_go_on;
-        awaited.extend(collective(place).map(|key| self.gates[&key].0));
-        if self.is_transferring(rank, place) {
+        let mut awaited: Vec<usize> = call.peers.iter().filter_map(node).collect();
+        let is_certain = awaited.len() == call.peers.len() && !call.has_more_peers && !call.may_go_on;
+        awaited.extend(collective(call).map(|key| self.gates[&key].0));
+        if self.is_transferring(rank, call) {
             awaited.clear();
         }
         // Some of a call's requests may have completed, so any one peer may be all that it needs.
@@ -138,33 +138,33 @@ impl<'a> World<'a> {
     }
 
     /// A send and its own receive are a long transfer, not two ranks waiting for each other.
-    fn is_transferring(&self, rank: &Standing, place: &Place) -> bool {
-        let other = sole_peer(place).and_then(|peer| *self.ranks.get(peer as usize)?).and_then(call);
+    fn is_transferring(&self, rank: &RankSummary, call: &LastCall) -> bool {
+        let other = sole_peer(call).and_then(|peer| *self.ranks.get(peer as usize)?).and_then(blocking_call);
         other.is_some_and(|other| {
-            let (send, receive) = if place.class == Class::Send { (place, other) } else { (other, place) };
+            let (send, receive) = if call.class == Class::Send { (call, other) } else { (other, call) };
             (send.class, receive.class, sole_peer(other)) == (Class::Send, Class::Receive, Some(rank.rank))
                 && send.channel == receive.channel
                 && (receive.tag < 0 || receive.tag == send.tag)
         })
     }
 
-    fn stuck(&self) -> Vec<(&'a Standing, &'a Place)> {
-        let calls = self.ranks.iter().flatten().filter_map(|&rank| Some((rank, call(rank)?)));
-        calls.filter(|(_, place)| place.for_ns >= STUCK_NS).collect()
+    fn stuck(&self) -> Vec<(&'a RankSummary, &'a LastCall)> {
+        let calls = self.ranks.iter().flatten().filter_map(|&rank| Some((rank, blocking_call(rank)?)));
+        calls.filter(|(_, call)| call.for_ns >= STUCK_NS).collect()
     }
 
-    fn position(&self, rank: &Standing) -> Option<Position> {
-        let place = rank.place.as_deref()?;
-        let waits_for = call(rank).map(|place| match collective(place) {
+    fn position(&self, rank: &RankSummary) -> Option<Position> {
+        let call = rank.last_call.as_deref()?;
+        let waits_for = blocking_call(rank).map(|call| match collective(call) {
             Some(key) => self.gates[&key].1.clone(),
-            None => ranges::fold(place.peers.iter().filter_map(|&peer| u32::try_from(peer).ok())),
+            None => ranges::fold(call.peers.iter().filter_map(|&peer| u32::try_from(peer).ok())),
         });
         Some(Position {
             rank_row: rank.row,
-            in_call: place.doing != Doing::Computing,
-            for_s: seconds(place.for_ns),
-            site: place.site,
-            peer: call(rank).and_then(sole_peer),
+            in_call: call.doing != Doing::Computing,
+            for_s: seconds(call.for_ns),
+            site: call.site,
+            peer: blocking_call(rank).and_then(sole_peer),
             waits_for: waits_for.unwrap_or_default(),
         })
     }
@@ -172,19 +172,19 @@ impl<'a> World<'a> {
     fn cycle(&self) -> Option<Finding> {
         let knot = self.graph.knot();
         let on_cycle = self.graph.cycle(&knot)?.into_iter().filter_map(|node| *self.ranks.get(node)?);
-        let on_cycle: Vec<(&Standing, &Place)> =
-            on_cycle.filter_map(|rank| Some((rank, call(rank)?))).collect();
+        let on_cycle: Vec<(&RankSummary, &LastCall)> =
+            on_cycle.filter_map(|rank| Some((rank, blocking_call(rank)?))).collect();
         let (caught, others): (Vec<_>, Vec<_>) =
             self.stuck().into_iter().partition(|(rank, _)| knot[rank.rank as usize]);
-        let cost_s = seconds(caught.iter().map(|(_, place)| place.for_ns).max()?);
+        let cost_s = seconds(caught.iter().map(|(_, call)| call.for_ns).max()?);
 
-        let steps = on_cycle.iter().zip(on_cycle.iter().cycle().skip(1)).map(|((rank, place), (next, _))| {
-            let whom = if place.peers.contains(&ANY_PEER) {
+        let steps = on_cycle.iter().zip(on_cycle.iter().cycle().skip(1)).map(|((rank, call), (next, _))| {
+            let whom = if call.peers.contains(&ANY_PEER) {
                 "any rank".to_owned()
             } else {
                 wording::ranks([next.rank])
             };
-            format!("rank {} waits for {whom} in {}", rank.rank, self.evidence.site(place.site))
+            format!("rank {} waits for {whom} in {}", rank.rank, self.evidence.site(call.site))
         });
         let mut evidence = capitalised(&wording::list(steps)) + ".";
         if !others.is_empty() {
@@ -196,9 +196,9 @@ impl<'a> World<'a> {
                 "stalled",
                 format!("Possible deadlock: {who} were seen waiting for each other, but at different times."),
             )
-        } else if let [(_, place)] = caught[..] {
+        } else if let [(_, call)] = caught[..] {
             let what = by_number(
-                usize::from(place.peers.contains(&ANY_PEER)),
+                usize::from(call.peers.contains(&ANY_PEER)),
                 "a message that no rank can send",
                 "itself",
             );
@@ -223,18 +223,17 @@ impl<'a> World<'a> {
             advice: "Post receives before blocking sends, or use MPI_Sendrecv; check peers and tags, and that all \
                      members call the same collectives in the same order."
                 .to_owned(),
-            site: on_cycle.first().map(|(_, place)| place.site),
+            site: on_cycle.first().map(|(_, call)| call.site),
             stretch: None,
         })
     }
 
     /// Snapshots are taken at different moments, so a cycle among them need never have existed.
-    fn were_simultaneous(&self, calls: &[(&Standing, &Place)]) -> bool {
-        let began =
-            calls.iter().map(|(rank, place)| rank.observed_unix_ns.saturating_sub(place.for_ns)).max();
-        calls.iter().all(|(rank, place)| {
+    fn were_simultaneous(&self, calls: &[(&RankSummary, &LastCall)]) -> bool {
+        let began = calls.iter().map(|(rank, call)| rank.observed_unix_ns.saturating_sub(call.for_ns)).max();
+        calls.iter().all(|(rank, call)| {
             let still_holds = rank.state == State::Snapshot
-                && place.for_ns >= REPORTED_NS
+                && call.for_ns >= REPORTED_NS
                 && self.ranks.len() <= PROMPT_RANKS;
             still_holds || Some(rank.observed_unix_ns) > began
         })
@@ -247,18 +246,18 @@ impl<'a> World<'a> {
         let causes: Vec<u32> =
             ends.into_iter().filter(|&node| node < self.ranks.len()).map(|node| node as u32).collect();
         if !causes.is_empty() {
-            let waits = |rank: &Standing| !self.graph.awaited(rank.rank as usize).is_empty();
+            let waits = |rank: &RankSummary| !self.graph.awaited(rank.rank as usize).is_empty();
             stuck.retain(|(rank, _)| waits(rank));
         }
-        let &(longest, place) = stuck.iter().min_by_key(|(_, place)| std::cmp::Reverse(place.for_ns))?;
-        if causes.is_empty() && place.for_ns < LONG_STUCK_NS {
+        let &(longest, call) = stuck.iter().min_by_key(|(_, call)| std::cmp::Reverse(call.for_ns))?;
+        if causes.is_empty() && call.for_ns < LONG_STUCK_NS {
             return None;
         }
 
         let mut doings = BTreeMap::<String, Vec<u32>>::new();
         causes.iter().for_each(|&cause| doings.entry(self.doing(cause)).or_default().push(cause));
         let doings = doings.into_iter().map(|(doing, ranks)| format!("{} {doing}", wording::ranks(ranks)));
-        let (who, how_long) = (self.names(&stuck), duration(seconds(place.for_ns)));
+        let (who, how_long) = (self.names(&stuck), duration(seconds(call.for_ns)));
         let (headline, cause, advice) = if causes.is_empty() {
             (
                 format!("Stalled: {who} had been in one MPI call for up to {how_long}."),
@@ -278,16 +277,16 @@ impl<'a> World<'a> {
         Some(Finding {
             kind: "stalled".to_owned(),
             ranks: ranges::fold(causes),
-            cost_s: seconds(place.for_ns),
+            cost_s: seconds(call.for_ns),
             headline,
             saving: String::new(),
             evidence: format!(
                 "{cause}. Rank {} waited longest, in {}.",
                 longest.rank,
-                self.evidence.site(place.site)
+                self.evidence.site(call.site)
             ),
             advice: advice.to_owned(),
-            site: Some(place.site),
+            site: Some(call.site),
             stretch: None,
         })
     }
@@ -295,26 +294,26 @@ impl<'a> World<'a> {
     /// In words that fit one rank or several.
     fn doing(&self, rank: u32) -> String {
         let Some(rank) = self.ranks[rank as usize] else { return "left no file".to_owned() };
-        let place = rank.place.as_ref().map(|place| {
-            let relation = if place.doing == Doing::Computing { "outside MPI, after" } else { "in" };
-            format!(" {relation} {}", self.evidence.site(place.site))
+        let call = rank.last_call.as_ref().map(|call| {
+            let relation = if call.doing == Doing::Computing { "outside MPI, after" } else { "in" };
+            format!(" {relation} {}", self.evidence.site(call.site))
         });
-        match (rank.state, place) {
+        match (rank.state, call) {
             (State::Finalized, _) => "had already called MPI_Finalize".to_owned(),
             (State::Aborted, _) => "had called MPI_Abort".to_owned(),
-            (State::Died, place) => format!("ended{}", place.unwrap_or_default()),
-            (_, place) => format!("kept running{}", place.unwrap_or_default()),
+            (State::Died, call) => format!("ended{}", call.unwrap_or_default()),
+            (_, call) => format!("kept running{}", call.unwrap_or_default()),
         }
     }
 
-    fn names(&self, calls: &[(&Standing, &Place)]) -> String {
+    fn names(&self, calls: &[(&RankSummary, &LastCall)]) -> String {
         wording::ranks(calls.iter().map(|(rank, _)| rank.rank)) + &of_world(self.number)
     }
 }
 
-fn sole_peer(place: &Place) -> Option<u32> {
-    match place.peers[..] {
-        [peer] if !place.has_more_peers => u32::try_from(peer).ok(),
+fn sole_peer(call: &LastCall) -> Option<u32> {
+    match call.peers[..] {
+        [peer] if !call.has_more_peers => u32::try_from(peer).ok(),
         _ => None,
     }
 }

@@ -5,7 +5,7 @@ use mprof_store::terms::{Class, State};
 use mprof_store::units::seconds;
 
 use super::{Job, NOTABLE_SHARE};
-use crate::reduction::{Standing, StretchSums};
+use crate::reduction::{RankSummary, StretchSums};
 use crate::waits::is_point_to_point;
 
 /// Ranks that lacked a core for this share of the run wait for the scheduler as well as for each other.
@@ -44,7 +44,7 @@ impl Losses {
         let uneven_s = job.mean(|rank| losses.waited_for_busiest_s(rank, busiest));
         let chance_s = seconds(busiest.stretched_ns) * others / (others + 1.0);
         // A busy node stretches all ranks, so their work as it would be on a quiet one must differ widely too.
-        let work_s = |rank: &Standing| compute_s(rank) - seconds(rank.stretched_ns);
+        let work_s = |rank: &RankSummary| compute_s(rank) - seconds(rank.stretched_ns);
         let sure_share = NOTABLE_SHARE + 0.2 * seconds(busiest.stretched_ns) / compute_s(busiest);
         let is_wide = uneven_s >= sure_share * job.wall_s
             && work_s(busiest) - job.mean(work_s) >= sure_share * work_s(busiest);
@@ -79,16 +79,16 @@ impl Losses {
     }
 
     /// Its waiting, with the time by which it finished before the last rank.
-    pub fn idle_s(&self, rank: &Standing) -> f64 {
+    pub fn idle_s(&self, rank: &RankSummary) -> f64 {
         seconds(rank.wait_ns) + self.early_s(rank)
     }
 
-    pub fn early_s(&self, rank: &Standing) -> f64 {
+    pub fn early_s(&self, rank: &RankSummary) -> f64 {
         seconds(self.longest_life_ns.map_or(0, |longest| longest - life_ns(rank)))
     }
 
     /// Where a rank computes less than another, the upper end of its estimate is borne out that far.
-    pub fn waited_for_busiest_s(&self, rank: &Standing, busiest: &Standing) -> f64 {
+    pub fn waited_for_busiest_s(&self, rank: &RankSummary, busiest: &RankSummary) -> f64 {
         (compute_s(busiest) - compute_s(rank)).min(seconds(rank.wait_upper_ns) + self.early_s(rank))
     }
 
@@ -98,9 +98,9 @@ impl Losses {
 
     fn blame_order(&mut self, job: &Job, order_s: f64, is_contended: bool) {
         let blame_s =
-            |rank: &Standing| seconds(job.evidence.sums.blame_ns.get(&rank.row).copied().unwrap_or(0));
+            |rank: &RankSummary| seconds(job.evidence.sums.blame_ns.get(&rank.row).copied().unwrap_or(0));
         // A rank that is late because it waited itself only passes the delay on.
-        let own_blame_s = |rank: &Standing| blame_s(rank) - seconds(rank.point_to_point.wait_ns);
+        let own_blame_s = |rank: &RankSummary| blame_s(rank) - seconds(rank.point_to_point.wait_ns);
         let most_blame_s = job.greatest(blame_s);
         let mut late = if most_blame_s < order_s / 4.0 {
             Vec::new()
@@ -138,11 +138,11 @@ impl Losses {
     }
 }
 
-pub fn compute_s(rank: &Standing) -> f64 {
+pub fn compute_s(rank: &RankSummary) -> f64 {
     seconds(rank.compute_ns())
 }
 
-fn life_ns(rank: &Standing) -> u64 {
+fn life_ns(rank: &RankSummary) -> u64 {
     rank.wall_ns.saturating_add(rank.paused_ns)
 }
 

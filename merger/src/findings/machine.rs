@@ -8,14 +8,14 @@ use mprof_store::terms::Class;
 use mprof_store::units::{counted, duration, seconds};
 
 use super::{Job, finding, names};
-use crate::reduction::Standing;
+use crate::reduction::RankSummary;
 use crate::wording::{self, percent_of};
 
 /// Every library takes a moment to start, and on a busy node a second or two.
 const SLOW_START_S: f64 = 2.0;
 
 pub fn start_up(job: &Job) -> Option<Finding> {
-    let start_s = |rank: &Standing| seconds(rank.start_ns);
+    let start_s = |rank: &RankSummary| seconds(rank.start_ns);
     let cost_s = job.mean(start_s);
     if cost_s < SLOW_START_S || !job.is_notable(cost_s / 2.0) {
         return None;
@@ -41,7 +41,7 @@ pub fn start_up(job: &Job) -> Option<Finding> {
 pub fn oversubscribed(job: &Job) -> Option<Finding> {
     let crowds = crowds(job);
     let worst = crowds.iter().min_by(|one, other| other.load().total_cmp(&one.load()))?;
-    let ranks: Vec<&Standing> = crowds.iter().flat_map(|crowd| crowd.ranks.iter().copied()).collect();
+    let ranks: Vec<&RankSummary> = crowds.iter().flat_map(|crowd| crowd.ranks.iter().copied()).collect();
     let nodes = ranks.iter().map(|rank| &rank.host).collect::<BTreeSet<_>>().len() as u64;
     let who = counted(worst.ranks.len() as u64, "rank");
     let who = if worst.threads > worst.ranks.len() as u64 {
@@ -102,14 +102,14 @@ fn delay(job: &Job) -> String {
 }
 
 /// Ranks of one node that have more busy threads than CPUs between them.
-struct Crowd<'a> {
-    ranks: Vec<&'a Standing>,
+struct CrowdedRanks<'a> {
+    ranks: Vec<&'a RankSummary>,
     threads: u64,
     cpus: u64,
 }
 
-impl<'a> Crowd<'a> {
-    fn of(ranks: Vec<&'a Standing>) -> Option<Self> {
+impl<'a> CrowdedRanks<'a> {
+    fn of(ranks: Vec<&'a RankSummary>) -> Option<Self> {
         let bindings: BTreeSet<&str> = ranks.iter().map(|rank| rank.cpu_binding.as_str()).collect();
         let cpus = ranges::parse(&Vec::from_iter(bindings).join(",")).ok()?.len();
         let threads = ranks.iter().map(|rank| u64::from(rank.busy_threads)).sum();
@@ -122,13 +122,13 @@ impl<'a> Crowd<'a> {
 }
 
 /// Whole nodes; else ranks that are bound alike, whatever CPUs their node has to spare.
-fn crowds<'a>(job: &Job<'a>) -> Vec<Crowd<'a>> {
-    let mut bound: Vec<&Standing> = job.ranks.iter().filter(|rank| !rank.cpu_binding.is_empty()).collect();
+fn crowds<'a>(job: &Job<'a>) -> Vec<CrowdedRanks<'a>> {
+    let mut bound: Vec<&RankSummary> = job.ranks.iter().filter(|rank| !rank.cpu_binding.is_empty()).collect();
     bound.sort_by_key(|rank| (&rank.host, &rank.cpu_binding));
-    let on_node = |node: &[&'a Standing]| match Crowd::of(node.to_vec()) {
+    let on_node = |node: &[&'a RankSummary]| match CrowdedRanks::of(node.to_vec()) {
         Some(crowd) => vec![crowd],
         None => (node.chunk_by(|one, other| one.cpu_binding == other.cpu_binding))
-            .filter_map(|alike| Crowd::of(alike.to_vec()))
+            .filter_map(|alike| CrowdedRanks::of(alike.to_vec()))
             .collect(),
     };
     bound.chunk_by(|one, other| one.host == other.host).flat_map(on_node).collect()

@@ -7,7 +7,7 @@ use mprof_store::profile::Finding;
 use mprof_store::ranges;
 use mprof_store::units::seconds;
 
-use crate::activity::{MissedTime, Reduced};
+use crate::activity::{ActivitySummary, MissedTime};
 use crate::wording::time_and_share;
 
 /// From this share of a rank's wall time on, the other figures are in doubt. It is low, since samples see
@@ -17,7 +17,7 @@ const NOTABLE_SHARE: f64 = 0.02;
 const NOTABLE_NS: u64 = 25_000_000;
 
 /// It keeps the verdict from calling a job healthy whose figures are wrong.
-pub fn missed_calls(activity: &Reduced) -> Option<Finding> {
+pub fn missed_calls(activity: &ActivitySummary) -> Option<Finding> {
     let is_notable = |time: &&MissedTime| {
         time.missed_ns >= NOTABLE_NS && time.missed_ns as f64 >= NOTABLE_SHARE * time.wall_ns as f64
     };

@@ -1,11 +1,11 @@
 //! Findings: why the job was slow or stuck, whose doing it was, and what a cure could save.
 
 mod graph;
-mod habits;
 mod hangs;
 mod losses;
 mod machine;
 mod missed;
+mod patterns;
 #[cfg(test)]
 mod tests;
 mod threads;
@@ -16,8 +16,8 @@ use mprof_store::ranges;
 use mprof_store::terms::Class;
 use mprof_store::units::seconds;
 
-use crate::activity::Reduced;
-use crate::reduction::{Plan, Standing, StretchSums, Sums};
+use crate::activity::ActivitySummary;
+use crate::reduction::{Plan, RankSummary, StretchSums, Sums};
 use crate::wording;
 use losses::Losses;
 
@@ -26,22 +26,22 @@ enum Check {
     /// Compares the ranks of the first world.
     Job(fn(&Job) -> Option<Finding>),
     /// Judges each rank by its own samples and threads, so it covers spawned ranks too.
-    Activity(fn(&Reduced) -> Option<Finding>),
+    Activity(fn(&ActivitySummary) -> Option<Finding>),
 }
 
 /// Among findings of equal cost the earlier comes first.
 const CHECKS: &[Check] = &[
     Check::Job(waiting::load_imbalance),
     Check::Job(waiting::late_sender),
-    Check::Job(habits::serial_io),
-    Check::Job(habits::funnel),
-    Check::Job(habits::small_messages),
-    Check::Job(habits::barriers),
-    Check::Job(habits::polling),
+    Check::Job(patterns::serial_io),
+    Check::Job(patterns::funnel),
+    Check::Job(patterns::small_messages),
+    Check::Job(patterns::barriers),
+    Check::Job(patterns::polling),
     Check::Job(machine::start_up),
     Check::Job(machine::oversubscribed),
     Check::Job(machine::busy_node),
-    Check::Job(habits::leaked_handles),
+    Check::Job(patterns::leaked_handles),
     Check::Activity(threads::on_one_core),
     Check::Activity(threads::idle),
     Check::Activity(threads::uneven),
@@ -56,18 +56,18 @@ const NOTABLE_S: f64 = 0.025;
 pub struct Evidence<'a> {
     pub profile: &'a Profile,
     pub plan: &'a Plan,
-    /// With standings in order of rows, and their sites numbered as in the profile.
+    /// With summaries in order of rows, and their sites numbered as in the profile.
     pub sums: &'a Sums,
     /// In the order of the profile's.
     pub stretches: &'a [&'a StretchSums],
-    pub activity: &'a Reduced,
+    pub activity: &'a ActivitySummary,
 }
 
 /// What a check looks at.
 struct Job<'a> {
     evidence: Evidence<'a>,
     /// Those of the first world. Spawned ranks live for other spans, so their times do not compare.
-    ranks: &'a [Standing],
+    ranks: &'a [RankSummary],
     wall_s: f64,
     losses: Losses,
 }
@@ -75,8 +75,8 @@ struct Job<'a> {
 /// Findings come costliest first.
 pub fn find(evidence: Evidence) -> (Vec<Finding>, Vec<Position>) {
     let (mut findings, positions) = hangs::find(evidence);
-    let first_world = evidence.sums.standings.partition_point(|rank| evidence.plan.locate(rank.row).0 == 0);
-    let ranks = &evidence.sums.standings[..first_world];
+    let first_world = evidence.sums.summaries.partition_point(|rank| evidence.plan.locate(rank.row).0 == 0);
+    let ranks = &evidence.sums.summaries[..first_world];
     let wall_s = seconds(ranks.iter().map(|rank| rank.wall_ns).max().unwrap_or(0));
     let job = (wall_s > 0.0).then(|| {
         let mut job = Job { evidence, ranks, wall_s, losses: Losses::default() };
@@ -93,7 +93,7 @@ pub fn find(evidence: Evidence) -> (Vec<Finding>, Vec<Position>) {
 }
 
 /// There is no job to compare where the first world recorded no time.
-fn run_checks(job: Option<&Job>, activity: &Reduced) -> Vec<Finding> {
+fn run_checks(job: Option<&Job>, activity: &ActivitySummary) -> Vec<Finding> {
     let run = |check: &Check| match check {
         Check::Job(check) => check(job?),
         Check::Activity(check) => check(activity),
@@ -102,7 +102,7 @@ fn run_checks(job: Option<&Job>, activity: &Reduced) -> Vec<Finding> {
 }
 
 #[cfg(test)]
-pub fn about_activity(activity: &Reduced) -> Vec<Finding> {
+pub fn about_activity(activity: &ActivitySummary) -> Vec<Finding> {
     run_checks(None, activity)
 }
 
@@ -111,22 +111,22 @@ impl Job<'_> {
         cost_s >= NOTABLE_S.max(NOTABLE_SHARE * self.wall_s)
     }
 
-    fn mean(&self, figure: impl Fn(&Standing) -> f64) -> f64 {
+    fn mean(&self, figure: impl Fn(&RankSummary) -> f64) -> f64 {
         self.ranks.iter().map(figure).sum::<f64>() / self.ranks.len() as f64
     }
 
     /// The lowest of the ranks with the greatest figure.
-    fn leader(&self, figure: impl Fn(&Standing) -> f64) -> &Standing {
+    fn leader(&self, figure: impl Fn(&RankSummary) -> f64) -> &RankSummary {
         let leader = self.ranks.iter().min_by(|one, other| figure(other).total_cmp(&figure(one)));
         leader.expect("a job with a wall time has a rank")
     }
 
-    fn greatest(&self, figure: impl Fn(&Standing) -> f64) -> f64 {
+    fn greatest(&self, figure: impl Fn(&RankSummary) -> f64) -> f64 {
         figure(self.leader(&figure))
     }
 
     /// Those with at least `share` of the greatest figure.
-    fn leaders(&self, share: f64, figure: impl Fn(&Standing) -> f64) -> Vec<&Standing> {
+    fn leaders(&self, share: f64, figure: impl Fn(&RankSummary) -> f64) -> Vec<&RankSummary> {
         let threshold = share * self.greatest(&figure);
         self.ranks.iter().filter(|rank| figure(rank) >= threshold && figure(rank) > 0.0).collect()
     }
@@ -162,11 +162,11 @@ impl Evidence<'_> {
     }
 }
 
-fn finding(kind: &str, ranks: &[&Standing], cost_s: f64) -> Finding {
+fn finding(kind: &str, ranks: &[&RankSummary], cost_s: f64) -> Finding {
     let ranks = ranges::fold(ranks.iter().map(|rank| rank.rank));
     Finding { kind: kind.to_owned(), ranks, cost_s, ..Finding::default() }
 }
 
-fn names(ranks: &[&Standing]) -> String {
+fn names(ranks: &[&RankSummary]) -> String {
     wording::ranks(ranks.iter().map(|rank| rank.rank))
 }

@@ -8,7 +8,7 @@ use mprof_store::units::{counted, duration, seconds};
 
 use super::losses::{compute_s, top_stretch, unevenness_s};
 use super::{Job, finding, names};
-use crate::reduction::{Standing, StretchSums};
+use crate::reduction::{RankSummary, StretchSums};
 use crate::waits::is_point_to_point;
 use crate::wording::{self, by_number, capitalised, percent_of};
 
@@ -18,9 +18,10 @@ pub fn load_imbalance(job: &Job) -> Option<Finding> {
     if cost_s == 0.0 {
         return None;
     }
-    let is_slow = |rank: &Standing| losses.uneven_s > 0.0 && job.evidence.plan.slow_rows.contains(&rank.row);
+    let is_slow =
+        |rank: &RankSummary| losses.uneven_s > 0.0 && job.evidence.plan.slow_rows.contains(&rank.row);
     let least_lateness_ns = job.leader(|rank| seconds(rank.lateness_ns)).lateness_ns / 4;
-    let takes_turns = |rank: &Standing| losses.turns_s > 0.0 && rank.lateness_ns > least_lateness_ns;
+    let takes_turns = |rank: &RankSummary| losses.turns_s > 0.0 && rank.lateness_ns > least_lateness_ns;
     let (slow, rest): (Vec<_>, Vec<_>) =
         job.ranks.iter().partition(|rank| is_slow(rank) || takes_turns(rank));
     let (headline, mut evidence, stretch) =
@@ -53,7 +54,7 @@ pub fn load_imbalance(job: &Job) -> Option<Finding> {
 pub fn late_sender(job: &Job) -> Option<Finding> {
     let losses = &job.losses;
     let stretch = losses.late_stretch?;
-    let is_late = |rank: &&Standing| losses.late_ranks.binary_search(&rank.rank).is_ok();
+    let is_late = |rank: &&RankSummary| losses.late_ranks.binary_search(&rank.rank).is_ok();
     let (late, rest): (Vec<_>, Vec<_>) = job.ranks.iter().partition(is_late);
     let waited = percent_of(job.mean(|rank| losses.idle_s(rank)), job.wall_s);
     let is_message = |class| is_point_to_point(class) || class == Class::Poll;
@@ -89,9 +90,13 @@ pub fn late_sender(job: &Job) -> Option<Finding> {
 }
 
 /// The headline, the evidence and the stretch, where the same ranks are slow all along.
-fn throughout(job: &Job, slow: &[&Standing], rest: &[&Standing]) -> Option<(String, String, Option<u32>)> {
+fn throughout(
+    job: &Job,
+    slow: &[&RankSummary],
+    rest: &[&RankSummary],
+) -> Option<(String, String, Option<u32>)> {
     let (losses, busiest) = (&job.losses, job.leader(compute_s));
-    let waited_s = |rank: &Standing| losses.idle_s(rank).max(losses.waited_for_busiest_s(rank, busiest));
+    let waited_s = |rank: &RankSummary| losses.idle_s(rank).max(losses.waited_for_busiest_s(rank, busiest));
     let longest_s = rest.iter().map(|rank| waited_s(rank)).reduce(f64::max)?;
     let waiting: Vec<_> = rest.iter().copied().filter(|rank| waited_s(rank) >= longest_s / 2.0).collect();
     let headline = format!(
@@ -134,7 +139,7 @@ fn throughout(job: &Job, slow: &[&Standing], rest: &[&Standing]) -> Option<(Stri
 }
 
 /// The same, where the slow rank changes.
-fn in_turn(job: &Job, slow: &[&Standing]) -> (String, String, Option<u32>) {
+fn in_turn(job: &Job, slow: &[&RankSummary]) -> (String, String, Option<u32>) {
     let waited = percent_of(job.mean(|rank| job.losses.idle_s(rank)), job.wall_s);
     let when = by_number(slow.len(), "was late at times", "were late in turn");
     let headline = format!("{} {when}, and ranks waited for {waited} of the run", names(slow));
@@ -157,7 +162,7 @@ fn in_turn(job: &Job, slow: &[&Standing]) -> (String, String, Option<u32>) {
     (headline, evidence, stretch.map(|(number, _)| number))
 }
 
-fn hot_functions(job: &Job, slow: &[&Standing]) -> String {
+fn hot_functions(job: &Job, slow: &[&RankSummary]) -> String {
     let rows: Vec<u32> = slow.iter().map(|rank| rank.row).collect();
     let extras = job.evidence.activity.extra_time(&rows);
     // A rank that sleeps or blocks leaves few samples, and those say nothing of its extra time.
@@ -177,7 +182,7 @@ fn describe_stretch(job: &Job, stretch: u32) -> String {
     format!("after {} and before {}", job.evidence.site(stretch.after), job.evidence.site(stretch.before))
 }
 
-fn shared_node(job: &Job, slow: &[&Standing]) -> String {
+fn shared_node(job: &Job, slow: &[&RankSummary]) -> String {
     let hosts: BTreeSet<&str> = slow.iter().map(|rank| rank.host.as_str()).collect();
     let (Some(&host), 1) = (hosts.first(), hosts.len()) else { return String::new() };
     let on_node = job.ranks.iter().filter(|rank| rank.host == host).count();
@@ -192,7 +197,7 @@ fn shared_node(job: &Job, slow: &[&Standing]) -> String {
 }
 
 /// Follows whom each rank was blocked on, for the longest way that ends at a slow rank.
-fn chain(slow: &[&Standing], rest: &[&Standing]) -> String {
+fn chain(slow: &[&RankSummary], rest: &[&RankSummary]) -> String {
     let mut blocked: Vec<(u32, u32)> = (rest.iter())
         .filter(|rank| rank.point_to_point.wait_ns > rank.wait_ns / 2)
         .filter_map(|rank| Some((rank.blocker?, rank.rank)))
@@ -229,6 +234,6 @@ fn network(job: &Job) -> String {
     duration(seconds((rank.mpi_ns - rank.wait_ns).saturating_sub(rank.file_ns)))
 }
 
-fn mean(ranks: &[&Standing], figure: impl Fn(&Standing) -> f64) -> f64 {
+fn mean(ranks: &[&RankSummary], figure: impl Fn(&RankSummary) -> f64) -> f64 {
     ranks.iter().map(|rank| figure(rank)).sum::<f64>() / ranks.len().max(1) as f64
 }

@@ -9,7 +9,7 @@ use crate::waits::{class_of, is_collective};
 
 /// The call that the rank was in or, if it was computing, the last one that it made.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Place {
+pub(crate) struct LastCall {
     pub doing: Doing,
     pub for_ns: u64,
     /// As the plan numbers them.
@@ -25,7 +25,7 @@ pub(crate) struct Place {
     pub may_go_on: bool,
 }
 
-impl Place {
+impl LastCall {
     /// `polled_ns` is the rank's time in failed polls, and `cpu_ns` its CPU time.
     pub fn of(
         plan: &Plan,

@@ -10,9 +10,9 @@ use mprof_store::terms::Class;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use super::census::{Census, ChannelName, RegionName, SiteName};
 use super::inputs::{self, Inputs};
-use super::roll::{Roll, World};
+use super::inventory::{ChannelName, Inventory, RegionName, SiteName};
+use super::selection::{SelectedFiles, World, select_rank_files};
 use super::traffic;
 use crate::Request;
 use crate::symbols::Symbols;
@@ -64,39 +64,41 @@ impl<K: Hash + Ord + Copy, V: Ord> Numbered<K, V> {
 
 impl Plan {
     /// Fails for a mix of runs, and where no file is usable.
-    pub fn new(census: Census, inputs: Inputs, request: &Request) -> Result<Self> {
-        let Census { entries, skipped, catalogue } = census;
-        let roll = Roll::call(entries, skipped, request.run_id.as_deref(), &inputs::names(request))?;
+    pub fn new(inventory: Inventory, inputs: Inputs, request: &Request) -> Result<Self> {
+        let Inventory { entries, skipped, catalogue } = inventory;
+        let selected =
+            select_rank_files(entries, skipped, request.run_id.as_deref(), &inputs::names(request))?;
         let (foreign, own): (Vec<_>, Vec<_>) =
-            inputs.manifests.into_iter().partition(|(_, manifest)| manifest.is_foreign_to(&roll.run_id));
-        let manifest = own.into_iter().map(|(_, manifest)| manifest).find(|own| own.run_id == roll.run_id);
+            inputs.manifests.into_iter().partition(|(_, manifest)| manifest.is_foreign_to(&selected.run_id));
+        let manifest =
+            own.into_iter().map(|(_, manifest)| manifest).find(|own| own.run_id == selected.run_id);
         let earlier = Reader::open(&request.profile_path()?).and_then(|reader| reader.names()).ok();
         if let Some(other) = earlier.as_ref().map(|profile| &profile.job.run_id)
-            && *other != roll.run_id
+            && *other != selected.run_id
             && request.run_id.is_none()
         {
             bail!(
                 "{} is of run {other}, and may be all that remains of it, but the rank files are of run {}; move it \
                  away first",
                 request.profile_path()?.display(),
-                roll.run_id
+                selected.run_id
             );
         }
-        let earlier = earlier.filter(|profile| profile.job.run_id == roll.run_id).unwrap_or_default();
+        let earlier = earlier.filter(|profile| profile.job.run_id == selected.run_id).unwrap_or_default();
 
-        let mut warnings = roll.warnings.clone();
+        let mut warnings = selected.warnings.clone();
         warnings.extend(inputs.warnings);
         warnings.extend(foreign.iter().map(|(run, manifest)| run.foreign_manifest_warning(manifest)));
         warnings.extend(manifest.iter().flat_map(|manifest| manifest.warnings.clone()));
-        let pairs = roll.chosen.iter().map(|(_, entry)| entry.peers).sum();
-        let traffic_block = traffic::block_for(pairs, roll.worlds.iter().map(|world| world.size).sum());
+        let pairs = selected.chosen.iter().map(|(_, entry)| entry.peers).sum();
+        let traffic_block = traffic::block_for(pairs, selected.worlds.iter().map(|world| world.size).sum());
         warnings.extend(traffic::warning(traffic_block));
         Ok(Self {
             manifest,
             warnings,
             now_unix_ns: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64,
-            rows: roll.chosen.iter().map(|(row, entry)| (entry.key, *row)).collect(),
-            slow_rows: slow_rows(&roll),
+            rows: selected.chosen.iter().map(|(row, entry)| (entry.key, *row)).collect(),
+            slow_rows: slow_rows(&selected),
             traffic_block,
             functions: Numbered::new(catalogue.functions),
             sites: Numbered::new(catalogue.sites),
@@ -107,8 +109,8 @@ impl Plan {
             baselines: catalogue.baselines,
             earlier_symbols: earlier.symbols,
             earlier_sites: earlier.sites,
-            run_id: roll.run_id,
-            worlds: roll.worlds,
+            run_id: selected.run_id,
+            worlds: selected.worlds,
         })
     }
 
@@ -130,8 +132,8 @@ impl Plan {
 }
 
 /// Those at least a third of the way from the mean to the greatest compute time.
-fn slow_rows(roll: &Roll) -> FxHashSet<u32> {
-    let first_world = || roll.chosen.iter().filter(|(_, entry)| entry.world.is_empty());
+fn slow_rows(selected: &SelectedFiles) -> FxHashSet<u32> {
+    let first_world = || selected.chosen.iter().filter(|(_, entry)| entry.world.is_empty());
     let times = || first_world().map(|(_, entry)| u128::from(entry.compute_ns));
     let mean = times().sum::<u128>().checked_div(times().count() as u128).unwrap_or(0);
     let threshold = mean + (times().max().unwrap_or(0) - mean) / 3;

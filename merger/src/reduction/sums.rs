@@ -10,11 +10,11 @@ use mprof_store::trace::SiteWait;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
-use super::share::PackedSite;
-use super::standing::{blocked_ns, others};
+use super::rank_summary::{blocked_ns, others};
 use super::traffic::Matrices;
-use super::{Keys, Plan, Standing, burst_ns};
-use crate::activity::Accumulator;
+use super::worker_files::PackedSite;
+use super::{Keys, Plan, RankSummary, burst_ns};
+use crate::activity::ActivitySums;
 use crate::symbols::Symbols;
 use crate::waits::{Wait, class_of, replace_by_measured};
 
@@ -23,9 +23,9 @@ type Turn<'a> = (&'a [u32], usize);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sums {
-    pub(crate) standings: Vec<Standing>,
+    pub(crate) summaries: Vec<RankSummary>,
     /// From the rank with the lowest row.
-    pub(crate) identity: Option<(u32, Identity)>,
+    pub(crate) identity: Option<(u32, JobIdentity)>,
     /// With the rows of the ranks that gave each.
     pub(crate) warnings: BTreeMap<String, Vec<u32>>,
     pub(crate) functions: Vec<CallSums>,
@@ -36,7 +36,7 @@ pub struct Sums {
     pub(crate) stretches: Vec<StretchSums>,
     pub(crate) regions: Vec<RegionSums>,
     pub(crate) traffic: Matrices,
-    pub(crate) activity: Accumulator,
+    pub(crate) activity: ActivitySums,
     /// By row: the longest that any one rank waited in calls that involved this one.
     pub(crate) blame_ns: FxHashMap<u32, u64>,
     /// By build and address.
@@ -45,7 +45,7 @@ pub struct Sums {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Identity {
+pub(crate) struct JobIdentity {
     pub program: Vec<Line>,
     pub job_id: String,
     pub mpi_library: String,
@@ -165,7 +165,7 @@ impl RegionSums {
 
 impl Sums {
     pub fn merge(&mut self, other: Self) {
-        self.standings.extend(other.standings);
+        self.summaries.extend(other.summaries);
         self.identity = self.identity.take().into_iter().chain(other.identity).min_by_key(|&(row, _)| row);
         for (warning, rows) in other.warnings {
             self.warnings.entry(warning).or_default().extend(rows);
@@ -209,22 +209,22 @@ impl Sums {
         if let Some(measured) = measured {
             replace_by_measured(file, measured, &mut waits);
         }
-        let mut standing = Standing::new(plan, row, file, keys, &waits);
-        standing.lateness_ns = self.add_stretches(plan, file, keys, turn);
+        let mut summary = RankSummary::new(plan, row, file, keys, &waits);
+        summary.lateness_ns = self.add_stretches(plan, file, keys, turn);
         self.add_regions(plan, file, keys, turn);
         self.activity.add(file, row, symbols);
         self.traffic.add(plan.locate(row).0, file, plan.traffic_block);
         for peer in others(file) {
-            self.blame(row - file.rank + peer.rank, blocked_ns(peer).min(standing.point_to_point.wait_ns));
+            self.blame(row - file.rank + peer.rank, blocked_ns(peer).min(summary.point_to_point.wait_ns));
         }
         for warning in &file.warnings {
             self.warnings.entry(warning.text.clone()).or_default().push(row);
         }
         self.identity.get_or_insert_with(|| {
             let (job_id, mpi_library) = (file.process.job_id.clone(), file.process.mpi_library.clone());
-            (row, Identity { program: file.command.clone(), job_id, mpi_library })
+            (row, JobIdentity { program: file.command.clone(), job_id, mpi_library })
         });
-        self.standings.push(standing);
+        self.summaries.push(summary);
         self.add_calls(plan, file, keys, &waits, turn)
     }
 

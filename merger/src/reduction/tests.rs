@@ -8,9 +8,9 @@ use proptest::test_runner::RngSeed;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Census, Inputs, Plan, Share, Sums};
+use super::{Inputs, Inventory, Plan, Sums, WorkerFiles};
 use crate::made_up::*;
-use crate::{Draft, Request, merge, survey};
+use crate::{DraftProfile, Request, merge, survey};
 
 const CALLS: [Call; 5] = [ALLREDUCE, BARRIER, RECV, SEND, SENDRECV];
 
@@ -61,12 +61,13 @@ fn merge_by_workers(request: &Request, workers: usize, picks: &[usize]) -> Profi
     let inputs = Inputs::list(request).unwrap();
     let mut hands = vec![Vec::new(); workers];
     inputs.files.iter().zip(picks).rev().for_each(|(file, pick)| hands[pick % workers].push(file.clone()));
-    let (mut shares, censuses): (Vec<_>, _) =
-        hands.iter().map(|hand| Share::read(hand, request).unwrap()).unzip();
-    let plan = sent(Plan::new(reduce(censuses, picks, Census::merge), inputs, request).unwrap());
-    let sums = shares.iter_mut().map(|share| share.sum(&plan, &plan.symbols(), request).unwrap()).collect();
-    let draft = Draft::new(&plan, reduce(sums, picks, Sums::merge), &plan.symbols(), request);
-    let of_row = |row| shares.iter().flat_map(move |share| share.rank_sites(row..row + 1));
+    let (mut workers, inventories): (Vec<_>, _) =
+        hands.iter().map(|hand| WorkerFiles::read(hand, request).unwrap()).unzip();
+    let plan = sent(Plan::new(reduce(inventories, picks, Inventory::merge), inputs, request).unwrap());
+    let sums =
+        workers.iter_mut().map(|own_files| own_files.sum(&plan, &plan.symbols(), request).unwrap()).collect();
+    let draft = DraftProfile::new(&plan, reduce(sums, picks, Sums::merge), &plan.symbols(), request);
+    let of_row = |row| workers.iter().flat_map(move |own_files| own_files.rank_sites(row..row + 1));
     draft.write(&request.profile_path().unwrap(), (0..plan.row_count()).flat_map(of_row)).unwrap()
 }
 

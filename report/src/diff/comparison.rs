@@ -14,7 +14,7 @@ use crate::{json, names};
 pub(super) struct Comparison<'a> {
     format_version: u32,
     /// Two as given; more in the order of their rank counts.
-    pub runs: Vec<Scaled<'a>>,
+    pub runs: Vec<ComparedRun<'a>>,
     /// Of the last run against the first, as is each row's `change_s`.
     pub wall_change_percent: Option<f64>,
     pub functions: Vec<Row<'a>>,
@@ -25,7 +25,7 @@ pub(super) struct Comparison<'a> {
 }
 
 #[derive(Serialize)]
-pub(super) struct Scaled<'a> {
+pub(super) struct ComparedRun<'a> {
     pub name: &'a str,
     #[serde(skip)]
     pub profile: &'a Profile,
@@ -53,7 +53,7 @@ pub(super) struct Figures<'a> {
     #[serde(flatten)]
     pub calls: Option<Calls>,
     #[serde(flatten)]
-    pub place: Option<Place<'a>>,
+    pub source_lines: Option<SourceLines<'a>>,
 }
 
 #[derive(Clone, Default, Serialize)]
@@ -65,7 +65,7 @@ pub(super) struct Calls {
 }
 
 #[derive(Clone, Serialize)]
-pub(super) struct Place<'a> {
+pub(super) struct SourceLines<'a> {
     pub file: Option<&'a str>,
     /// Several where sites that could not be told apart were pooled.
     pub lines: Vec<u32>,
@@ -124,7 +124,7 @@ pub(super) fn compare<'a>(runs: &[Run<'a>]) -> Comparison<'a> {
     }
     Comparison {
         format_version: json::FORMAT_VERSION,
-        runs: runs.iter().map(|run| scaled(run, runs[0].profile)).collect(),
+        runs: runs.iter().map(|run| compared_run(run, runs[0].profile)).collect(),
         wall_change_percent: wall_change(&runs).map(|change| change * 100.0),
         functions: by_name(&runs, |profile| {
             profile.functions.iter().map(|function| {
@@ -136,7 +136,7 @@ pub(super) fn compare<'a>(runs: &[Run<'a>]) -> Comparison<'a> {
                 };
                 (
                     function.name.clone(),
-                    Figures { time_s: function.time_s.mean, calls: Some(calls), place: None },
+                    Figures { time_s: function.time_s.mean, calls: Some(calls), source_lines: None },
                 )
             })
         }),
@@ -150,10 +150,10 @@ pub(super) fn compare<'a>(runs: &[Run<'a>]) -> Comparison<'a> {
     }
 }
 
-fn scaled<'a>(run: &Run<'a>, base: &Profile) -> Scaled<'a> {
+fn compared_run<'a>(run: &Run<'a>, base: &Profile) -> ComparedRun<'a> {
     let job = &run.profile.job;
     let speedup = ratio(base.job.wall_s.max, job.wall_s.max);
-    Scaled {
+    ComparedRun {
         name: run.name,
         profile: run.profile,
         job: json::job(run.profile),
@@ -213,5 +213,5 @@ fn site_figures<'a>(sites: &[&'a Site]) -> Option<Figures<'a>> {
         wait_s: sites.iter().map(|site| site.wait_s.mean).sum(),
     };
     let time_s = sites.iter().map(|site| site.time_s.mean).sum();
-    Some(Figures { time_s, calls: Some(calls), place: Some(Place { file, lines }) })
+    Some(Figures { time_s, calls: Some(calls), source_lines: Some(SourceLines { file, lines }) })
 }

@@ -7,14 +7,14 @@ use mprof_store::profile::Site;
 use crate::names;
 
 /// The sites on one line of one run; the compiler may have made several calls of one.
-type Spot<'a> = Vec<&'a Site>;
+type SitesOnLine<'a> = Vec<&'a Site>;
 /// For each run, its spots in the order of the source.
-type Candidates<'a> = Vec<Vec<Spot<'a>>>;
+type Candidates<'a> = Vec<Vec<SitesOnLine<'a>>>;
 /// For each run, the sites that stand for one call in the program; none where the run did not make it.
 pub(super) type Match<'a> = Vec<Vec<&'a Site>>;
 
 pub(super) fn match_sites<'a>(runs: &[&'a [Site]]) -> Vec<Match<'a>> {
-    let mut groups = BTreeMap::<_, Vec<BTreeMap<_, Spot>>>::new();
+    let mut groups = BTreeMap::<_, Vec<BTreeMap<_, SitesOnLine>>>::new();
     for (run, sites) in runs.iter().enumerate() {
         for site in *sites {
             let group = groups

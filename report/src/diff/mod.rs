@@ -11,7 +11,7 @@ use mprof_store::units::{counted, duration};
 
 use crate::html::charts::{Bar, Bars};
 use crate::html::page::{self, Page, escape};
-use crate::style::{Ink, Style};
+use crate::style::{Emphasis, Style};
 use crate::{Error, buffered, names, plain, text};
 use comparison::compare;
 use sheets::{HOW_TO_READ, letter, sheets, verdict};
@@ -33,19 +33,19 @@ pub fn text(runs: &[Run], style: &Style) -> String {
         parts.extend(text::job_in_brief(run.profile, style));
         lines.push(format!(
             "{} {}",
-            style.paint(Ink::Strong, &(letter(index) + ":")),
+            style.paint(Emphasis::Strong, &(letter(index) + ":")),
             parts.join(style.separator())
         ));
     }
     lines.push(String::new());
     for (index, sentence) in verdict(&comparison).iter().enumerate() {
         let sentence = text::sentence(sentence, style);
-        lines.push(if index == 0 { style.paint(Ink::Strong, &sentence) } else { sentence });
+        lines.push(if index == 0 { style.paint(Emphasis::Strong, &sentence) } else { sentence });
     }
     for sheet in sheets(&comparison, TEXT_ROWS) {
         lines.extend(text::titled(&sheet, "--format json shows all", style));
     }
-    lines.extend([String::new(), style.paint(Ink::Faint, HOW_TO_READ)]);
+    lines.extend([String::new(), style.paint(Emphasis::Faint, HOW_TO_READ)]);
     lines.extend(comparison.warnings.iter().map(|warning| text::warning(warning, style)));
     lines.join("\n") + "\n"
 }
@@ -75,7 +75,7 @@ pub fn html(runs: &[Run], out: impl Write) -> Result<(), Error> {
         body += &format!("<dt>{letter}</dt><dd><b>{name}</b> · <code>{command}</code> · {facts}</dd>");
     }
     page.section("verdict", "Verdict", "", &(body + "</dl>"));
-    let bar = |(index, run): (usize, &comparison::Scaled)| {
+    let bar = |(index, run): (usize, &comparison::ComparedRun)| {
         let job = &run.profile.job;
         let label = format!("{}, {}", letter(index), counted(job.ranks.into(), "rank"));
         Bar::new(label, [job.compute_s.mean, job.mpi_s.mean, job.wait_s.mean])

@@ -209,7 +209,7 @@ fn changes(title: &str, rows: &[&Row], comparison: &Comparison, limit: usize) ->
 
 /// Such as `halo.c:42`, or `halo.c:42 -> 47` for a site that moved.
 fn lines(row: &Row) -> Option<String> {
-    let mut places = row.runs.iter().flatten().filter_map(|figures| figures.place.as_ref());
+    let mut places = row.runs.iter().flatten().filter_map(|figures| figures.source_lines.as_ref());
     let first = places.next()?;
     let last = places.next_back().unwrap_or(first);
     let list = |lines: &[u32]| lines.iter().map(u32::to_string).collect::<Vec<_>>().join(",");

@@ -5,7 +5,7 @@ use mprof_store::terms::ChannelKind;
 
 use super::located;
 use crate::names;
-use crate::table::{Builder, Table};
+use crate::table::{Table, TableBuilder};
 use crate::units::{Unit, ratio};
 use crate::view::{SiteRow, View};
 
@@ -70,7 +70,7 @@ pub(super) fn files<'a>(view: &'a View<'a>) -> Table<'a> {
     channels(view, &[ChannelKind::File]).build()
 }
 
-fn channels<'a>(view: &'a View<'a>, kinds: &[ChannelKind]) -> Builder<'a, Channel> {
+fn channels<'a>(view: &'a View<'a>, kinds: &[ChannelKind]) -> TableBuilder<'a, Channel> {
     let profile = view.profile;
     Table::of(&profile.channels)
         .only(|channel| kinds.contains(&channel.kind))

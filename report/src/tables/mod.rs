@@ -6,10 +6,10 @@ mod ranks;
 
 use mprof_store::profile::Location;
 
-use crate::table::{Builder, Table};
+use crate::table::{Table, TableBuilder};
 use crate::view::View;
 
-pub(crate) struct Kind {
+pub(crate) struct TableKind {
     pub key: &'static str,
     pub title: &'static str,
     /// Whether it still means something when only some ranks are shown.
@@ -21,8 +21,8 @@ pub(crate) struct Kind {
 
 macro_rules! kinds {
     ($($module:ident::$key:ident, $title:literal, by_rank: $by_rank:literal, $shown:expr;)*) => {
-        pub(crate) const KINDS: &[Kind] = &[$(
-            Kind { key: stringify!($key), title: $title, by_rank: $by_rank, build: $module::$key, shown: $shown },
+        pub(crate) const TABLES: &[TableKind] = &[$(
+            TableKind { key: stringify!($key), title: $title, by_rank: $by_rank, build: $module::$key, shown: $shown },
         )*];
     };
 }
@@ -76,16 +76,16 @@ kinds! {
     code::warnings, "Warnings", by_rank: true, "warning=text";
 }
 
-pub(crate) fn kind(key: &str) -> Option<&'static Kind> {
-    KINDS.iter().find(|kind| kind.key == key)
+pub(crate) fn kind(key: &str) -> Option<&'static TableKind> {
+    TABLES.iter().find(|kind| kind.key == key)
 }
 
 /// The columns of a place in the code; `function` names the one that holds the function.
 fn located<'a, T>(
-    table: Builder<'a, T>,
+    table: TableBuilder<'a, T>,
     function: &'a str,
     get: impl Fn(&'a T) -> &'a Location + Copy + 'a,
-) -> Builder<'a, T> {
+) -> TableBuilder<'a, T> {
     table
         .name(function, move |row| &get(row).function)
         .name("file", move |row| &get(row).file)

@@ -5,7 +5,7 @@ use mprof_store::terms::State;
 use mprof_store::units::percent;
 
 use crate::names;
-use crate::table::{Builder, Table, Value};
+use crate::table::{Table, TableBuilder, Value};
 use crate::units::Unit;
 use crate::view::View;
 
@@ -44,7 +44,7 @@ pub(super) fn ranks<'a>(view: &'a View<'a>) -> Table<'a> {
 }
 
 /// The call that a rank is in, or the one after which it computes.
-fn position<'a>(table: Builder<'a, Rank>, view: &'a View<'a>, in_call: bool) -> Builder<'a, Rank> {
+fn position<'a>(table: TableBuilder<'a, Rank>, view: &'a View<'a>, in_call: bool) -> TableBuilder<'a, Rank> {
     let at = move |row| view.position(row).filter(|position| position.in_call == in_call);
     let site = move |row| view.profile.sites.get(at(row)?.site as usize);
     let mut table = table.indexed("function", Unit::None, move |row, _| Some(&site(row)?.function));
@@ -62,7 +62,7 @@ fn position<'a>(table: Builder<'a, Rank>, view: &'a View<'a>, in_call: bool) -> 
         .indexed("line", Unit::None, move |row, _| Some(site(row)?.caller.line).filter(|&line| line != 0))
 }
 
-fn rank_counters<'a>(mut table: Builder<'a, Rank>, view: &'a View<'a>) -> Builder<'a, Rank> {
+fn rank_counters<'a>(mut table: TableBuilder<'a, Rank>, view: &'a View<'a>) -> TableBuilder<'a, Rank> {
     let activity = &view.profile.activity;
     for (index, counter) in activity.counters.iter().enumerate() {
         let unit = Unit::of_counter(&counter.name);

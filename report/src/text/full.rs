@@ -7,8 +7,8 @@ use mprof_store::profile::Profile;
 use super::{efficiency, finding, groups, sentence, title, titled, warning};
 use crate::layout::sheets;
 use crate::sentences::{facts, healthy_verdict, scope};
-use crate::style::{Ink, Style};
-use crate::tables::Kind;
+use crate::style::{Emphasis, Style};
+use crate::tables::TableKind;
 use crate::view::{View, kinds_for};
 use crate::{Error, buffered, status};
 
@@ -25,9 +25,9 @@ pub fn full(view: &View, style: &Style, out: impl Write) -> Result<(), Error> {
         if one_table.is_none() {
             print(conclusions(profile, style))?;
         }
-        print(vec![String::new(), style.paint(Ink::Faint, &scope(view))])?;
-        let says_more = |kind: &Kind| kind.key != "nodes" || profile.nodes.len() > 1;
-        let is_shown = |kind: &&Kind| {
+        print(vec![String::new(), style.paint(Emphasis::Faint, &scope(view))])?;
+        let says_more = |kind: &TableKind| kind.key != "nodes" || profile.nodes.len() > 1;
+        let is_shown = |kind: &&TableKind| {
             one_table.is_some() || (view.has(kind) && says_more(kind) && !ON_REQUEST.contains(&kind.key))
         };
         for kind in kinds_for(&view.selection).iter().filter(is_shown) {
@@ -53,12 +53,15 @@ fn conclusions(profile: &Profile, style: &Style) -> Vec<String> {
         facts(profile).map(|(name, fact)| format!("{name}: {}", sentence(&fact, style))).collect();
     lines.extend(efficiency(profile, style));
     if !job.complete {
-        lines.extend([String::new(), style.paint(Ink::Strong, &sentence(&status::ending(profile), style))]);
+        lines.extend([
+            String::new(),
+            style.paint(Emphasis::Strong, &sentence(&status::ending(profile), style)),
+        ]);
         lines.extend(groups(&status::groups(profile, DEFAULT_ROWS), DEFAULT_ROWS, style));
     }
 
     if let Some(verdict) = healthy_verdict(profile) {
-        lines.extend([String::new(), style.paint(Ink::Strong, &verdict)]);
+        lines.extend([String::new(), style.paint(Emphasis::Strong, &verdict)]);
     }
     for each in &profile.findings {
         lines.push(String::new());

@@ -8,7 +8,7 @@ use mprof_store::units::count;
 use super::columns;
 use crate::layout::{Cell, Sheet};
 use crate::sentences::has_bottleneck;
-use crate::style::{Ink, Style};
+use crate::style::{Emphasis, Style};
 use crate::units::{Unit, ratio};
 use crate::{names, status};
 
@@ -61,7 +61,7 @@ pub fn launches<'a>(rows: impl IntoIterator<Item = &'a LaunchRow>, style: &Style
     let example = names::quoted(&results.join("launch-1").to_string_lossy());
     let title = format!(
         "{} {} launches, each with its own profile, as in `mprof report {}`",
-        style.paint(Ink::Strong, "mprof:"),
+        style.paint(Emphasis::Strong, "mprof:"),
         count(sheet.rows.len() as u64),
         style.safe(&example)
     );

@@ -12,8 +12,8 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::layout::{Heading, Sheet};
 use crate::names;
-use crate::status::Group;
-use crate::style::{Ink, Style};
+use crate::status::RankGroup;
+use crate::style::{Emphasis, Style};
 
 pub use full::full;
 pub use launches::{LaunchRow, launches};
@@ -27,7 +27,11 @@ const PARAGRAPH_COLUMNS: usize = 100;
 const SENTENCE_COLUMNS: usize = 600;
 
 pub(crate) fn title(profile: &Profile, style: &Style) -> String {
-    format!("{} {}", style.paint(Ink::Strong, "mprof:"), job_in_brief(profile, style).join(style.separator()))
+    format!(
+        "{} {}",
+        style.paint(Emphasis::Strong, "mprof:"),
+        job_in_brief(profile, style).join(style.separator())
+    )
 }
 
 pub(crate) fn job_in_brief(profile: &Profile, style: &Style) -> Vec<String> {
@@ -44,7 +48,7 @@ pub(crate) fn sentence(text: &str, style: &Style) -> String {
 }
 
 pub(crate) fn finding(finding: &Finding, style: &Style) -> Vec<String> {
-    let mut lines = vec![style.paint(Ink::Strong, &sentence(&finding.headline, style))];
+    let mut lines = vec![style.paint(Emphasis::Strong, &sentence(&finding.headline, style))];
     for (text, most_lines) in [(&finding.saving, 1), (&finding.evidence, 4), (&finding.advice, 1)] {
         lines.extend(paragraph(text, most_lines).iter().map(|line| sentence(line.trim_end(), style)));
     }
@@ -65,7 +69,7 @@ fn paragraph(text: &str, most_lines: usize) -> Vec<String> {
 }
 
 pub(crate) fn warning(text: &str, style: &Style) -> String {
-    format!("{} {}", style.paint(Ink::Warning, "warning:"), sentence(text, style))
+    format!("{} {}", style.paint(Emphasis::Warning, "warning:"), sentence(text, style))
 }
 
 fn efficiency(profile: &Profile, style: &Style) -> Option<String> {
@@ -80,10 +84,11 @@ fn efficiency(profile: &Profile, style: &Style) -> Option<String> {
 }
 
 /// At most `most` lines; the last then counts the ranks that were left out.
-pub(crate) fn groups(groups: &[Group], most: usize, style: &Style) -> Vec<String> {
+pub(crate) fn groups(groups: &[RankGroup], most: usize, style: &Style) -> Vec<String> {
     let (shown, rest) = groups.split_at(if groups.len() > most { most - 1 } else { groups.len() });
     let width = shown.iter().map(|group| group.ranks.len()).max().unwrap_or(0);
-    let line = |group: &Group| format!("  {:width$}  {}", group.ranks, sentence(&group.description, style));
+    let line =
+        |group: &RankGroup| format!("  {:width$}  {}", group.ranks, sentence(&group.description, style));
     let mut lines: Vec<_> = shown.iter().map(line).collect();
     if !rest.is_empty() {
         let ranks = counted(rest.iter().map(|group| group.size as u64).sum(), "more rank");
@@ -108,7 +113,7 @@ pub(crate) fn columns(sheet: &Sheet, style: &Style) -> Vec<String> {
         line.trim_end().to_owned()
     };
     let mut lines: Vec<_> = rows.iter().map(line).collect();
-    lines[0] = style.paint(Ink::Faint, &lines[0]);
+    lines[0] = style.paint(Emphasis::Faint, &lines[0]);
     lines
 }
 
@@ -133,11 +138,11 @@ fn widths(sheet: &Sheet, rows: &[Vec<&str>], style: &Style) -> Vec<Option<usize>
 
 /// With its title, and a count of the rows that it leaves out.
 pub(crate) fn titled(sheet: &Sheet, how_to_see_all: &str, style: &Style) -> Vec<String> {
-    let mut lines = vec![String::new(), style.paint(Ink::Strong, &sheet.title)];
+    let mut lines = vec![String::new(), style.paint(Emphasis::Strong, &sheet.title)];
     lines.extend(columns(sheet, style));
     if sheet.total_rows > sheet.rows.len() {
         let more = counted((sheet.total_rows - sheet.rows.len()) as u64, "more row");
-        lines.push(style.paint(Ink::Faint, &format!("and {more}; {how_to_see_all}")));
+        lines.push(style.paint(Emphasis::Faint, &format!("and {more}; {how_to_see_all}")));
     }
     lines
 }

@@ -9,7 +9,7 @@ use mprof_store::units::{bytes, counted, duration};
 use super::{columns, efficiency, finding, groups, sentence, title, warning};
 use crate::layout::{Cell, Sheet};
 use crate::sentences::{has_bottleneck, healthy_verdict, overhead, pause};
-use crate::style::{Ink, Style};
+use crate::style::{Emphasis, Style};
 use crate::units::{Unit, ratio};
 use crate::{names, status};
 
@@ -43,7 +43,7 @@ fn ending(profile: &Profile, style: &Style) -> Vec<String> {
         return Vec::new();
     }
     let headline = status::ending(profile);
-    let mut lines = vec![style.paint(Ink::Strong, &sentence(&headline, style))];
+    let mut lines = vec![style.paint(Emphasis::Strong, &sentence(&headline, style))];
     lines.extend(groups(&status::groups(profile, LISTED_GROUPS), LISTED_GROUPS, style));
     lines
 }
@@ -52,7 +52,7 @@ fn verdict(profile: &Profile, style: &Style) -> Vec<String> {
     let mut findings: Vec<_> = profile.findings.iter().collect();
     findings.sort_by_key(|finding| !status::is_about_a_hang(finding));
     let mut lines: Vec<_> =
-        healthy_verdict(profile).iter().map(|text| style.paint(Ink::Strong, text)).collect();
+        healthy_verdict(profile).iter().map(|text| style.paint(Emphasis::Strong, text)).collect();
     let Some((first, rest)) = findings.split_first() else { return lines };
     lines.extend(finding(first, style));
     lines.extend(rest.iter().take(2).map(|finding| format!("Also: {}", sentence(&finding.headline, style))));
@@ -84,12 +84,13 @@ fn ranks(profile: &Profile, style: &Style) -> Vec<String> {
         sheet.push([Cell::text(label)].into_iter().chain(times).collect());
     }
     let marks = [
-        (Ink::Compute, style.pick("█", "#"), "compute"),
-        (Ink::Transfer, style.pick("▒", "="), "transfer"),
-        (Ink::Waiting, style.pick("░", "."), "waiting"),
+        (Emphasis::Compute, style.pick("█", "#"), "compute"),
+        (Emphasis::Transfer, style.pick("▒", "="), "transfer"),
+        (Emphasis::Waiting, style.pick("░", "."), "waiting"),
     ];
-    let legend = marks
-        .map(|(ink, mark, name)| format!("{} {}", style.paint(ink, mark), style.paint(Ink::Faint, name)));
+    let legend = marks.map(|(emphasis, mark, name)| {
+        format!("{} {}", style.paint(emphasis, mark), style.paint(Emphasis::Faint, name))
+    });
     let bar = |&(_, [compute_s, mpi_s, wait_s]): &(String, [f64; 3])| {
         let column =
             |time_s| (ratio(time_s, job.wall_s.max).unwrap_or(0.0).min(1.0) * BAR_COLUMNS).round() as usize;
@@ -148,7 +149,7 @@ fn footer(profile: &Profile, style: &Style, results: &Path) -> Vec<String> {
         lines.push(warning(&format!("{} more, which `mprof report` lists", warnings.len() - listed), style));
     }
     lines.extend(
-        overhead(profile).map(|cost| style.paint(Ink::Faint, &format!("mprof's own overhead: {cost}"))),
+        overhead(profile).map(|cost| style.paint(Emphasis::Faint, &format!("mprof's own overhead: {cost}"))),
     );
     let results = names::quoted(&results.to_string_lossy());
     lines.push(format!("Results (open report.html, or run `mprof report`): {}", style.safe(&results)));

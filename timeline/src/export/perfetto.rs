@@ -78,10 +78,10 @@ const ANNOTATIONS: [&str; 5] = ["peer", "tag", "bytes", "communicator", "root"];
 
 pub struct Target {
     path: PathBuf,
-    place: Place,
+    output: Output,
 }
 
-enum Place {
+enum Output {
     /// It gets its name when it is complete.
     File(Replacement),
     Pipe(File),
@@ -93,18 +93,18 @@ impl Target {
         ensure!(!is_of_a_run, "{} is a run's own file; choose another name with -o", path.display());
         let is_file =
             fs::metadata(path).map_or(true, |metadata| metadata.is_file()) && !path.starts_with("/dev/fd");
-        let place = if is_file && path != Path::new("/dev/stdout") {
-            Replacement::create(path).map(Place::File)
+        let output = if is_file && path != Path::new("/dev/stdout") {
+            Replacement::create(path).map(Output::File)
         } else {
-            File::options().append(true).open(path).map(Place::Pipe)
+            File::options().append(true).open(path).map(Output::Pipe)
         };
-        Ok(Self { path: path.to_owned(), place: place.map_err(|error| cannot_write(path, error))? })
+        Ok(Self { path: path.to_owned(), output: output.map_err(|error| cannot_write(path, error))? })
     }
 
     pub fn write(self, timeline: &Timeline) -> Result<PathBuf> {
-        let file = match &self.place {
-            Place::File(replacement) => replacement.file(),
-            Place::Pipe(pipe) => pipe,
+        let file = match &self.output {
+            Output::File(replacement) => replacement.file(),
+            Output::Pipe(pipe) => pipe,
         };
         let mut packets =
             Packets { file, path: &self.path, buffer: Fields::default(), names: FxHashMap::default() };
@@ -124,9 +124,9 @@ impl Target {
             }
         }
         packets.flush()?;
-        let finished = match self.place {
-            Place::File(replacement) => replacement.commit(),
-            Place::Pipe(pipe) => replace::close(pipe),
+        let finished = match self.output {
+            Output::File(replacement) => replacement.commit(),
+            Output::Pipe(pipe) => replace::close(pipe),
         };
         finished.map_err(|error| cannot_write(&self.path, error))?;
         Ok(self.path)

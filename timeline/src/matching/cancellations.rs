@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use mprof_store::trace::Event;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Place;
+use super::TimedEvent;
 use super::messages::Envelope;
 
 /// For each envelope. A program that cancels receives all the time has suspects without end.
@@ -18,7 +18,7 @@ const MOST_SUSPECTS: usize = 1 << 12;
 type SendEvent = (usize, u64);
 
 #[derive(Debug, Default)]
-pub struct Withdrawn {
+pub struct CancelledSends {
     /// These are no messages.
     pub sends: FxHashSet<SendEvent>,
     /// How many more had left before they were cancelled, and were never received. Being last, they shift nothing.
@@ -49,9 +49,9 @@ impl Cancellations {
         self.has_paused |= function == "MPI_Pcontrol" && event.tag == 0;
     }
 
-    pub fn begin_send(&mut self, request: u64, envelope: Envelope, place: &Place) {
+    pub fn begin_send(&mut self, request: u64, envelope: Envelope, timed: &TimedEvent) {
         if request != 0 {
-            let send = (envelope, (place.thread, place.index), self.calls[envelope.from]);
+            let send = (envelope, (timed.thread, timed.index), self.calls[envelope.from]);
             self.open.insert((envelope.from, request), send);
         }
     }
@@ -79,24 +79,24 @@ impl Cancellations {
     }
 
     /// Nothing where cancelling cannot explain all the sends of a rank that are over.
-    pub fn withdrawn(mut self) -> Withdrawn {
+    pub fn cancelled(mut self) -> CancelledSends {
         // A request that was freed is never seen to end.
         let mut freed: Vec<_> = self.open.keys().copied().collect();
         freed.sort_unstable();
         freed.into_iter().for_each(|(rank, request)| self.end_send(rank, request));
 
-        let mut withdrawn = Withdrawn::default();
+        let mut cancelled = CancelledSends::default();
         for (envelope, count) in self.unreceived {
             let suspects = self.suspects.remove(&envelope).unwrap_or_default();
             let left = self.calls[envelope.from].checked_sub(count);
             let Some(left) = left.filter(|_| !self.has_paused && count <= MOST_SUSPECTS as u64) else {
-                return Withdrawn::default();
+                return CancelledSends::default();
             };
             self.calls[envelope.from] = left;
-            withdrawn.sends.extend(suspects.iter().rev().take(count as usize));
-            withdrawn.unreceived += count.saturating_sub(suspects.len() as u64);
-            withdrawn.guessed += if suspects.len() as u64 > count { count } else { 0 };
+            cancelled.sends.extend(suspects.iter().rev().take(count as usize));
+            cancelled.unreceived += count.saturating_sub(suspects.len() as u64);
+            cancelled.guessed += if suspects.len() as u64 > count { count } else { 0 };
         }
-        withdrawn
+        cancelled
     }
 }

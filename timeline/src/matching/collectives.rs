@@ -6,7 +6,7 @@ use mprof_store::terms::{ChannelKind, Class, Collective};
 use mprof_store::trace::Event;
 use rustc_hash::FxHashMap;
 
-use super::{Ledger, Part};
+use super::{Matches, Participant};
 use crate::traces::Traces;
 use crate::waits::Arrivals;
 
@@ -35,7 +35,7 @@ impl Flow {
 }
 
 struct Member {
-    part: Part,
+    part: Participant,
     function: Option<usize>,
     is_root: bool,
     moves_data: bool,
@@ -80,10 +80,10 @@ impl Collectives {
         channel: usize,
         function: Option<usize>,
         event: &Event,
-        part: Part,
-        ledger: &mut Ledger,
+        part: Participant,
+        matches: &mut Matches,
     ) {
-        let traces = ledger.traces;
+        let traces = matches.traces;
         let called = self.called.entry((rank, channel)).or_default();
         let key = (channel, *called);
         *called = called.saturating_add(1);
@@ -108,14 +108,14 @@ impl Collectives {
             return;
         }
         if traces.clocks.len() > 1 && traces.channels[channel].kind == ChannelKind::Communicator {
-            order(&members, Flow::of(traces.class(function), traces.collective(function)), ledger);
+            order(&members, Flow::of(traces.class(function), traces.collective(function)), matches);
         }
-        let mut starts: Vec<_> = members.iter().map(|member| member.part.place.start.time).collect();
+        let mut starts: Vec<_> = members.iter().map(|member| member.part.timed.start.time).collect();
         starts.sort_unstable();
         let starts: Rc<[i64]> = starts.into();
         members.iter().for_each(|member| member.part.dependency.arrived(Arrivals::Many(Rc::clone(&starts))));
-        if let Some(marks) = &mut ledger.marks {
-            marks.collective(members.iter().map(|member| &member.part.place));
+        if let Some(marks) = &mut matches.marks {
+            marks.collective(members.iter().map(|member| &member.part.timed));
         }
     }
 
@@ -125,32 +125,32 @@ impl Collectives {
 }
 
 /// Ties each member to one fixed member, so that the bounds on clocks grow with nodes, not their square.
-fn order(members: &[Member], flow: Flow, ledger: &mut Ledger) {
+fn order(members: &[Member], flow: Flow, matches: &mut Matches) {
     if flow == Flow::Unknown || flow != Flow::Barrier && !members.iter().all(|member| member.moves_data) {
         return;
     }
-    let places = || members.iter().map(|member| &member.part.place);
+    let events = || members.iter().map(|member| &member.part.timed);
     let hub = match flow {
         Flow::FromRoot | Flow::ToRoot => {
-            members.iter().find(|member| member.is_root).map(|root| &root.part.place)
+            members.iter().find(|member| member.is_root).map(|root| &root.part.timed)
         }
-        _ => places().min_by_key(|place| place.thread),
+        _ => events().min_by_key(|timed| timed.thread),
     };
     let Some(hub) = hub else { return };
-    for place in places() {
+    for timed in events() {
         if flow != Flow::ToRoot {
-            ledger.order(hub, place);
+            matches.order(hub, timed);
         }
         if flow != Flow::FromRoot {
-            ledger.order(place, hub);
+            matches.order(timed, hub);
         }
     }
-    let last_in = places().max_by_key(|place| place.start.time);
-    let first_out = places().min_by_key(|place| place.end.time);
+    let last_in = events().max_by_key(|timed| timed.start.time);
+    let first_out = events().min_by_key(|timed| timed.end.time);
     if let (Flow::Barrier | Flow::AllToAll, Some(last_in), Some(first_out)) = (flow, last_in, first_out)
         && first_out.end.time < last_in.start.time
     {
-        ledger.order(last_in, first_out);
+        matches.order(last_in, first_out);
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
-use super::{Ledger, Part};
+use super::{Matches, Participant};
 use crate::waits::Arrivals;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +35,7 @@ struct Queue {
     /// These come first, and went before the window.
     skipped: u64,
     /// `None` stands for a receive that was posted and never seen to complete.
-    parts: VecDeque<Option<Part>>,
+    parts: VecDeque<Option<Participant>>,
 }
 
 #[derive(Default)]
@@ -57,7 +57,7 @@ impl Messages {
         }
     }
 
-    pub fn add(&mut self, envelope: Envelope, side: Side, part: Option<Part>, ledger: &mut Ledger) {
+    pub fn add(&mut self, envelope: Envelope, side: Side, part: Option<Participant>, matches: &mut Matches) {
         let other_rank = if side == Side::Send { envelope.to } else { envelope.from };
         let partner = match self.queues.entry(envelope) {
             Entry::Occupied(mut entry) if entry.get().side != side => {
@@ -69,10 +69,10 @@ impl Messages {
                 }
                 partner
             }
-            _ if ledger.is_spent[other_rank] => {
-                ledger.pairing.unmatched += u64::from(part.is_some());
+            _ if matches.has_ended[other_rank] => {
+                matches.pairing.unmatched += u64::from(part.is_some());
                 if side == Side::Send {
-                    ledger.cancellations.note_unreceived(envelope, 1);
+                    matches.cancellations.note_unreceived(envelope, 1);
                 }
                 return;
             }
@@ -83,7 +83,7 @@ impl Messages {
         };
         match (side, part, partner) {
             (Side::Send, Some(send), Some(receive)) | (Side::Receive, Some(receive), Some(send)) => {
-                join(&send, &receive, ledger)
+                join(&send, &receive, matches)
             }
             // The other end is known to exist, so the pairing of later messages holds.
             _ => {}
@@ -100,15 +100,15 @@ impl Messages {
     }
 }
 
-fn join(send: &Part, receive: &Part, ledger: &mut Ledger) {
-    ledger.order(&send.place, &receive.place);
-    if receive.place.end.time < send.place.start.time {
-        ledger.pairing.misordered += 1;
+fn join(send: &Participant, receive: &Participant, matches: &mut Matches) {
+    matches.order(&send.timed, &receive.timed);
+    if receive.timed.end.time < send.timed.start.time {
+        matches.pairing.misordered += 1;
         return;
     }
-    receive.dependency.arrived(Arrivals::One(send.place.start.time));
-    send.dependency.arrived(Arrivals::One(receive.posted.unwrap_or(receive.place).start.time));
-    if let Some(marks) = &mut ledger.marks {
-        marks.message(&send.place, &receive.place, receive.posted.as_ref());
+    receive.dependency.arrived(Arrivals::One(send.timed.start.time));
+    send.dependency.arrived(Arrivals::One(receive.posted.unwrap_or(receive.timed).start.time));
+    if let Some(marks) = &mut matches.marks {
+        marks.message(&send.timed, &receive.timed, receive.posted.as_ref());
     }
 }

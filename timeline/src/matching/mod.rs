@@ -12,12 +12,12 @@ use mprof_store::trace::{Event, kind};
 use rustc_hash::FxHashMap;
 
 use cancellations::Cancellations;
-pub use cancellations::Withdrawn;
+pub use cancellations::CancelledSends;
 use collectives::Collectives;
 use messages::{Envelope, Messages, Side};
-use postings::{Pattern, Postings};
+use postings::{Pattern, PostedReceives};
 
-use crate::alignment::Orders;
+use crate::alignment::ClockBounds;
 use crate::clock::Moment;
 use crate::marks::Marks;
 use crate::steps::Step;
@@ -29,7 +29,7 @@ const MANY_REQUESTS: usize = 1 << 18;
 
 /// An event, and the times of its call.
 #[derive(Clone, Copy, Debug)]
-pub struct Place {
+pub struct TimedEvent {
     pub thread: usize,
     pub index: u64,
     pub start: Moment,
@@ -37,11 +37,11 @@ pub struct Place {
 }
 
 /// One rank's part in a message or a collective.
-struct Part {
+struct Participant {
     /// The send, the receive that delivered, or the collective's start.
-    place: Place,
+    timed: TimedEvent,
     /// For a non-blocking receive, where it was posted.
-    posted: Option<Place>,
+    posted: Option<TimedEvent>,
     dependency: Rc<Dependency>,
 }
 
@@ -54,69 +54,69 @@ pub struct Pairing {
 }
 
 /// Where matches go.
-struct Ledger<'a> {
+struct Matches<'a> {
     traces: &'a Traces,
     marks: Option<&'a mut Marks>,
-    orders: Orders,
+    bounds: ClockBounds,
     pairing: Pairing,
     /// By rank: no more of its events will be matched.
-    is_spent: Vec<bool>,
+    has_ended: Vec<bool>,
     cancellations: Cancellations,
 }
 
-impl Ledger<'_> {
-    fn rank(&self, place: &Place) -> usize {
-        self.traces.threads[place.thread].rank
+impl Matches<'_> {
+    fn rank(&self, timed: &TimedEvent) -> usize {
+        self.traces.threads[timed.thread].rank
     }
 
     /// The one call began before the other ended.
-    fn order(&mut self, cause: &Place, effect: &Place) {
-        let clock = |place| self.traces.ranks[self.rank(place)].clock;
+    fn order(&mut self, cause: &TimedEvent, effect: &TimedEvent) {
+        let clock = |timed| self.traces.ranks[self.rank(timed)].clock;
         let (cause, effect) = ((clock(cause), cause.start), (clock(effect), effect.end));
-        self.orders.add(&self.traces.clocks, cause, effect);
+        self.bounds.add(&self.traces.clocks, cause, effect);
     }
 }
 
 pub struct Matcher<'a> {
-    ledger: Ledger<'a>,
+    matches: Matches<'a>,
     messages: Messages,
     collectives: Collectives,
     /// These two are by rank.
-    postings: Vec<Postings>,
+    postings: Vec<PostedReceives>,
     live_threads: Vec<usize>,
     /// Sends and collectives that have begun, by rank and request.
     requests: FxHashMap<(usize, u64), Rc<Dependency>>,
     most_requests: usize,
     /// What an earlier pass found.
-    withdrawn: &'a Withdrawn,
+    cancelled: &'a CancelledSends,
 }
 
 impl<'a> Matcher<'a> {
-    pub fn new(traces: &'a Traces, marks: Option<&'a mut Marks>, withdrawn: &'a Withdrawn) -> Self {
-        let is_spent = traces.ranks.iter().map(|rank| rank.file.progress.lost_count).collect();
+    pub fn new(traces: &'a Traces, marks: Option<&'a mut Marks>, cancelled: &'a CancelledSends) -> Self {
+        let has_ended = traces.ranks.iter().map(|rank| rank.file.progress.lost_count).collect();
         let mut matcher = Self {
-            ledger: Ledger {
+            matches: Matches {
                 traces,
                 marks,
-                orders: Orders::default(),
+                bounds: ClockBounds::default(),
                 pairing: Pairing::default(),
-                is_spent,
+                has_ended,
                 cancellations: Cancellations::new(traces.ranks.len()),
             },
             messages: Messages::default(),
             collectives: Collectives::new(traces),
-            postings: traces.ranks.iter().map(|_| Postings::default()).collect(),
+            postings: traces.ranks.iter().map(|_| PostedReceives::default()).collect(),
             live_threads: traces.ranks.iter().map(|rank| rank.threads.len()).collect(),
             requests: FxHashMap::default(),
             most_requests: MANY_REQUESTS,
-            withdrawn,
+            cancelled,
         };
         (0..traces.ranks.len()).for_each(|rank| matcher.skip_to_window(rank));
         matcher
     }
 
     fn skip_to_window(&mut self, rank: usize) {
-        let traces = self.ledger.traces;
+        let traces = self.matches.traces;
         for skipped in &traces.ranks[rank].file.skipped {
             let Some(&channel) = traces.ranks[rank].channels.get(&skipped.channel) else { continue };
             let side = if skipped.kind == kind::SEND { Side::Send } else { Side::Receive };
@@ -133,7 +133,7 @@ impl<'a> Matcher<'a> {
     }
 
     pub fn take(&mut self, thread: usize, step: &Step, call: Option<Rc<Call>>) {
-        let traces = self.ledger.traces;
+        let traces = self.matches.traces;
         let rank = traces.threads[thread].rank;
         let progress = &traces.ranks[rank].file.progress;
         // After a loss, nobody knows which message is which.
@@ -143,52 +143,52 @@ impl<'a> Matcher<'a> {
         {
             self.end_rank(rank);
         }
-        self.ledger.cancellations.note_call(rank, traces.function_name(step.function), step.own());
-        let Some(call) = call.filter(|_| !self.ledger.is_spent[rank]) else { return };
+        self.matches.cancellations.note_call(rank, traces.function_name(step.function), step.own());
+        let Some(call) = call.filter(|_| !self.matches.has_ended[rank]) else { return };
         for (index, event) in step.indexed_events() {
-            let place = Place { thread, index, start: step.start, end: step.end };
-            self.take_event(rank, place, event, step.function, &call);
+            let timed = TimedEvent { thread, index, start: step.start, end: step.end };
+            self.take_event(rank, timed, event, step.function, &call);
         }
     }
 
     fn take_event(
         &mut self,
         rank: usize,
-        place: Place,
+        timed: TimedEvent,
         event: &Event,
         function: Option<usize>,
         call: &Rc<Call>,
     ) {
-        let traces = self.ledger.traces;
+        let traces = self.matches.traces;
         let channel = traces.ranks[rank].channels.get(&event.channel).copied();
         let peer = traces.peer(rank, event.peer);
         match (event.kind, channel, peer) {
-            (kind::SEND, ..) if self.withdrawn.sends.contains(&(place.thread, place.index)) => {}
+            (kind::SEND, ..) if self.cancelled.sends.contains(&(timed.thread, timed.index)) => {}
             (kind::SEND, Some(channel), Some(peer)) => {
-                let part = self.begin(rank, place, event, Cause::LateReceiver, call);
+                let part = self.begin(rank, timed, event, Cause::LateReceiver, call);
                 let envelope = Envelope::new(Side::Send, rank, peer, channel, event.tag);
-                self.ledger.cancellations.begin_send(event.request, envelope, &place);
-                self.messages.add(envelope, Side::Send, Some(part), &mut self.ledger);
+                self.matches.cancellations.begin_send(event.request, envelope, &timed);
+                self.messages.add(envelope, Side::Send, Some(part), &mut self.matches);
             }
             (kind::COLLECTIVE, Some(channel), _) => {
-                let part = self.begin(rank, place, event, Cause::Collective, call);
-                self.collectives.add(rank, channel, function, event, part, &mut self.ledger);
+                let part = self.begin(rank, timed, event, Cause::Collective, call);
+                self.collectives.add(rank, channel, function, event, part, &mut self.matches);
             }
             (kind::SEND_DONE | kind::COLLECTIVE_DONE, ..) => {
-                self.ledger.cancellations.end_send(rank, event.request);
+                self.matches.cancellations.end_send(rank, event.request);
                 if let Some(dependency) = self.requests.remove(&(rank, event.request)) {
                     dependency.ends_in(call);
                 }
             }
             (kind::POST, Some(channel), _) if peer.is_some() || event.peer == ANY_PEER => {
                 let pattern = Pattern { channel, source: peer, tag: Some(event.tag).filter(|&tag| tag >= 0) };
-                self.postings[rank].post(event.request, pattern, place);
+                self.postings[rank].post(event.request, pattern, timed);
             }
             (kind::RECEIVE | kind::RECEIVE_DONE, Some(channel), Some(peer)) => {
                 let dependency = Dependency::new(Cause::LateSender);
                 dependency.ends_in(call);
                 let envelope = Envelope::new(Side::Receive, rank, peer, channel, event.tag);
-                let part = Part { place, posted: None, dependency };
+                let part = Participant { timed, posted: None, dependency };
                 self.postings[rank].complete(event.request, Some((envelope, part)));
                 self.deliver(rank);
             }
@@ -200,29 +200,36 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    fn begin(&mut self, rank: usize, place: Place, event: &Event, cause: Cause, call: &Rc<Call>) -> Part {
+    fn begin(
+        &mut self,
+        rank: usize,
+        timed: TimedEvent,
+        event: &Event,
+        cause: Cause,
+        call: &Rc<Call>,
+    ) -> Participant {
         let dependency = Dependency::new(cause);
         if event.request == 0 {
             dependency.ends_in(call);
         } else {
             if self.requests.len() >= self.most_requests {
                 self.requests.retain(|_, dependency| Rc::strong_count(dependency) > 1);
-                self.ledger.cancellations.keep_open(|key| self.requests.contains_key(key));
+                self.matches.cancellations.keep_open(|key| self.requests.contains_key(key));
                 self.most_requests = MANY_REQUESTS.max(2 * self.requests.len());
             }
             self.requests.insert((rank, event.request), Rc::clone(&dependency));
         }
-        Part { place, posted: None, dependency }
+        Participant { timed, posted: None, dependency }
     }
 
     fn deliver(&mut self, rank: usize) {
         for (envelope, part) in self.postings[rank].in_order.drain(..) {
-            self.messages.add(envelope, Side::Receive, part, &mut self.ledger);
+            self.messages.add(envelope, Side::Receive, part, &mut self.matches);
         }
     }
 
     pub fn end_thread(&mut self, thread: usize) {
-        let rank = self.ledger.traces.threads[thread].rank;
+        let rank = self.matches.traces.threads[thread].rank;
         self.live_threads[rank] -= 1;
         if self.live_threads[rank] == 0 {
             self.end_rank(rank);
@@ -230,19 +237,19 @@ impl<'a> Matcher<'a> {
     }
 
     fn end_rank(&mut self, rank: usize) {
-        self.ledger.pairing.unmatched += self.postings[rank].give_up(rank);
+        self.matches.pairing.unmatched += self.postings[rank].give_up(rank);
         self.deliver(rank);
-        if !std::mem::replace(&mut self.ledger.is_spent[rank], true) {
-            self.collectives.end_rank(rank, self.ledger.traces);
+        if !std::mem::replace(&mut self.matches.has_ended[rank], true) {
+            self.collectives.end_rank(rank, self.matches.traces);
         }
     }
 
-    pub fn finish(self) -> (Pairing, Orders, Withdrawn) {
-        let Ledger { mut pairing, orders, mut cancellations, .. } = self.ledger;
+    pub fn finish(self) -> (Pairing, ClockBounds, CancelledSends) {
+        let Matches { mut pairing, bounds, mut cancellations, .. } = self.matches;
         self.messages
             .unreceived()
             .for_each(|(envelope, count)| cancellations.note_unreceived(envelope, count));
         pairing.unmatched += self.messages.unmatched() + self.collectives.unmatched();
-        (pairing, orders, cancellations.withdrawn())
+        (pairing, bounds, cancellations.cancelled())
     }
 }

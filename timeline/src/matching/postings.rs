@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::messages::Envelope;
-use super::{Part, Place};
+use super::{Participant, TimedEvent};
 
 /// What a receive accepts; `None` is a wildcard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,41 +32,41 @@ impl Pattern {
     }
 }
 
-struct Posting {
+struct PostedReceive {
     turn: u64,
     pattern: Pattern,
-    place: Place,
+    timed: TimedEvent,
 }
 
 #[derive(Default)]
-pub struct Postings {
+pub struct PostedReceives {
     /// Turns count from 1; turn 0 is that of a receive posted before the window.
     last_turn: u64,
-    by_request: FxHashMap<u64, Posting>,
+    by_request: FxHashMap<u64, PostedReceive>,
     open_turns: FxHashMap<Pattern, BTreeSet<u64>>,
-    held: FxHashMap<Envelope, BTreeMap<u64, Option<Part>>>,
+    held: FxHashMap<Envelope, BTreeMap<u64, Option<Participant>>>,
     /// The envelopes to look at again when the receive with this turn completes.
     held_by: FxHashMap<u64, Vec<Envelope>>,
     /// Ready for matching. `None` is a receive that took a message but was never seen to complete.
-    pub in_order: Vec<(Envelope, Option<Part>)>,
+    pub in_order: Vec<(Envelope, Option<Participant>)>,
 }
 
-impl Postings {
-    pub fn post(&mut self, request: u64, pattern: Pattern, place: Place) {
+impl PostedReceives {
+    pub fn post(&mut self, request: u64, pattern: Pattern, timed: TimedEvent) {
         self.complete(request, None);
         self.last_turn += 1;
         self.open_turns.entry(pattern).or_default().insert(self.last_turn);
-        self.by_request.insert(request, Posting { turn: self.last_turn, pattern, place });
+        self.by_request.insert(request, PostedReceive { turn: self.last_turn, pattern, timed });
     }
 
     /// Ends a request, or 0 for a blocking receive, with the message that it got.
-    pub fn complete(&mut self, request: u64, message: Option<(Envelope, Part)>) {
+    pub fn complete(&mut self, request: u64, message: Option<(Envelope, Participant)>) {
         let posting = self.by_request.remove(&request);
         if let Some(posting) = &posting {
             self.close(posting);
         }
         if let Some((envelope, mut part)) = message {
-            part.posted = posting.as_ref().map(|posting| posting.place);
+            part.posted = posting.as_ref().map(|posting| posting.timed);
             self.last_turn += 1;
             let unposted_turn = if request == 0 { self.last_turn } else { 0 };
             self.offer(envelope, posting.as_ref().map_or(unposted_turn, |posting| posting.turn), part);
@@ -75,7 +75,7 @@ impl Postings {
         waiting.into_iter().flatten().for_each(|envelope| self.release(envelope));
     }
 
-    fn close(&mut self, posting: &Posting) {
+    fn close(&mut self, posting: &PostedReceive) {
         if let Some(turns) = self.open_turns.get_mut(&posting.pattern) {
             turns.remove(&posting.turn);
             if turns.is_empty() {
@@ -90,7 +90,7 @@ impl Postings {
         open.filter_map(|turns| turns.first().copied()).min().unwrap_or(u64::MAX)
     }
 
-    fn offer(&mut self, envelope: Envelope, turn: u64, part: Part) {
+    fn offer(&mut self, envelope: Envelope, turn: u64, part: Participant) {
         let held = self.held.get(&envelope);
         if turn == 0 || held.is_none() && turn < self.first_rival(envelope) {
             return self.in_order.push((envelope, Some(part)));

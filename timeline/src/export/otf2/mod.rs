@@ -45,7 +45,7 @@ const ROOT_IS_IN_THIS_GROUP: u32 = UNDEFINED - 2;
 pub struct Target {
     library: Library,
     anchor: PathBuf,
-    workshop: TempDir,
+    staging: TempDir,
 }
 
 impl Target {
@@ -60,8 +60,8 @@ impl Target {
             bail!("{} exists already; choose another name with -o", taken.display());
         }
         let folder = folder_of(&anchor);
-        let workshop = fs::create_dir_all(folder).and_then(|()| TempDir::with_prefix_in(".mprof-", folder));
-        Ok(Self { library, workshop: workshop.map_err(|error| cannot_write(output, error))?, anchor })
+        let staging = fs::create_dir_all(folder).and_then(|()| TempDir::with_prefix_in(".mprof-", folder));
+        Ok(Self { library, staging: staging.map_err(|error| cannot_write(output, error))?, anchor })
     }
 
     pub fn write(self, timeline: &Timeline) -> Result<PathBuf> {
@@ -72,7 +72,7 @@ impl Target {
     fn write_archive(&self, timeline: &Timeline) -> Result<()> {
         let traces = timeline.traces;
         let name = Path::new(self.anchor.file_stem().unwrap_or_default());
-        let mut archive = Archive::create(&self.library, self.workshop.path(), name, traces.ranks.len())?;
+        let mut archive = Archive::create(&self.library, self.staging.path(), name, traces.ranks.len())?;
         let (mut catalog, mut length) = (Catalog::new(timeline), 0);
         let operations: Vec<_> = traces.functions.iter().map(|function| operation(&function.name)).collect();
         for (process, (position, rank)) in (0..).zip(timeline.ranks()) {
@@ -99,7 +99,7 @@ impl Target {
             catalog.write(definitions)
         })?;
         for part in parts(&self.anchor) {
-            fs::rename(self.workshop.path().join(part.file_name().unwrap_or_default()), part)?;
+            fs::rename(self.staging.path().join(part.file_name().unwrap_or_default()), part)?;
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use mprof_store::units::{self, counted, duration, seconds};
 
 use super::losses::compute_s;
 use super::{Job, NOTABLE_SHARE, finding, names};
-use crate::reduction::Standing;
+use crate::reduction::RankSummary;
 use crate::wording::{self, by_number, percent_of};
 
 const MANY_MESSAGES: u64 = 5000;
@@ -22,7 +22,7 @@ const MUCH_IO_BYTES: u64 = 8 << 20;
 const SLOW_DISK_BYTES_PER_S: f64 = 20e6;
 
 pub fn small_messages(job: &Job) -> Option<Finding> {
-    let sent = |rank: &Standing| rank.small_messages.calls as f64;
+    let sent = |rank: &RankSummary| rank.small_messages.calls as f64;
     let senders = job.leaders(0.5, sent);
     let most = job.leader(sent).small_messages;
     let cost_s = job.mean(|rank| seconds(rank.small_messages.transfer_ns()));
@@ -56,7 +56,7 @@ pub fn small_messages(job: &Job) -> Option<Finding> {
 }
 
 pub fn polling(job: &Job) -> Option<Finding> {
-    let polled_s = |rank: &Standing| seconds(rank.failed_polls.wait_ns);
+    let polled_s = |rank: &RankSummary| seconds(rank.failed_polls.wait_ns);
     let most = job.leader(polled_s);
     if most.failed_polls.calls < MANY_POLLS || !job.is_notable(polled_s(most) / 2.0) {
         return None;
@@ -91,7 +91,7 @@ pub fn polling(job: &Job) -> Option<Finding> {
 }
 
 pub fn funnel(job: &Job) -> Option<Finding> {
-    let mut spokes = BTreeMap::<u32, Vec<&Standing>>::new();
+    let mut spokes = BTreeMap::<u32, Vec<&RankSummary>>::new();
     for rank in job.ranks {
         rank.partner.inspect(|&partner| spokes.entry(partner).or_default().push(rank));
     }
@@ -160,7 +160,7 @@ pub fn barriers(job: &Job) -> Option<Finding> {
 
 pub fn serial_io(job: &Job) -> Option<Finding> {
     let ranks = job.ranks.len() as f64;
-    let has_nearly_all = |figure: fn(&Standing) -> f64| {
+    let has_nearly_all = |figure: fn(&RankSummary) -> f64| {
         let leader = job.leader(figure);
         // What all ranks do alike, such as loading libraries, is not the point.
         let common = -job.greatest(|rank| -figure(rank));
@@ -205,8 +205,8 @@ pub fn serial_io(job: &Job) -> Option<Finding> {
 
 /// Only a rank that has finalized has had its chance to free them.
 pub fn leaked_handles(job: &Job) -> Option<Finding> {
-    let finalized = job.evidence.sums.standings.iter().filter(|rank| rank.state == State::Finalized);
-    let leaking: Vec<&Standing> = finalized.filter(|rank| !rank.leaks.is_empty()).collect();
+    let finalized = job.evidence.sums.summaries.iter().filter(|rank| rank.state == State::Finalized);
+    let leaking: Vec<&RankSummary> = finalized.filter(|rank| !rank.leaks.is_empty()).collect();
     let leaked = |handles: &Handles| handles.made - handles.freed;
     let first = leaking.first()?;
     let mut most = BTreeMap::<&str, u64>::new();
@@ -214,7 +214,7 @@ pub fn leaked_handles(job: &Job) -> Option<Finding> {
         let most = most.entry(&handles.kind).or_default();
         *most = leaked(handles).max(*most);
     }
-    let leaks_most = |rank: &&Standing| {
+    let leaks_most = |rank: &&RankSummary| {
         rank.leaks.len() == most.len()
             && rank.leaks.iter().all(|handles| most[&*handles.kind] == leaked(handles))
     };

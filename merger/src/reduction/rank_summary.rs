@@ -4,7 +4,7 @@ use mprof_store::rank::{Handles, Peer, RankFile};
 use mprof_store::terms::{Class, Role, State};
 use serde::{Deserialize, Serialize};
 
-use super::last_call::{Place, memberships};
+use super::last_call::{LastCall, memberships};
 use super::{Keys, Plan};
 use crate::waits::{Wait, class_of, is_point_to_point};
 
@@ -13,7 +13,7 @@ const SMALL_CLASS: u8 = 10;
 
 /// Times of MPI calls are those of the thread with most MPI time.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Standing {
+pub(crate) struct RankSummary {
     pub row: u32,
     pub rank: u32,
     pub state: State,
@@ -32,11 +32,11 @@ pub(crate) struct Standing {
     /// Its time in stretches above the quickest passes of any rank.
     pub lateness_ns: u64,
     pub start_ns: u64,
-    pub point_to_point: Spent,
-    pub barriers: Spent,
-    pub failed_polls: Spent,
+    pub point_to_point: CallTime,
+    pub barriers: CallTime,
+    pub failed_polls: CallTime,
     /// `calls` counts only sends.
-    pub small_messages: Spent,
+    pub small_messages: CallTime,
     /// Independent MPI-IO.
     pub file_ns: u64,
     pub file_bytes: u64,
@@ -56,19 +56,19 @@ pub(crate) struct Standing {
     /// The kinds of handle that it made more of than it freed.
     pub leaks: Vec<Handles>,
     /// `None` once it has finalized.
-    pub place: Option<Box<Place>>,
+    pub last_call: Option<Box<LastCall>>,
     /// See [`memberships`].
     pub memberships: Vec<(u64, u64)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Spent {
+pub(crate) struct CallTime {
     pub calls: u64,
     pub time_ns: u64,
     pub wait_ns: u64,
 }
 
-impl Spent {
+impl CallTime {
     fn add(&mut self, calls: u64, time_ns: u64, wait_ns: u64) {
         self.calls = self.calls.saturating_add(calls);
         self.time_ns = self.time_ns.saturating_add(time_ns);
@@ -80,14 +80,14 @@ impl Spent {
     }
 }
 
-impl Standing {
+impl RankSummary {
     pub fn new(plan: &Plan, row: u32, file: &RankFile, keys: &Keys, waits: &[Wait]) -> Self {
         let process = &file.process;
         let counter = |name| file.counters.iter().find(|counter| counter.name == name)?.value;
         let busiest_ns = file.threads.iter().map(|thread| thread.cpu_ns).max().unwrap_or(0);
         let is_busy = |cpu_ns: u64| cpu_ns > busiest_ns / 4 && cpu_ns > process.wall_ns / 50;
         let leaked = file.handles.iter().filter(|handles| handles.made > handles.freed);
-        let mut standing = Self {
+        let mut summary = Self {
             row,
             rank: file.rank,
             state: process.state,
@@ -112,15 +112,16 @@ impl Standing {
             memberships: memberships(plan, file, keys),
             ..Self::default()
         };
-        standing.add_calls(file, waits);
+        summary.add_calls(file, waits);
         let cpu_ns =
-            standing.user_ns.zip(counter("system_s")).map(|(user, system)| user.saturating_add(system));
+            summary.user_ns.zip(counter("system_s")).map(|(user, system)| user.saturating_add(system));
         if let Some((cpu_ns, runnable_ns)) = cpu_ns.zip(counter("runnable_s")) {
-            standing.add_delay(cpu_ns as f64, runnable_ns as f64);
+            summary.add_delay(cpu_ns as f64, runnable_ns as f64);
         }
-        standing.cpu_ns = cpu_ns;
-        standing.place = Place::of(plan, file, keys, standing.failed_polls.time_ns, cpu_ns).map(Box::new);
-        standing
+        summary.cpu_ns = cpu_ns;
+        summary.last_call =
+            LastCall::of(plan, file, keys, summary.failed_polls.time_ns, cpu_ns).map(Box::new);
+        summary
     }
 
     pub fn compute_ns(&self) -> u64 {
@@ -148,7 +149,7 @@ impl Standing {
             }
             self.wait_ns = self.wait_ns.saturating_add(wait.low_ns).min(self.mpi_ns);
             self.wait_upper_ns = self.wait_upper_ns.saturating_add(wait.upper_ns).min(self.mpi_ns);
-            let spend = |spent: &mut Spent| spent.add(slot.calls, slot.total_ns, wait.low_ns);
+            let spend = |spent: &mut CallTime| spent.add(slot.calls, slot.total_ns, wait.low_ns);
             if slot.role == Role::FailedPoll {
                 spend(&mut self.failed_polls);
             }

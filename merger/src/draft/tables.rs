@@ -6,17 +6,22 @@ use mprof_store::profile::{
 use mprof_store::rank::Object;
 use mprof_store::units::seconds;
 
-use super::Order;
+use super::CostOrder;
 use super::ranks::efficiency;
 use crate::reduction::{CallSums, Caller, Plan, RegionSums, Sums};
 use crate::symbols::{Sources, Symbols};
 
 /// Returns the orders of sites and of stretches.
-pub(super) fn fill(profile: &mut Profile, plan: &Plan, sums: &Sums, symbols: &Symbols) -> (Order, Order) {
-    let stretches = Order::by_cost(sums.stretches.iter().map(|sums| cost(&sums.time)));
+pub(super) fn fill(
+    profile: &mut Profile,
+    plan: &Plan,
+    sums: &Sums,
+    symbols: &Symbols,
+) -> (CostOrder, CostOrder) {
+    let stretches = CostOrder::by_cost(sums.stretches.iter().map(|sums| cost(&sums.time)));
     let sites = order_sites(plan, sums, &stretches);
     let site_of = |key| sites.position(plan.sites.number(key)?);
-    let started_unix_ns = sums.standings.iter().map(|rank| rank.started_unix_ns).max().unwrap_or(0);
+    let started_unix_ns = sums.summaries.iter().map(|rank| rank.started_unix_ns).max().unwrap_or(0);
 
     profile.functions = functions(plan, &sums.functions);
     profile.sites = describe_sites(plan, &sums.sites, &sites, symbols, started_unix_ns);
@@ -56,19 +61,19 @@ fn cost(time: &SpreadSums) -> Option<u128> {
     (time.count() > 0).then(|| time.total())
 }
 
-fn by_time(table: &[CallSums]) -> Order {
-    Order::by_cost(table.iter().map(|sums| cost(&sums.time)))
+fn by_time(table: &[CallSums]) -> CostOrder {
+    CostOrder::by_cost(table.iter().map(|sums| cost(&sums.time)))
 }
 
 /// A site with no recorded call stays only if a stretch or a position refers to it.
-fn order_sites(plan: &Plan, sums: &Sums, stretches: &Order) -> Order {
+fn order_sites(plan: &Plan, sums: &Sums, stretches: &CostOrder) -> CostOrder {
     let mut costs: Vec<_> = sums.sites.iter().map(|sums| cost(&sums.time)).collect();
     let ends = stretches.numbers.iter().flat_map(|&number| <[u64; 2]>::from(plan.stretches.rows[number].0));
-    let places = sums.standings.iter().filter_map(|rank| Some(rank.place.as_ref()?.site));
-    for number in ends.filter_map(|key| plan.sites.number(key)).chain(places) {
+    let last_calls = sums.summaries.iter().filter_map(|rank| Some(rank.last_call.as_ref()?.site));
+    for number in ends.filter_map(|key| plan.sites.number(key)).chain(last_calls) {
         costs[number as usize].get_or_insert(0);
     }
-    Order::by_cost(costs)
+    CostOrder::by_cost(costs)
 }
 
 fn functions(plan: &Plan, table: &[CallSums]) -> Vec<Function> {
@@ -90,7 +95,7 @@ fn functions(plan: &Plan, table: &[CallSums]) -> Vec<Function> {
 fn describe_sites(
     plan: &Plan,
     table: &[CallSums],
-    order: &Order,
+    order: &CostOrder,
     symbols: &Symbols,
     started_unix_ns: u64,
 ) -> Vec<Site> {
@@ -136,7 +141,7 @@ fn locate(caller: Caller, symbols: &Symbols) -> (Location, Option<u64>) {
     }
 }
 
-fn sizes(sums: &Sums, sites: &Order) -> Vec<SizeClass> {
+fn sizes(sums: &Sums, sites: &CostOrder) -> Vec<SizeClass> {
     let all_below = |class: u8| u64::MAX.checked_shr(64u32.saturating_sub(class.into())).unwrap_or(0);
     let mut classes: Vec<_> = sums
         .sizes
@@ -159,7 +164,7 @@ fn sizes(sums: &Sums, sites: &Order) -> Vec<SizeClass> {
 }
 
 fn regions(plan: &Plan, table: &[RegionSums]) -> Vec<Region> {
-    let order = Order::by_cost(table.iter().map(|sums| cost(&sums.time)));
+    let order = CostOrder::by_cost(table.iter().map(|sums| cost(&sums.time)));
     let region = |&number: &usize| {
         let (name, sums) = (&plan.regions.rows[number].1, &table[number]);
         Region {

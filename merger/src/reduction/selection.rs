@@ -8,7 +8,7 @@ use mprof_store::terms::State;
 use mprof_store::units::counted;
 use serde::{Deserialize, Serialize};
 
-use super::census::Entry;
+use super::inventory::FileEntry;
 use crate::wording::{self, by_number, of_world};
 
 /// A missing rank costs a row too, so the files must bear out the size that they claim:
@@ -27,68 +27,69 @@ pub(crate) struct World {
 }
 
 #[derive(Default)]
-pub(super) struct Roll {
+pub(super) struct SelectedFiles {
     pub run_id: String,
     /// The job's first world, then spawned ones by name and start.
     pub worlds: Vec<World>,
     /// With their rows, ascending.
-    pub chosen: Vec<(u32, Entry)>,
+    pub chosen: Vec<(u32, FileEntry)>,
     pub warnings: Vec<String>,
 }
 
-impl Roll {
-    /// `searched` names the directories.
-    pub fn call(
-        entries: Vec<Entry>,
-        mut skipped: Vec<String>,
-        run: Option<&str>,
-        searched: &str,
-    ) -> Result<Self> {
-        let mut roll = Self::default();
-        let mut worlds = BTreeMap::<String, Vec<Entry>>::new();
-        for entry in roll.pick_run(entries, run, searched)? {
-            worlds.entry(entry.world.clone()).or_default().push(entry);
-        }
-        let files: usize = worlds.values().map(Vec::len).sum();
-        let believed = (RANKS_BELIEVED + RANKS_BELIEVED_PER_FILE * files as u64).min(i32::MAX as u64);
-        if files > 0 && !worlds.contains_key("") {
-            roll.warnings
-                .push("no rank of the job's first world left a file, only spawned ranks did".to_owned());
-            roll.worlds.push(World { name: String::new(), size: 0, first_row: 0 });
-        }
-        for (name, entries) in worlds {
-            for entries in if name.is_empty() { vec![entries] } else { separate_spawns(entries) } {
-                roll.add_world(name.clone(), entries, believed, &mut skipped);
-            }
-        }
-        skipped.sort_unstable();
-        if roll.chosen.is_empty() {
-            let cause = skipped.first().map_or("they have all gone", String::as_str);
-            let others = skipped.len().saturating_sub(1) as u64;
-            let others = if others > 0 {
-                format!(" ({} failed too)", counted(others, "other file"))
-            } else {
-                String::new()
-            };
-            bail!(
-                "no file in {searched} is a usable rank file: {cause}{others}; restore the files or run the job again"
-            );
-        }
-        let unnamed = skipped.len().saturating_sub(MOST_FILES_NAMED) as u64;
-        let named = skipped.iter().take(MOST_FILES_NAMED).map(|cause| format!("skipped a file: {cause}"));
-        roll.warnings.extend(named);
-        if unnamed > 0 {
-            roll.warnings.push(format!("skipped {} that could not be used", counted(unnamed, "more file")));
-        }
-        Ok(roll)
+/// `searched` names the directories.
+pub(super) fn select_rank_files(
+    entries: Vec<FileEntry>,
+    mut skipped: Vec<String>,
+    run: Option<&str>,
+    searched: &str,
+) -> Result<SelectedFiles> {
+    let mut selected = SelectedFiles::default();
+    let mut worlds = BTreeMap::<String, Vec<FileEntry>>::new();
+    for entry in selected.pick_run(entries, run, searched)? {
+        worlds.entry(entry.world.clone()).or_default().push(entry);
     }
+    let files: usize = worlds.values().map(Vec::len).sum();
+    let believed = (RANKS_BELIEVED + RANKS_BELIEVED_PER_FILE * files as u64).min(i32::MAX as u64);
+    if files > 0 && !worlds.contains_key("") {
+        selected
+            .warnings
+            .push("no rank of the job's first world left a file, only spawned ranks did".to_owned());
+        selected.worlds.push(World { name: String::new(), size: 0, first_row: 0 });
+    }
+    for (name, entries) in worlds {
+        for entries in if name.is_empty() { vec![entries] } else { separate_spawns(entries) } {
+            selected.add_world(name.clone(), entries, believed, &mut skipped);
+        }
+    }
+    skipped.sort_unstable();
+    if selected.chosen.is_empty() {
+        let cause = skipped.first().map_or("they have all gone", String::as_str);
+        let others = skipped.len().saturating_sub(1) as u64;
+        let others = if others > 0 {
+            format!(" ({} failed too)", counted(others, "other file"))
+        } else {
+            String::new()
+        };
+        bail!(
+            "no file in {searched} is a usable rank file: {cause}{others}; restore the files or run the job again"
+        );
+    }
+    let unnamed = skipped.len().saturating_sub(MOST_FILES_NAMED) as u64;
+    let named = skipped.iter().take(MOST_FILES_NAMED).map(|cause| format!("skipped a file: {cause}"));
+    selected.warnings.extend(named);
+    if unnamed > 0 {
+        selected.warnings.push(format!("skipped {} that could not be used", counted(unnamed, "more file")));
+    }
+    Ok(selected)
+}
 
+impl SelectedFiles {
     fn pick_run(
         &mut self,
-        mut entries: Vec<Entry>,
+        mut entries: Vec<FileEntry>,
         wanted: Option<&str>,
         searched: &str,
-    ) -> Result<Vec<Entry>> {
+    ) -> Result<Vec<FileEntry>> {
         let mut runs = BTreeMap::<&str, u64>::new();
         entries.iter().for_each(|entry| *runs.entry(&entry.run_id).or_default() += 1);
         let described = |runs: &BTreeMap<&str, u64>| {
@@ -115,7 +116,13 @@ impl Roll {
         Ok(entries)
     }
 
-    fn add_world(&mut self, name: String, mut entries: Vec<Entry>, believed: u64, skipped: &mut Vec<String>) {
+    fn add_world(
+        &mut self,
+        name: String,
+        mut entries: Vec<FileEntry>,
+        believed: u64,
+        skipped: &mut Vec<String>,
+    ) {
         let first_row = self.worlds.last().map_or(0, |world| world.first_row + world.size);
         let is_believed = |size: u32| u64::from(first_row) + u64::from(size) <= believed;
         let mut votes = BTreeMap::<u32, BTreeSet<u32>>::new();
@@ -124,7 +131,7 @@ impl Roll {
         }
         let winner = votes.iter().max_by_key(|&(&size, ranks)| (ranks.len(), Reverse(size)));
         let size = winner.map_or(0, |(&size, _)| size);
-        for Entry { path, world_size, .. } in entries.extract_if(.., |entry| entry.world_size != size) {
+        for FileEntry { path, world_size, .. } in entries.extract_if(.., |entry| entry.world_size != size) {
             skipped.push(if is_believed(world_size) {
                 format!("{path} comes from a job of {}, not {size}", counted(world_size.into(), "rank"))
             } else {
@@ -161,7 +168,7 @@ impl Roll {
         self.chosen.extend(entries.into_iter().map(|entry| (first_row + entry.rank, entry)));
     }
 
-    fn warn_of_repeats(&mut self, entries: &[Entry], size: u32, world: u32) {
+    fn warn_of_repeats(&mut self, entries: &[FileEntry], size: u32, world: u32) {
         let (mut copied, mut contested, mut most_processes) = (Vec::new(), Vec::new(), 0);
         for files in entries.chunk_by(|one, other| one.rank == other.rank).filter(|files| files.len() > 1) {
             let processes = files.iter().map(|file| (&file.host, file.pid)).collect::<BTreeSet<_>>().len();
@@ -192,11 +199,11 @@ impl Roll {
 
 /// Some launchers give every spawned world the same name. Among worlds of one size, the n-th process
 /// to take a rank is then that of the n-th world.
-fn separate_spawns(mut entries: Vec<Entry>) -> Vec<Vec<Entry>> {
+fn separate_spawns(mut entries: Vec<FileEntry>) -> Vec<Vec<FileEntry>> {
     entries.sort_unstable_by_key(|entry| {
         (entry.world_size, entry.rank, entry.started_unix_ns, entry.pid, entry.key)
     });
-    let mut worlds = BTreeMap::<(u32, usize), Vec<Entry>>::new();
+    let mut worlds = BTreeMap::<(u32, usize), Vec<FileEntry>>::new();
     for files in entries.chunk_by(|one, other| (one.world_size, one.rank) == (other.world_size, other.rank)) {
         let processes = files.chunk_by(|one, other| (&one.host, one.pid) == (&other.host, other.pid));
         for (turn, files) in processes.enumerate() {

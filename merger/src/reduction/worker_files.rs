@@ -15,16 +15,16 @@ use mprof_store::units::seconds;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::batches::in_batches;
-use super::census::Entry;
+use super::inventory::FileEntry;
 use super::spill::{Packed, Spill};
-use super::{Census, Keys, Plan, Sums};
+use super::{Inventory, Keys, Plan, Sums};
 use crate::Request;
 use crate::symbols::Symbols;
 
 /// Reading a file takes about this many times as long as summing it.
 const STEPS_TO_READ: u64 = 2;
 
-pub struct Share {
+pub struct WorkerFiles {
     /// Each with its [`Keys`] in place of its sites, under the hash of its path, until they are summed.
     files: Vec<(u64, Packed)>,
     /// By row, ascending, once they are summed.
@@ -49,20 +49,20 @@ pub(super) struct PackedSite {
     pub wait_ns: u64,
 }
 
-impl Share {
-    /// An unusable file is noted in the census. Only a lack of temporary space is an error.
-    pub fn read(paths: &[PathBuf], request: &Request) -> Result<(Self, Census)> {
-        let mut share = Self {
+impl WorkerFiles {
+    /// An unusable file is noted in the inventory. Only a lack of temporary space is an error.
+    pub fn read(paths: &[PathBuf], request: &Request) -> Result<(Self, Inventory)> {
+        let mut own_files = Self {
             spill: Spill::new(request.directories.first()),
             files: Vec::new(),
             rank_sites: Vec::new(),
             steps: paths.len() as u64 * (STEPS_TO_READ + 1),
             steps_done: AtomicU64::new(0),
         };
-        let (census, files) =
-            in_batches(paths, request, |paths| share.read_batch(paths, request), Census::merge)?;
-        share.files = files;
-        Ok((share, census))
+        let (inventory, files) =
+            in_batches(paths, request, |paths| own_files.read_batch(paths, request), Inventory::merge)?;
+        own_files.files = files;
+        Ok((own_files, inventory))
     }
 
     /// Sums those of its files that the plan has chosen.
@@ -101,30 +101,30 @@ impl Share {
         })
     }
 
-    fn read_batch(&self, paths: &[PathBuf], request: &Request) -> Result<(Census, Vec<(u64, Packed)>)> {
-        let (mut census, mut files) = (Census::default(), self.spill.packer());
+    fn read_batch(&self, paths: &[PathBuf], request: &Request) -> Result<(Inventory, Vec<(u64, Packed)>)> {
+        let (mut inventory, mut files) = (Inventory::default(), self.spill.packer());
         for path in paths {
             match read_usable(path) {
                 Ok(mut file) => {
                     let (rank, host, state) = (file.rank, &file.process.host, file.process.state);
                     tracing::trace!(?path, rank, host, ?state, "read a rank file");
                     let key = xxh3_64(path.as_os_str().as_bytes());
-                    census.entries.push(Entry::new(path.display().to_string(), key, &file));
+                    inventory.entries.push(FileEntry::new(path.display().to_string(), key, &file));
                     if request.run_id.as_ref().is_none_or(|wanted| *wanted == file.process.run_id) {
                         let keys = Keys::of(&file);
-                        census.catalogue.add(&file, &keys);
+                        inventory.catalogue.add(&file, &keys);
                         file.sites.clear();
                         files.push(key, &(file, keys))?;
                     }
                 }
                 Err(cause) => {
                     tracing::warn!(cause, "skipped a file");
-                    census.skipped.push(cause);
+                    inventory.skipped.push(cause);
                 }
             }
             self.advance(STEPS_TO_READ, request);
         }
-        Ok((census, files.finish()?))
+        Ok((inventory, files.finish()?))
     }
 
     fn sum_batch(

@@ -17,8 +17,8 @@ use crate::waits::{Baselines, class_of};
 const OTHER: &str = "other";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Census {
-    pub(super) entries: Vec<Entry>,
+pub struct Inventory {
+    pub(super) entries: Vec<FileEntry>,
     /// Why each unusable file is so, in words that name it.
     pub(super) skipped: Vec<String>,
     pub(super) catalogue: Catalogue,
@@ -26,7 +26,7 @@ pub struct Census {
 
 /// One readable file.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Entry {
+pub(super) struct FileEntry {
     pub path: String,
     /// Tells the file from all others, even where its path is not valid text.
     pub key: u64,
@@ -92,7 +92,7 @@ pub(crate) struct RegionName {
     pub parent: Option<u64>,
 }
 
-impl Census {
+impl Inventory {
     pub fn merge(&mut self, other: Self) {
         self.entries.extend(other.entries);
         self.skipped.extend(other.skipped);
@@ -107,7 +107,7 @@ impl Census {
     }
 }
 
-impl Entry {
+impl FileEntry {
     pub fn new(path: String, key: u64, file: &RankFile) -> Self {
         let process = &file.process;
         Self {

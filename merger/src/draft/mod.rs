@@ -19,18 +19,18 @@ use crate::{Request, wording};
 const MOST_RANK_WARNINGS: usize = 50;
 
 /// A profile whose table of each rank's sites has yet to be written.
-pub struct Draft {
+pub struct DraftProfile {
     pub profile: Profile,
-    sites: Order,
+    sites: CostOrder,
 }
 
 /// A table's rows as the profile has them, and as the plan numbers them.
-struct Order {
+struct CostOrder {
     numbers: Vec<usize>,
     positions: Vec<Option<u32>>,
 }
 
-impl Order {
+impl CostOrder {
     /// Costliest first, without the rows that have no cost at all.
     fn by_cost(costs: impl IntoIterator<Item = Option<u128>>) -> Self {
         let costs: Vec<_> = costs.into_iter().collect();
@@ -57,15 +57,15 @@ impl Plan {
     }
 }
 
-impl Draft {
+impl DraftProfile {
     pub fn new(plan: &Plan, mut sums: Sums, symbols: &Symbols, request: &Request) -> Self {
-        sums.standings.sort_unstable_by_key(|standing| standing.row);
+        sums.summaries.sort_unstable_by_key(|summary| summary.row);
         let mut profile = Profile::default();
         ranks::fill(&mut profile, plan, &sums);
         let (sites, stretches) = tables::fill(&mut profile, plan, &sums, symbols);
         (profile.traffic, profile.one_sided_traffic) = std::mem::take(&mut sums.traffic).into_tables();
-        for place in sums.standings.iter_mut().filter_map(|standing| standing.place.as_mut()) {
-            place.site = sites.position(place.site).unwrap_or_default();
+        for last_call in sums.summaries.iter_mut().filter_map(|summary| summary.last_call.as_mut()) {
+            last_call.site = sites.position(last_call.site).unwrap_or_default();
         }
 
         let mut warnings = plan.warnings.clone();
@@ -94,7 +94,7 @@ impl Draft {
         Self { profile, sites }
     }
 
-    /// `rank_sites` is [`crate::Share::rank_sites`] of every share, in order of rows.
+    /// `rank_sites` is [`crate::WorkerFiles::rank_sites`] of every worker, in order of rows.
     pub fn write(
         mut self,
         path: &Path,
@@ -127,8 +127,8 @@ fn rank_warnings(plan: &Plan, sums: &Sums) -> Vec<String> {
         )
     };
     let mut warnings = Vec::new();
-    let snapshots = sums.standings.iter().filter(|standing| standing.state == State::Snapshot);
-    let snapshots: Vec<u32> = snapshots.map(|standing| standing.row).collect();
+    let snapshots = sums.summaries.iter().filter(|summary| summary.state == State::Snapshot);
+    let snapshots: Vec<u32> = snapshots.map(|summary| summary.row).collect();
     if !snapshots.is_empty() {
         warnings.push(format!(
             "{} {} last seen running: the figures end at the last snapshot",
@@ -137,7 +137,7 @@ fn rank_warnings(plan: &Plan, sums: &Sums) -> Vec<String> {
         ));
     }
     warnings.extend(sums.warnings.iter().take(MOST_RANK_WARNINGS).map(|(text, rows)| {
-        let is_general = rows.iter().collect::<HashSet<_>>().len() == sums.standings.len();
+        let is_general = rows.iter().collect::<HashSet<_>>().len() == sums.summaries.len();
         if is_general { text.clone() } else { format!("{}: {text}", name(rows)) }
     }));
     if let Some(more @ 1..) = sums.warnings.len().checked_sub(MOST_RANK_WARNINGS) {
