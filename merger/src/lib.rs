@@ -7,46 +7,22 @@
 mod activity;
 mod draft;
 mod findings;
+mod keys;
 #[cfg(test)]
 mod made_up;
 pub mod reduction;
+mod request;
 mod symbols;
 mod waits;
 mod wording;
 
-use std::path::PathBuf;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use mprof_store::profile::Profile;
-use mprof_store::run::RunDirectory;
-use mprof_store::trace::Measured;
 
 pub use draft::DraftProfile;
 pub use reduction::{Inputs, Inventory, Plan, RankSites, Sums, WorkerFiles};
+pub use request::Request;
 pub use symbols::Symbols;
-
-/// What to merge. Build it with `..Default::default()`.
-#[derive(Clone, Default)]
-pub struct Request<'a> {
-    /// Run directories; the profile goes into the first.
-    pub directories: Vec<PathBuf>,
-    /// The run to pick where the directories hold several.
-    pub run_id: Option<String>,
-    /// What the run's trace shows, if it has one.
-    pub measured: Option<Measured>,
-    /// By default, one for each core.
-    pub threads: Option<usize>,
-    /// Told the steps done and the steps in all, from any thread.
-    pub progress: Option<&'a (dyn Fn(u64, u64) + Sync)>,
-}
-
-impl Request<'_> {
-    /// Where the profile goes.
-    pub fn profile_path(&self) -> Result<PathBuf> {
-        let first = self.directories.first().context("no directory was named; name the run to merge")?;
-        Ok(RunDirectory::new(first).profile())
-    }
-}
 
 /// Merges the run, and writes `profile.h5` into the first directory.
 pub fn merge(request: &Request) -> Result<Profile> {

@@ -1,13 +1,13 @@
 //! Waiting without a trace: the time of a kind of call above what its transfer needs.
 //! `docs/analysis.md` gives the reasoning behind each rule.
 
-use mprof_store::rank::{RankFile, Slot};
+use mprof_store::rank::{RankFile, Slot, Stretch};
 use mprof_store::terms::{Class, Role};
 use mprof_store::trace::{SiteWait, is_measured};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
-use crate::reduction::{Keys, burst_ns};
+use crate::keys::Keys;
 
 /// A slow network: a call that takes longer than on this one has waited, even if all calls do.
 const SLOW_LATENCY_NS: f64 = 100_000.0;
@@ -309,5 +309,19 @@ pub fn replace_by_measured(file: &RankFile, measured: &[SiteWait], waits: &mut [
         let share =
             waited_ns.min(site_ns).saturating_mul(time_ns.into()).checked_div(site_ns).unwrap_or(0) as u64;
         waits[at] = Wait { low_ns: share, upper_ns: share };
+    }
+}
+
+/// The least time by which a rank's passes through a stretch exceed its quickest pass, given their mean,
+/// variance and maximum (the Bhatia-Davis inequality). It is exact where passes are either quick or slow.
+pub fn burst_ns(stretch: &Stretch) -> u64 {
+    let (count, total) = (stretch.count as f64, stretch.total_ns as f64);
+    let headroom = stretch.greatest_ns as f64 - total / count;
+    let scatter = stretch.squared_ns - total * total / count;
+    // Below this, the rounding of the sums is all that there is to see.
+    if headroom > 1e-4 * stretch.greatest_ns as f64 {
+        ((scatter / headroom) as u64).min(stretch.total_ns)
+    } else {
+        0
     }
 }

@@ -3,9 +3,11 @@
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
+use crate::output::Error;
+use crate::style::plain;
 use crate::table::Value;
+use crate::tables;
 use crate::view::View;
-use crate::{Error, plain, tables};
 
 /// The selected table, by default `functions`.
 pub fn write(view: &View, out: impl Write) -> Result<(), Error> {

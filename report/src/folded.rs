@@ -2,8 +2,9 @@
 
 use std::io::Write;
 
+use crate::output::{Error, buffered};
+use crate::style::plain;
 use crate::view::View;
-use crate::{Error, buffered, plain};
 
 /// The frames that stand for time inside MPI, and for spinning in an OpenMP runtime.
 pub(crate) const MPI_FRAME: &str = "[MPI]";

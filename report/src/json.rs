@@ -8,10 +8,11 @@ use serde::Serialize;
 use serde_json::json;
 use serde_json::ser::{Formatter, Serializer};
 
+use crate::output::{Error, buffered};
+use crate::selection::kinds_for;
 use crate::table::{Column, Table, Value};
 use crate::tables::TableKind;
-use crate::view::{View, kinds_for};
-use crate::{Error, buffered};
+use crate::view::View;
 
 pub(crate) const FORMAT_VERSION: u32 = 1;
 

@@ -49,11 +49,6 @@ impl Cell {
     }
 }
 
-/// The headings of a table, each with the key of its column.
-pub(crate) fn shown_columns(kind: &TableKind) -> impl Iterator<Item = (&'static str, &'static str)> {
-    kind.shown.split(',').filter_map(|pair| pair.split_once('='))
-}
-
 /// The first `limit` rows of a table, a sheet at a time. A table that is cut short keeps what matters most.
 pub(crate) fn sheets<'a>(
     view: &'a View,
@@ -104,7 +99,7 @@ impl Sheet {
 
     /// These rows, less the columns that are empty in all of them.
     fn of(kind: &TableKind, table: &Table, rows: &[usize], sorted_by: Option<&str>) -> Self {
-        let mut shown: Vec<(&str, &str)> = shown_columns(kind).collect();
+        let mut shown: Vec<(&str, &str)> = kind.shown_columns().collect();
         // A table is no use without the column that it was sorted by.
         let is_figure = |key: &&str| table.column(key).is_some_and(|column| column.unit != Unit::None);
         let extra = sorted_by.filter(is_figure).filter(|key| shown.iter().all(|(_, shown)| shown != key));

@@ -1,185 +1,41 @@
-//! Where each rank of a running, hung or broken job is, with like ranks folded into one line.
+//! What `mprof status` prints: where each rank of a running, hung or broken job is.
 
-use std::collections::BTreeMap;
 use std::io::Write;
 
-use mprof_store::profile::{Finding, Position, Profile, Rank};
-use mprof_store::ranges;
+use mprof_store::profile::Profile;
 use mprof_store::terms::State;
-use mprof_store::units::{counted, duration};
 
+use crate::output::Error;
+use crate::rank_states::{first_ended, groups, is_about_a_hang};
 use crate::style::{Emphasis, Style};
+use crate::text::lines;
 use crate::view::View;
-use crate::{Error, json, names, tables, text};
+use crate::{json, tables};
 
 /// Above this many groups, ranks at one site are folded even though they wait for different peers.
 const DETAILED_GROUPS: usize = 12;
 
 pub fn text(profile: &Profile, style: &Style) -> String {
-    let mut lines = vec![text::title(profile, style), String::new()];
+    let mut lines = vec![lines::title(profile, style), String::new()];
     lines.extend(first_ended(profile).map(|sentence| style.paint(Emphasis::Strong, &style.safe(&sentence))));
     for finding in profile.findings.iter().filter(|finding| is_about_a_hang(finding)) {
-        lines.extend(text::finding(finding, style));
+        lines.extend(lines::finding(finding, style));
     }
     if lines.len() > 2 {
         lines.push(String::new());
     }
-    lines.extend(text::groups(&groups(profile, DETAILED_GROUPS), usize::MAX, style));
+    lines.extend(lines::groups(&groups(profile, DETAILED_GROUPS), usize::MAX, style));
     // Two ranks that seem to wait for each other would otherwise read as a deadlock.
     let running = profile.ranks.iter().filter(|rank| rank.state == State::Snapshot).count();
     if running > 1 && !profile.findings.iter().any(is_about_a_hang) {
         let note = "Each rank is shown at its own latest snapshot, not all at one moment.";
         lines.extend([String::new(), style.paint(Emphasis::Faint, note)]);
     }
-    lines.extend(profile.warnings.iter().map(|warning| text::warning(&warning.text, style)));
+    lines.extend(profile.warnings.iter().map(|warning| lines::warning(&warning.text, style)));
     lines.join("\n") + "\n"
 }
 
 pub fn json(profile: &Profile, out: impl Write) -> Result<(), Error> {
     let kinds = ["ranks", "findings", "warnings"].into_iter().filter_map(tables::kind);
     json::write_tables(&View::whole(profile), kinds, out)
-}
-
-pub(crate) fn is_about_a_hang(finding: &Finding) -> bool {
-    matches!(finding.kind.as_str(), "deadlock" | "stalled")
-}
-
-/// A sentence about why a profile is incomplete.
-pub(crate) fn ending(profile: &Profile) -> String {
-    let any = |state| profile.ranks.iter().any(|rank| rank.state == state);
-    first_ended(profile).unwrap_or_else(|| {
-        let sentence = match (any(State::Died) || any(State::Aborted), any(State::Snapshot)) {
-            (true, _) => "The job did not finish.",
-            (_, true) => {
-                "The job is still running, or was killed with no last record; its latest snapshots stand."
-            }
-            _ => "The profile is incomplete: its figures leave out the missing ranks.",
-        };
-        sentence.to_owned()
-    })
-}
-
-/// A sentence about the rank that ended first without finalizing.
-fn first_ended(profile: &Profile) -> Option<String> {
-    let row = profile.job.first_ended?;
-    let rank = profile.ranks.get(row as usize)?;
-    let how = match (rank.state, rank.abort_code, rank.exit_status) {
-        (State::Aborted, Some(code), _) => format!("it called MPI_Abort with code {code}"),
-        (State::Aborted, ..) => "it called MPI_Abort".to_owned(),
-        (_, _, Some(status)) => match signal_name(status) {
-            Some(signal) => format!("it died with status {status} ({signal})"),
-            None => format!("it exited with status {status} without MPI_Finalize"),
-        },
-        _ => "it died without MPI_Finalize".to_owned(),
-    };
-    let host = profile.nodes.get(rank.node as usize).filter(|_| profile.nodes.len() > 1);
-    let host = host.map(|node| format!(" on {}", node.host)).unwrap_or_default();
-    let (rank, after) = (names::rank(rank), duration(rank.wall_s));
-    Some(format!("The job did not finish: rank {rank} ended first{host}, after {after}; {how}."))
-}
-
-/// The signals that commonly end a rank, by the status that a shell reports.
-fn signal_name(status: i32) -> Option<&'static str> {
-    const SIGNALS: [(i32, &str); 10] = [
-        (1, "SIGHUP"),
-        (2, "SIGINT"),
-        (4, "SIGILL"),
-        (6, "SIGABRT"),
-        (7, "SIGBUS"),
-        (8, "SIGFPE"),
-        (9, "SIGKILL"),
-        (11, "SIGSEGV"),
-        (13, "SIGPIPE"),
-        (15, "SIGTERM"),
-    ];
-    SIGNALS.iter().find(|(number, _)| 128 + number == status).map(|&(_, name)| name)
-}
-
-/// Ranks in one state at one place.
-pub(crate) struct RankGroup {
-    /// Such as `ranks 0-6,8`.
-    pub ranks: String,
-    pub size: usize,
-    /// Not yet safe for any medium.
-    pub description: String,
-}
-
-/// In rank order, except that the rank that ended first stands alone at the top.
-pub(crate) fn groups(profile: &Profile, most_detailed: usize) -> Vec<RankGroup> {
-    let view = View::whole(profile);
-    let group_by = |with_peers: bool| {
-        let mut groups = BTreeMap::<_, Vec<usize>>::new();
-        for (row, rank) in profile.ranks.iter().enumerate() {
-            let place = view.position(row).map(|position| {
-                (position.in_call, position.site, with_peers.then_some((position.peer, &position.waits_for)))
-            });
-            let is_later = profile.job.first_ended != Some(row as u32);
-            groups.entry((is_later, rank.world, rank.state, place)).or_default().push(row);
-        }
-        let mut groups: Vec<_> = groups.into_iter().map(|(key, rows)| (key.0, rows)).collect();
-        groups.sort();
-        groups
-    };
-    let groups = Some(group_by(true)).filter(|groups| groups.len() <= most_detailed);
-    let describe = |(_, rows): (bool, Vec<usize>)| {
-        let ranks: Vec<_> = rows.iter().map(|&row| &profile.ranks[row]).collect();
-        let positions: Vec<_> = rows.iter().filter_map(|&row| view.position(row)).collect();
-        let folded = names::ranks(ranks.iter().copied());
-        let mut label = names::rank_phrase(&folded);
-        if label.ends_with("...") {
-            label += &format!(" ({})", counted(rows.len() as u64, "rank"));
-        }
-        RankGroup { ranks: label, size: rows.len(), description: description(profile, &ranks, &positions) }
-    };
-    groups.unwrap_or_else(|| group_by(false)).into_iter().map(describe).collect()
-}
-
-fn description(profile: &Profile, ranks: &[&Rank], positions: &[&Position]) -> String {
-    let state = ranks[0].state;
-    let mut text = match state {
-        State::Missing => return "missing: no readable file".to_owned(),
-        State::Snapshot if !positions.is_empty() => String::new(),
-        State::Snapshot => "running".to_owned(),
-        _ if positions.is_empty() => names::state(state).to_owned(),
-        _ => format!("{} ", names::state(state)),
-    };
-    if let Some(position) = positions.first() {
-        let site = names::site_at(profile, position.site).unwrap_or_else(|| "an unknown call".to_owned());
-        let time = span(positions.iter().map(|position| position.for_s)).unwrap_or_default();
-        text += &match (position.in_call, state) {
-            (true, State::Aborted) => format!("in {site}"),
-            (true, State::Snapshot) => format!("in {site} for {time}"),
-            (true, _) => format!("in {site} after {time} there"),
-            (false, State::Snapshot) => format!("outside MPI for {time}, after {site}"),
-            (false, _) => format!("outside MPI, {time} after {site}"),
-        };
-        let awaited = awaited(positions);
-        if !awaited.is_empty() {
-            text += &format!(", waiting for {}", names::rank_phrase(&awaited));
-        }
-    }
-    if let Some(age) = span(ranks.iter().filter_map(|rank| rank.age_s)) {
-        text += &format!(" (snapshot {age} old)");
-    }
-    text
-}
-
-/// All whom any of these ranks waits for.
-fn awaited(positions: &[&Position]) -> String {
-    let in_calls = || positions.iter().filter(|position| position.in_call);
-    let list = |position: &&Position| match position.peer {
-        Some(peer) if position.waits_for.is_empty() => peer.to_string(),
-        _ => position.waits_for.clone(),
-    };
-    let lists: Vec<_> = in_calls().map(list).collect();
-    ranges::fold(ranges::parse(&lists.join(",")).unwrap_or_default().iter())
-}
-
-/// One time, or the least and the greatest where they differ by more than a tenth.
-fn span(times: impl Iterator<Item = f64> + Clone) -> Option<String> {
-    let (least, greatest) = (times.clone().reduce(f64::min)?, times.reduce(f64::max)?);
-    Some(match least < 0.9 * greatest {
-        true => format!("{} to {}", duration(least), duration(greatest)),
-        false => duration(greatest),
-    })
 }

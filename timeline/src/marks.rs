@@ -12,7 +12,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use mprof_store::ranges::Ranges;
 
-use crate::matching::TimedEvent;
+use crate::steps::TimedEvent;
 use crate::traces::Traces;
 
 const MARK_BYTES: usize = size_of::<u64>();

@@ -33,6 +33,15 @@ impl Step {
     }
 }
 
+/// An event, and the times of its call.
+#[derive(Clone, Copy, Debug)]
+pub struct TimedEvent {
+    pub thread: usize,
+    pub index: u64,
+    pub start: Moment,
+    pub end: Moment,
+}
+
 pub struct Steps<'a> {
     rank: &'a Rank,
     clock: &'a Clock,

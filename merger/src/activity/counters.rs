@@ -7,7 +7,8 @@ use mprof_store::profile::{Counter, CounterValue, Rank, SpreadSums};
 use mprof_store::rank;
 use serde::{Deserialize, Serialize};
 
-use super::{hash, rank_of};
+use super::names::hash;
+use super::rows::rank_of;
 
 /// Far more than a keeper writes. The profile holds a value for each counter and rank.
 const MOST_COUNTERS: usize = 64;

@@ -11,7 +11,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
 use super::names::{NamedFrame, Names};
-use super::rank_of;
+use super::rows::rank_of;
 
 /// Of each rank, only its hottest functions are kept apart, to explain an imbalance.
 const HOTTEST_PER_RANK: usize = 12;

@@ -10,7 +10,7 @@ use mprof_store::units::{counted, duration, seconds};
 use serde::{Deserialize, Serialize};
 
 use super::names::{NamedFrame, Names};
-use super::rank_of;
+use super::rows::rank_of;
 use crate::wording;
 
 const MOST_NAMED_CALLERS: usize = 3;

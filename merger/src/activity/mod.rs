@@ -7,6 +7,7 @@ mod counters;
 mod hotspots;
 mod missed;
 mod names;
+mod rows;
 mod series;
 mod stacks;
 #[cfg(test)]
@@ -92,12 +93,4 @@ impl ActivitySummary {
     pub fn extra_time(&self, slow_rows: &[u32]) -> Vec<ExtraTime> {
         self.hotspots.extra_time(slow_rows)
     }
-}
-
-fn rank_of(ranks: &[Rank]) -> impl Fn(u32) -> u32 {
-    |row| ranks.get(row as usize).map_or(row, |rank| rank.rank)
-}
-
-fn hash(text: &str, seed: u64) -> u64 {
-    xxhash_rust::xxh3::xxh3_64_with_seed(text.as_bytes(), seed)
 }

@@ -8,7 +8,6 @@ use mprof_store::terms::OTHER;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::hash;
 use crate::symbols::{Symbols, build_name};
 
 /// Code inlined from here belongs to a compiler or its standard library, and would only deepen stacks.
@@ -104,4 +103,8 @@ impl Names {
 
 fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or_default()
+}
+
+pub fn hash(text: &str, seed: u64) -> u64 {
+    xxhash_rust::xxh3::xxh3_64_with_seed(text.as_bytes(), seed)
 }

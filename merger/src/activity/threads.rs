@@ -8,7 +8,7 @@ use mprof_store::rank::{self, RankFile};
 use mprof_store::units::seconds;
 use serde::{Deserialize, Serialize};
 
-use super::rank_of;
+use super::rows::rank_of;
 
 /// The table holds the threads of the first so many hybrid ranks. Findings cover them all.
 const MOST_RANKS: usize = 512;

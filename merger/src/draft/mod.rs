@@ -1,5 +1,6 @@
 //! Turns the sums over all ranks into a profile, and writes it.
 
+mod cost_order;
 mod ranks;
 mod tables;
 
@@ -7,14 +8,16 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
-use mprof_store::profile::{Profile, Spread, SpreadSums, Writer};
+use mprof_store::profile::{Profile, Writer};
 use mprof_store::terms::{Line, State};
 use mprof_store::units::counted;
 
 use crate::findings::{self, Evidence};
 use crate::reduction::{Plan, RankSites, Sums};
+use crate::request::Request;
 use crate::symbols::Symbols;
-use crate::{Request, wording};
+use crate::wording;
+use cost_order::CostOrder;
 
 const MOST_RANK_WARNINGS: usize = 50;
 
@@ -22,39 +25,6 @@ const MOST_RANK_WARNINGS: usize = 50;
 pub struct DraftProfile {
     pub profile: Profile,
     sites: CostOrder,
-}
-
-/// A table's rows as the profile has them, and as the plan numbers them.
-struct CostOrder {
-    numbers: Vec<usize>,
-    positions: Vec<Option<u32>>,
-}
-
-impl CostOrder {
-    /// Costliest first, without the rows that have no cost at all.
-    fn by_cost(costs: impl IntoIterator<Item = Option<u128>>) -> Self {
-        let costs: Vec<_> = costs.into_iter().collect();
-        let mut numbers: Vec<usize> = (0..costs.len()).filter(|&number| costs[number].is_some()).collect();
-        numbers.sort_by_key(|&number| std::cmp::Reverse(costs[number]));
-        let mut positions = vec![None; costs.len()];
-        (0..).zip(&numbers).for_each(|(position, &number)| positions[number] = Some(position));
-        Self { numbers, positions }
-    }
-
-    fn position(&self, number: u32) -> Option<u32> {
-        self.positions[number as usize]
-    }
-}
-
-impl Plan {
-    /// In seconds, over all recorded ranks.
-    fn spread(&self, spread_sums: &SpreadSums) -> Spread {
-        self.spread_over(spread_sums, self.rows.len() as u32)
-    }
-
-    fn spread_over(&self, spread_sums: &SpreadSums, ranks: u32) -> Spread {
-        spread_sums.spread(ranks, 1e9, |row| self.locate(row).1)
-    }
 }
 
 impl DraftProfile {

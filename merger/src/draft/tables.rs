@@ -6,7 +6,7 @@ use mprof_store::profile::{
 use mprof_store::rank::Object;
 use mprof_store::units::seconds;
 
-use super::CostOrder;
+use super::cost_order::CostOrder;
 use super::ranks::efficiency;
 use crate::reduction::{CallSums, Caller, Plan, RegionSums, Sums};
 use crate::symbols::{Sources, Symbols};

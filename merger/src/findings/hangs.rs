@@ -8,8 +8,8 @@ use mprof_store::rank::Doing;
 use mprof_store::terms::{ANY_PEER, Class, State};
 use mprof_store::units::{duration, seconds};
 
-use super::Evidence;
 use super::graph::{Needs, WaitGraph};
+use super::job::Evidence;
 use crate::reduction::{LastCall, RankSummary};
 use crate::waits::is_collective;
 use crate::wording::{self, by_number, capitalised, of_world};

@@ -7,7 +7,7 @@ use mprof_store::ranges;
 use mprof_store::terms::Class;
 use mprof_store::units::{counted, duration, seconds};
 
-use super::{Job, finding, names};
+use super::job::{Job, finding, names};
 use crate::reduction::RankSummary;
 use crate::wording::{self, percent_of};
 

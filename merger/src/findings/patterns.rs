@@ -7,8 +7,8 @@ use mprof_store::rank::Handles;
 use mprof_store::terms::{Class, State};
 use mprof_store::units::{self, counted, duration, seconds};
 
+use super::job::{Job, NOTABLE_SHARE, finding, names};
 use super::losses::compute_s;
-use super::{Job, NOTABLE_SHARE, finding, names};
 use crate::reduction::RankSummary;
 use crate::wording::{self, by_number, percent_of};
 

@@ -6,8 +6,9 @@ use mprof_store::profile::Finding;
 use mprof_store::terms::Class;
 use mprof_store::units::{counted, duration, seconds};
 
-use super::losses::{compute_s, top_stretch, unevenness_s};
-use super::{Job, finding, names};
+use super::blame::top_stretch;
+use super::job::{Job, finding, names};
+use super::losses::{compute_s, unevenness_s};
 use crate::reduction::{RankSummary, StretchSums};
 use crate::waits::is_point_to_point;
 use crate::wording::{self, by_number, capitalised, percent_of};

@@ -4,7 +4,7 @@ use anyhow::Result;
 use rayon::prelude::*;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
-use crate::Request;
+use crate::request::Request;
 
 /// Each batch has its own partial result, so they are few; a few for each thread even out the load.
 const BATCHES_PER_THREAD: usize = 8;

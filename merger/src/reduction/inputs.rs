@@ -7,7 +7,8 @@ use anyhow::{Result, anyhow, bail, ensure};
 use mprof_store::launches;
 use mprof_store::run::{Manifest, RunDirectory};
 
-use crate::{Request, wording};
+use crate::request::Request;
+use crate::wording;
 
 #[derive(Debug, Default)]
 pub struct Inputs {

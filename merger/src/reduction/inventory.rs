@@ -4,14 +4,14 @@
 use std::collections::hash_map::Entry as Slot;
 use std::hash::Hash;
 
-use mprof_store::rank::{Doing, Object, RankFile, Site, Stretch};
+use mprof_store::rank::{Doing, Object, RankFile, Site};
 use mprof_store::terms::{ChannelKind, Class, State};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::keys::{Keys, pair};
-use crate::waits::{Baselines, class_of};
+use crate::keys::{Keys, pair};
+use crate::waits::{Baselines, burst_ns, class_of};
 
 /// The name of what a full table folded together.
 const OTHER: &str = "other";
@@ -226,20 +226,6 @@ fn site_set(file: &RankFile, keys: &Keys) -> u64 {
         pair(keys.site(row, site.function), copies.get(site.object as usize).copied().unwrap_or(0))
     };
     (0..).zip(&file.sites).map(site).fold(0, u64::wrapping_add)
-}
-
-/// The least time by which a rank's passes through a stretch exceed its quickest pass, given their mean,
-/// variance and maximum (the Bhatia-Davis inequality). It is exact where passes are either quick or slow.
-pub fn burst_ns(stretch: &Stretch) -> u64 {
-    let (count, total) = (stretch.count as f64, stretch.total_ns as f64);
-    let headroom = stretch.greatest_ns as f64 - total / count;
-    let scatter = stretch.squared_ns - total * total / count;
-    // Below this, the rounding of the sums is all that there is to see.
-    if headroom > 1e-4 * stretch.greatest_ns as f64 {
-        ((scatter / headroom) as u64).min(stretch.total_ns)
-    } else {
-        0
-    }
 }
 
 fn keep_least<K: Hash + Eq, V: Ord>(map: &mut FxHashMap<K, V>, key: K, value: V) {

@@ -4,7 +4,8 @@ use mprof_store::rank::{Doing, Position, RankFile};
 use mprof_store::terms::{Class, State};
 use serde::{Deserialize, Serialize};
 
-use super::{Keys, Plan};
+use super::plan::Plan;
+use crate::keys::Keys;
 use crate::waits::{class_of, is_collective};
 
 /// The call that the rank was in or, if it was computing, the last one that it made.

@@ -9,7 +9,6 @@
 mod batches;
 mod inputs;
 mod inventory;
-mod keys;
 mod last_call;
 mod plan;
 mod rank_summary;
@@ -27,8 +26,7 @@ pub use plan::Plan;
 pub use sums::Sums;
 pub use worker_files::{RankSites, WorkerFiles};
 
-pub(crate) use inventory::{Caller, burst_ns};
-pub(crate) use keys::Keys;
+pub(crate) use inventory::Caller;
 pub(crate) use last_call::LastCall;
 pub(crate) use rank_summary::RankSummary;
 pub(crate) use sums::{CallSums, RegionSums, StretchSums};

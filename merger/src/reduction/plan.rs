@@ -4,7 +4,7 @@ use std::hash::Hash;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, bail};
-use mprof_store::profile::{Reader, Site, Symbol};
+use mprof_store::profile::{Reader, Site, Spread, SpreadSums, Symbol};
 use mprof_store::run::Manifest;
 use mprof_store::terms::Class;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -14,7 +14,7 @@ use super::inputs::{self, Inputs};
 use super::inventory::{ChannelName, Inventory, RegionName, SiteName};
 use super::selection::{SelectedFiles, World, select_rank_files};
 use super::traffic;
-use crate::Request;
+use crate::request::Request;
 use crate::symbols::Symbols;
 use crate::waits::Baselines;
 
@@ -122,6 +122,15 @@ impl Plan {
     /// Over all worlds, missing ranks included.
     pub fn row_count(&self) -> u32 {
         self.worlds.last().map_or(0, |world| world.first_row + world.size)
+    }
+
+    /// In seconds, over all recorded ranks.
+    pub(crate) fn spread(&self, spread_sums: &SpreadSums) -> Spread {
+        self.spread_over(spread_sums, self.rows.len() as u32)
+    }
+
+    pub(crate) fn spread_over(&self, spread_sums: &SpreadSums, ranks: u32) -> Spread {
+        spread_sums.spread(ranks, 1e9, |row| self.locate(row).1)
     }
 
     /// The world and the rank of a row.

@@ -5,7 +5,8 @@ use mprof_store::terms::{Class, Role, State};
 use serde::{Deserialize, Serialize};
 
 use super::last_call::{LastCall, memberships};
-use super::{Keys, Plan};
+use super::plan::Plan;
+use crate::keys::Keys;
 use crate::waits::{Wait, class_of, is_point_to_point};
 
 /// Under 1 KiB, a message costs what an empty one does.

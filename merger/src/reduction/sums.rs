@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use bitcode::{Decode, Encode};
 use mprof_store::profile::{SpreadSums, Symbol};
 use mprof_store::rank::{RankFile, Slot};
 use mprof_store::terms::Line;
@@ -10,13 +11,13 @@ use mprof_store::trace::SiteWait;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
-use super::rank_summary::{blocked_ns, others};
+use super::plan::Plan;
+use super::rank_summary::{RankSummary, blocked_ns, others};
 use super::traffic::Matrices;
-use super::worker_files::PackedSite;
-use super::{Keys, Plan, RankSummary, burst_ns};
 use crate::activity::ActivitySums;
+use crate::keys::Keys;
 use crate::symbols::Symbols;
-use crate::waits::{Wait, class_of, replace_by_measured};
+use crate::waits::{Wait, burst_ns, class_of, replace_by_measured};
 
 /// The rows of a batch, ascending, and the place among them of the rank being added.
 type Turn<'a> = (&'a [u32], usize);
@@ -89,6 +90,17 @@ pub(crate) struct RegionSums {
     pub time: SpreadSums,
     pub mpi: SpreadSums,
     pub compute: SpreadSums,
+}
+
+/// A [`mprof_store::profile::RankSite`] in whole numbers, which pack smaller.
+#[derive(Encode, Decode)]
+pub(super) struct PackedSite {
+    pub site: u32,
+    pub calls: u64,
+    pub bytes_sent: u64,
+    pub bytes_received: u64,
+    pub time_ns: u64,
+    pub wait_ns: u64,
 }
 
 impl Default for Calls {

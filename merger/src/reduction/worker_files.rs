@@ -7,7 +7,6 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
-use bitcode::{Decode, Encode};
 use mprof_store::profile::RankSite;
 use mprof_store::rank::{self, RankFile};
 use mprof_store::terms::State;
@@ -15,10 +14,12 @@ use mprof_store::units::seconds;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::batches::in_batches;
-use super::inventory::FileEntry;
+use super::inventory::{FileEntry, Inventory};
+use super::plan::Plan;
 use super::spill::{Packed, Spill};
-use super::{Inventory, Keys, Plan, Sums};
-use crate::Request;
+use super::sums::{PackedSite, Sums};
+use crate::keys::Keys;
+use crate::request::Request;
 use crate::symbols::Symbols;
 
 /// Reading a file takes about this many times as long as summing it.
@@ -37,17 +38,6 @@ pub struct WorkerFiles {
 
 /// The row of a rank, and its calls by site.
 pub type RankSites = (u32, Vec<RankSite>);
-
-/// A [`RankSite`] in whole numbers, which pack smaller.
-#[derive(Encode, Decode)]
-pub(super) struct PackedSite {
-    pub site: u32,
-    pub calls: u64,
-    pub bytes_sent: u64,
-    pub bytes_received: u64,
-    pub time_ns: u64,
-    pub wait_ns: u64,
-}
 
 impl WorkerFiles {
     /// An unusable file is noted in the inventory. Only a lack of temporary space is an error.

@@ -5,10 +5,16 @@ use std::collections::BTreeMap;
 use mprof_store::profile::{Profile, Site};
 use serde::Serialize;
 
-use super::Run;
 use super::matching::{Match, match_sites};
 use crate::units::ratio;
 use crate::{json, names};
+
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    /// As the user typed it.
+    pub name: &'a str,
+    pub profile: &'a Profile,
+}
 
 #[derive(Serialize)]
 pub(super) struct Comparison<'a> {

@@ -6,31 +6,27 @@ mod sheets;
 
 use std::io::Write;
 
-use mprof_store::profile::Profile;
 use mprof_store::units::{counted, duration};
 
 use crate::html::charts::{Bar, Bars};
 use crate::html::page::{self, Page, escape};
-use crate::style::{Emphasis, Style};
-use crate::{Error, buffered, names, plain, text};
+use crate::names;
+use crate::output::{Error, buffered};
+use crate::style::{Emphasis, Style, plain};
+use crate::text::lines;
 use comparison::compare;
 use sheets::{HOW_TO_READ, letter, sheets, verdict};
 
-const TEXT_ROWS: usize = 12;
+pub use comparison::Run;
 
-#[derive(Clone, Copy)]
-pub struct Run<'a> {
-    /// As the user typed it.
-    pub name: &'a str,
-    pub profile: &'a Profile,
-}
+const TEXT_ROWS: usize = 12;
 
 pub fn text(runs: &[Run], style: &Style) -> String {
     let comparison = compare(runs);
     let mut lines = Vec::new();
     for (index, run) in comparison.runs.iter().enumerate() {
         let mut parts = vec![style.safe(run.name).into_owned()];
-        parts.extend(text::job_in_brief(run.profile, style));
+        parts.extend(lines::job_in_brief(run.profile, style));
         lines.push(format!(
             "{} {}",
             style.paint(Emphasis::Strong, &(letter(index) + ":")),
@@ -39,14 +35,14 @@ pub fn text(runs: &[Run], style: &Style) -> String {
     }
     lines.push(String::new());
     for (index, sentence) in verdict(&comparison).iter().enumerate() {
-        let sentence = text::sentence(sentence, style);
+        let sentence = lines::sentence(sentence, style);
         lines.push(if index == 0 { style.paint(Emphasis::Strong, &sentence) } else { sentence });
     }
     for sheet in sheets(&comparison, TEXT_ROWS) {
-        lines.extend(text::titled(&sheet, "--format json shows all", style));
+        lines.extend(lines::titled(&sheet, "--format json shows all", style));
     }
     lines.extend([String::new(), style.paint(Emphasis::Faint, HOW_TO_READ)]);
-    lines.extend(comparison.warnings.iter().map(|warning| text::warning(warning, style)));
+    lines.extend(comparison.warnings.iter().map(|warning| lines::warning(warning, style)));
     lines.join("\n") + "\n"
 }
 

@@ -10,9 +10,10 @@ use mprof_store::units::{bytes, count, duration, percent};
 use page::{Page, TABLE_ROWS, escape};
 use serde::Serialize;
 
+use crate::output::Error;
 use crate::units::ratio;
 use crate::view::View;
-use crate::{Error, layout, names, sentences, status, tables};
+use crate::{layout, names, rank_states, sentences, tables};
 
 const LISTED_FINDINGS: usize = 20;
 const LISTED_GROUPS: usize = 20;
@@ -114,9 +115,11 @@ fn tiles(profile: &Profile) -> String {
 fn conclusions(profile: &Profile) -> String {
     let mut html = String::new();
     if !profile.job.complete {
-        html +=
-            &format!("<article class=\"finding first\"><h3>{}</h3><dl>", escape(&status::ending(profile)));
-        let groups = status::groups(profile, LISTED_GROUPS);
+        html += &format!(
+            "<article class=\"finding first\"><h3>{}</h3><dl>",
+            escape(&rank_states::ending(profile))
+        );
+        let groups = rank_states::groups(profile, LISTED_GROUPS);
         for group in groups.iter().take(LISTED_GROUPS) {
             html += &format!("<dt>{}</dt><dd>{}</dd>", escape(&group.ranks), escape(&group.description));
         }

@@ -6,9 +6,10 @@ use std::io::Write;
 use mprof_store::units::count;
 use serde::Serialize;
 
+use crate::json;
 use crate::layout::{Cell, Heading, Sheet};
+use crate::output::{Error, buffered};
 use crate::style::Style;
-use crate::{Error, buffered, json};
 
 pub(crate) const TABLE_ROWS: usize = 500;
 const TABLE_BYTES: usize = 200_000;

@@ -3,7 +3,7 @@
 use mprof_store::profile::{Channel, Function};
 use mprof_store::terms::ChannelKind;
 
-use super::located;
+use super::location::located;
 use crate::names;
 use crate::table::{Table, TableBuilder};
 use crate::units::{Unit, ratio};

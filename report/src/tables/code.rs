@@ -2,7 +2,7 @@
 
 use mprof_store::profile::Finding;
 
-use super::located;
+use super::location::located;
 use crate::names;
 use crate::table::{Table, Value};
 use crate::units::Unit;

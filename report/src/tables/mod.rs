@@ -2,11 +2,10 @@
 
 mod calls;
 mod code;
+mod location;
 mod ranks;
 
-use mprof_store::profile::Location;
-
-use crate::table::{Table, TableBuilder};
+use crate::table::Table;
 use crate::view::View;
 
 pub(crate) struct TableKind {
@@ -17,6 +16,13 @@ pub(crate) struct TableKind {
     pub build: for<'a> fn(&'a View<'a>) -> Table<'a>,
     /// What people see of it: `heading=column` pairs, parted by commas.
     pub shown: &'static str,
+}
+
+impl TableKind {
+    /// The headings, each with the key of its column.
+    pub fn shown_columns(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        self.shown.split(',').filter_map(|pair| pair.split_once('='))
+    }
 }
 
 macro_rules! kinds {
@@ -78,19 +84,4 @@ kinds! {
 
 pub(crate) fn kind(key: &str) -> Option<&'static TableKind> {
     TABLES.iter().find(|kind| kind.key == key)
-}
-
-/// The columns of a place in the code; `function` names the one that holds the function.
-fn located<'a, T>(
-    table: TableBuilder<'a, T>,
-    function: &'a str,
-    get: impl Fn(&'a T) -> &'a Location + Copy + 'a,
-) -> TableBuilder<'a, T> {
-    table
-        .name(function, move |row| &get(row).function)
-        .name("file", move |row| &get(row).file)
-        .name("line", move |row| Some(get(row).line).filter(|&line| line != 0))
-        .name("object", move |row| &get(row).object)
-        .name("code", move |row| crate::names::code(get(row)))
-        .for_people()
 }

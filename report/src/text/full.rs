@@ -4,13 +4,15 @@ use std::io::Write;
 
 use mprof_store::profile::Profile;
 
-use super::{efficiency, finding, groups, sentence, title, titled, warning};
+use super::lines::{efficiency, finding, groups, sentence, title, titled, warning};
 use crate::layout::sheets;
+use crate::output::{Error, buffered};
+use crate::rank_states;
+use crate::selection::kinds_for;
 use crate::sentences::{facts, healthy_verdict, scope};
 use crate::style::{Emphasis, Style};
 use crate::tables::TableKind;
-use crate::view::{View, kinds_for};
-use crate::{Error, buffered, status};
+use crate::view::View;
 
 const DEFAULT_ROWS: usize = 20;
 /// Said in sentences, or long and of little use to the eye; `--table` still shows them.
@@ -55,9 +57,9 @@ fn conclusions(profile: &Profile, style: &Style) -> Vec<String> {
     if !job.complete {
         lines.extend([
             String::new(),
-            style.paint(Emphasis::Strong, &sentence(&status::ending(profile), style)),
+            style.paint(Emphasis::Strong, &sentence(&rank_states::ending(profile), style)),
         ]);
-        lines.extend(groups(&status::groups(profile, DEFAULT_ROWS), DEFAULT_ROWS, style));
+        lines.extend(groups(&rank_states::groups(profile, DEFAULT_ROWS), DEFAULT_ROWS, style));
     }
 
     if let Some(verdict) = healthy_verdict(profile) {

@@ -5,12 +5,12 @@ use std::path::Path;
 use mprof_store::profile::Profile;
 use mprof_store::units::count;
 
-use super::columns;
+use super::lines::columns;
 use crate::layout::{Cell, Sheet};
 use crate::sentences::has_bottleneck;
 use crate::style::{Emphasis, Style};
 use crate::units::{Unit, ratio};
-use crate::{names, status};
+use crate::{names, rank_states};
 
 /// All that the list shows of one launch. A run may have too many to keep their profiles in memory.
 pub struct LaunchRow {
@@ -25,7 +25,7 @@ impl LaunchRow {
     pub fn new(directory: &Path, profile: &Profile) -> Self {
         let job = &profile.job;
         let verdict = match profile.findings.first() {
-            _ if !job.complete => status::ending(profile),
+            _ if !job.complete => rank_states::ending(profile),
             Some(finding) if has_bottleneck(profile) => finding.headline.clone(),
             _ => "No bottleneck stands out.".to_owned(),
         };

@@ -6,12 +6,12 @@ use mprof_store::profile::{Profile, Rank};
 use mprof_store::terms::State;
 use mprof_store::units::{bytes, counted, duration};
 
-use super::{columns, efficiency, finding, groups, sentence, title, warning};
+use super::lines::{columns, efficiency, finding, groups, sentence, title, warning};
 use crate::layout::{Cell, Sheet};
 use crate::sentences::{has_bottleneck, healthy_verdict, overhead, pause};
 use crate::style::{Emphasis, Style};
 use crate::units::{Unit, ratio};
-use crate::{names, status};
+use crate::{names, rank_states};
 
 const MOST_LINES: usize = 27;
 const LISTED_RANKS: usize = 4;
@@ -42,15 +42,15 @@ fn ending(profile: &Profile, style: &Style) -> Vec<String> {
     if profile.job.complete {
         return Vec::new();
     }
-    let headline = status::ending(profile);
+    let headline = rank_states::ending(profile);
     let mut lines = vec![style.paint(Emphasis::Strong, &sentence(&headline, style))];
-    lines.extend(groups(&status::groups(profile, LISTED_GROUPS), LISTED_GROUPS, style));
+    lines.extend(groups(&rank_states::groups(profile, LISTED_GROUPS), LISTED_GROUPS, style));
     lines
 }
 
 fn verdict(profile: &Profile, style: &Style) -> Vec<String> {
     let mut findings: Vec<_> = profile.findings.iter().collect();
-    findings.sort_by_key(|finding| !status::is_about_a_hang(finding));
+    findings.sort_by_key(|finding| !rank_states::is_about_a_hang(finding));
     let mut lines: Vec<_> =
         healthy_verdict(profile).iter().map(|text| style.paint(Emphasis::Strong, text)).collect();
     let Some((first, rest)) = findings.split_first() else { return lines };

@@ -1,11 +1,12 @@
 //! Writes a chosen part of a trace in a viewer's format.
 
 mod otf2;
+mod paths;
 mod perfetto;
 mod protobuf;
 mod walk;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use mprof_store::profile::{self, Location};
@@ -16,6 +17,7 @@ use rustc_hash::FxHashMap;
 use crate::marks::{Marks, Selection};
 use crate::replay;
 use crate::traces::{Site, Traces};
+use paths::folder_of;
 use walk::Timeline;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -95,14 +97,6 @@ fn check(selection: &Selection, traces: &Traces) -> Result<()> {
     let length = (traces.end() - traces.start()) as f64 / 1e9;
     ensure!(from <= length, "the job ran for only {length:.3} s; choose an earlier --from");
     Ok(())
-}
-
-fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-fn cannot_write(path: &Path, error: impl std::fmt::Display) -> anyhow::Error {
-    anyhow::anyhow!("cannot write {}: {error}; choose another place with -o", path.display())
 }
 
 /// Names each site as the profile does, which has read the program's symbols. Else its address stands.

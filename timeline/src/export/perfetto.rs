@@ -12,9 +12,9 @@ use mprof_store::replace::{self, Replacement};
 use mprof_store::trace::{Event, kind};
 use rustc_hash::FxHashMap;
 
-use super::cannot_write;
 use super::protobuf::Fields;
 use super::walk::{Figure, GAP_NAME, Slice, Timeline, Writer};
+use crate::export::paths::cannot_write;
 use crate::traces::Rank;
 
 const BUFFER_BYTES: usize = 1 << 20;

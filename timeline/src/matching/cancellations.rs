@@ -8,8 +8,8 @@ use std::collections::VecDeque;
 use mprof_store::trace::Event;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::TimedEvent;
-use super::messages::Envelope;
+use super::envelope::Envelope;
+use crate::steps::TimedEvent;
 
 /// For each envelope. A program that cancels receives all the time has suspects without end.
 const MOST_SUSPECTS: usize = 1 << 12;

@@ -6,7 +6,7 @@ use mprof_store::terms::{ChannelKind, Class, Collective};
 use mprof_store::trace::Event;
 use rustc_hash::FxHashMap;
 
-use super::{Matches, Participant};
+use super::matches::{Matches, Participant};
 use crate::traces::Traces;
 use crate::waits::Arrivals;
 

@@ -2,6 +2,8 @@
 
 mod cancellations;
 mod collectives;
+mod envelope;
+mod matches;
 mod messages;
 mod postings;
 
@@ -11,71 +13,23 @@ use mprof_store::terms::ANY_PEER;
 use mprof_store::trace::{Event, kind};
 use rustc_hash::FxHashMap;
 
-use cancellations::Cancellations;
-pub use cancellations::CancelledSends;
-use collectives::Collectives;
-use messages::{Envelope, Messages, Side};
-use postings::{Pattern, PostedReceives};
-
 use crate::alignment::ClockBounds;
-use crate::clock::Moment;
 use crate::marks::Marks;
-use crate::steps::Step;
+use crate::steps::{Step, TimedEvent};
 use crate::traces::Traces;
 use crate::waits::{Call, Cause, Dependency};
+use cancellations::Cancellations;
+use collectives::Collectives;
+use envelope::{Envelope, Side};
+use matches::{Matches, Participant};
+use messages::Messages;
+use postings::{Pattern, PostedReceives};
+
+pub use cancellations::CancelledSends;
+pub use matches::Pairing;
 
 /// Requests that are freed never complete, so beyond this many the settled ones are forgotten.
 const MANY_REQUESTS: usize = 1 << 18;
-
-/// An event, and the times of its call.
-#[derive(Clone, Copy, Debug)]
-pub struct TimedEvent {
-    pub thread: usize,
-    pub index: u64,
-    pub start: Moment,
-    pub end: Moment,
-}
-
-/// One rank's part in a message or a collective.
-struct Participant {
-    /// The send, the receive that delivered, or the collective's start.
-    timed: TimedEvent,
-    /// For a non-blocking receive, where it was posted.
-    posted: Option<TimedEvent>,
-    dependency: Rc<Dependency>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Pairing {
-    /// Events whose partners are not in the trace.
-    pub unmatched: u64,
-    /// Messages that seem to arrive before they were sent, and so are left unjoined.
-    pub misordered: u64,
-}
-
-/// Where matches go.
-struct Matches<'a> {
-    traces: &'a Traces,
-    marks: Option<&'a mut Marks>,
-    bounds: ClockBounds,
-    pairing: Pairing,
-    /// By rank: no more of its events will be matched.
-    has_ended: Vec<bool>,
-    cancellations: Cancellations,
-}
-
-impl Matches<'_> {
-    fn rank(&self, timed: &TimedEvent) -> usize {
-        self.traces.threads[timed.thread].rank
-    }
-
-    /// The one call began before the other ended.
-    fn order(&mut self, cause: &TimedEvent, effect: &TimedEvent) {
-        let clock = |timed| self.traces.ranks[self.rank(timed)].clock;
-        let (cause, effect) = ((clock(cause), cause.start), (clock(effect), effect.end));
-        self.bounds.add(&self.traces.clocks, cause, effect);
-    }
-}
 
 pub struct Matcher<'a> {
     matches: Matches<'a>,

@@ -6,8 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use super::messages::Envelope;
-use super::{Participant, TimedEvent};
+use super::envelope::Envelope;
+use super::matches::Participant;
+use crate::steps::TimedEvent;
 
 /// What a receive accepts; `None` is a wildcard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -12,11 +12,10 @@ use mprof_store::trace::{Event, kind};
 use rustc_hash::FxHashMap;
 use tempfile::TempDir;
 
+use super::walk::{GAP_NAME, Slice, Timeline, Writer};
+use crate::export::paths::{cannot_write, folder_of};
 use catalog::{Catalog, Communicator, SITE_ATTRIBUTE, UNDEFINED, location_id};
 use library::{Archive, Events, Library};
-
-use super::walk::{GAP_NAME, Slice, Timeline, Writer};
-use super::{cannot_write, folder_of};
 
 /// OTF2's collective operations, in its order.
 const OPERATIONS: [&str; 17] = [
