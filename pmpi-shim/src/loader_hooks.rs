@@ -17,6 +17,10 @@ static LOADS_SEEN: AtomicU64 = AtomicU64::new(0);
 static HANDLES: SeenHandles = SeenHandles::none();
 static UNLOADS: AtomicU64 = AtomicU64::new(0);
 
+/// Before glibc 2.34 the real functions lie in libdl, which this reference brings into every process.
+#[used]
+static FROM_LIBDL: unsafe extern "C" fn() -> *mut c_char = libc::dlerror;
+
 /// Changes whenever an object may have been unloaded.
 pub fn unloads() -> u64 {
     UNLOADS.load(Ordering::Relaxed)

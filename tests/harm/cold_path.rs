@@ -56,23 +56,17 @@ fn a_rank_with_no_memory_left_runs_on_and_admits_what_it_lost() {
 
 #[test]
 fn sanitizers_report_nothing_of_ours() {
-    let mpi = Mpi::mpich();
-    for sanitizer in ["address", "leak", "thread"] {
+    // Open MPI has leaks of its own, but it alone makes the thread sanitizer look at the keeper's start.
+    for (mpi, sanitizer) in [(Mpi::mpich(), "address"), (Mpi::mpich(), "leak"), (Mpi::open_mpi(), "thread")] {
         let program = mpi
             .compile("harm/programs/sanitized.c")
             .flags(["-pthread", &format!("-fsanitize={sanitizer}")])
             .build();
         let scratch = Scratch::new();
-        // The library's own leaks are not at issue, and other packages' plug-ins for hwloc add some.
-        let suppressions = format!(
-            "suppressions={}:print_suppressions=0",
-            scratch.write("leaks", "leak:libhwloc\n").display()
-        );
         let run = |command: Cmd| {
-            let command =
-                command.env("HWLOC_COMPONENTS", "-opencl,-gl,-pci").env("HWLOC_PLUGINS_PATH", "/nonexistent");
-            // The thread sanitizer needs its own layout of the address space, and UCX's hooks crash under it.
-            let command = command.env("UCX_MEM_EVENTS", "no").env("LSAN_OPTIONS", &suppressions);
+            // Other packages' plug-ins for hwloc leak, and UCX's hooks crash under the thread sanitizer.
+            let command = command.env("HWLOC_PLUGINS_PATH", scratch.path()).env("UCX_MEM_EVENTS", "no");
+            // That also needs its own layout of the address space.
             command.args(["setarch", "-R"]).arg(&program).run()
         };
         let (bare, profiled) =
