@@ -60,6 +60,7 @@ pub struct Keeper {
     mpi_started: Option<Duration>,
     /// Likewise.
     job_end: Option<Duration>,
+    own_cpu_before_mpi_ns: u64,
     tracer: Option<Tracer>,
     /// What the last snapshot showed.
     written_stuck: Stuck,
@@ -105,6 +106,7 @@ impl Keeper {
             sampling: Sampling::start(record, settings.sample),
             mpi_started: None,
             job_end,
+            own_cpu_before_mpi_ns: 0,
             tracer: None,
             written_stuck: Stuck::default(),
             written_final: None,
@@ -190,6 +192,7 @@ impl Keeper {
             tracing::info!(rank, world_size, "MPI has started");
             self.schedule = Schedule::new(rank, world_size, now).ending_at(self.job_end);
             self.mpi_started = Some(now);
+            self.own_cpu_before_mpi_ns = system::cpu_ns(0).unwrap_or(0);
             self.tracer =
                 self.settings.trace.map(|trace| Tracer::start(self.record, trace, &self.identify()));
         }
@@ -273,8 +276,14 @@ impl Keeper {
         convert::fill(self.record, otherwise, &mut file);
         self.counters.fill(&mut file);
         self.sampling.fill(&mut file);
-        file.process.overhead_ns += system::cpu_ns(0).unwrap_or(0);
+        file.process.overhead_ns = (file.process.overhead_ns + self.cpu_taken_ns()).min(file.process.wall_ns);
         file
+    }
+
+    /// On an idle core the keeper costs nothing, so it took no more than the rank has waited for a CPU.
+    fn cpu_taken_ns(&self) -> u64 {
+        let used = system::cpu_ns(0).unwrap_or(0).saturating_sub(self.own_cpu_before_mpi_ns);
+        used.min(self.counters.threads().totals().runnable_ns.unwrap_or(u64::MAX))
     }
 
     fn identify(&self) -> RankFile {
