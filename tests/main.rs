@@ -1,19 +1,19 @@
 //! End-to-end tests: real MPI jobs under the built command.
 
-mod activity;
-mod analysis;
-mod clusters;
-mod command;
-mod counting;
-mod damage;
-mod endings;
+mod command_line;
+mod damaged_files;
+mod findings;
 mod hangs;
-mod harm;
+mod hostile_machines;
+mod job_endings;
+mod large_runs;
+mod mpi_calls;
+mod outside_mpi;
 mod python;
 mod real_programs;
 mod regions;
 mod reports;
-mod scale;
+mod slurm_and_containers;
 mod support;
-mod surroundings;
 mod tracing;
+mod unusual_programs;

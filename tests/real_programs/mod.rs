@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::activity::missed;
+use crate::outside_mpi::missed;
 use crate::support::{Fields, Mpi, Scratch, in_repository, line_of};
 
 #[test]

@@ -1,4 +1,4 @@
-//! `tests/counting/programs/languages/same.c` in Rust.
+//! `tests/mpi_calls/programs/languages/same.c` in Rust.
 
 use mpi::collective::SystemOperation;
 use mpi::point_to_point::send_receive_into;
