@@ -5,6 +5,10 @@ use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, SeqAccess, Visi
 
 use super::Unsupported;
 
+/// A struct with `#[serde(rename = "embedded")]` gives its columns to the row that holds it: they are called
+/// `calls`, not `counts.calls`. Serde's own `flatten` would hide the fields from this module.
+const EMBEDDED: &str = "embedded";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// Each with its width in bytes.
@@ -56,7 +60,7 @@ pub struct Table {
 }
 
 pub fn of_document<T: DeserializeOwned>() -> Result<Vec<Table>, Unsupported> {
-    let Shape::Struct(fields) = Shape::of::<T>()? else {
+    let Shape::Struct { fields, .. } = Shape::of::<T>()? else {
         return Err(Unsupported("a whole file that is not a struct".into()));
     };
     let mut tables = Vec::new();
@@ -72,7 +76,7 @@ fn add_tables(tables: &mut Vec<Table>, prefix: &str, fields: &[(String, Shape)])
     for (field, shape) in fields {
         let name = dotted(prefix, field);
         match shape {
-            Shape::Struct(fields) if shape.holds_list() => add_tables(tables, &name, fields)?,
+            Shape::Struct { fields, .. } if shape.holds_list() => add_tables(tables, &name, fields)?,
             Shape::List(row) => tables.push(table(name, Form::Rows, row)?),
             Shape::Value(Kind::Unsigned(_)) => tables.push(table(name, Form::Attribute, shape)?),
             _ => tables.push(table(name, Form::OneRow, shape)?),
@@ -83,7 +87,7 @@ fn add_tables(tables: &mut Vec<Table>, prefix: &str, fields: &[(String, Shape)])
 
 fn table(name: String, form: Form, row: &Shape) -> Result<Table, Unsupported> {
     let mut columns = Vec::new();
-    add_columns(&mut columns, if matches!(row, Shape::Struct(_)) { "" } else { "value" }, row)?;
+    add_columns(&mut columns, if matches!(row, Shape::Struct { .. }) { "" } else { "value" }, row)?;
     if columns.is_empty() {
         return Err(Unsupported(format!("{name}, which has no fields").into()));
     }
@@ -93,9 +97,14 @@ fn table(name: String, form: Form, row: &Shape) -> Result<Table, Unsupported> {
 fn add_columns(columns: &mut Vec<Column>, name: &str, shape: &Shape) -> Result<(), Unsupported> {
     match shape {
         Shape::Value(kind) => columns.push(Column { name: name.to_owned(), kind: *kind }),
-        Shape::Struct(fields) => {
+        Shape::Struct { fields, .. } => {
             for (field, shape) in fields {
-                add_columns(columns, &dotted(name, field), shape)?;
+                let is_embedded = matches!(shape, Shape::Struct { is_embedded: true, .. });
+                add_columns(
+                    columns,
+                    &if is_embedded { name.to_owned() } else { dotted(name, field) },
+                    shape,
+                )?;
             }
         }
         Shape::Optional(inner) if !matches!(**inner, Shape::Optional(_)) => {
@@ -126,7 +135,10 @@ enum Shape {
     Unknown,
     Value(Kind),
     Optional(Box<Shape>),
-    Struct(Vec<(String, Shape)>),
+    Struct {
+        fields: Vec<(String, Shape)>,
+        is_embedded: bool,
+    },
     List(Box<Shape>),
 }
 
@@ -140,7 +152,7 @@ impl Shape {
     fn holds_list(&self) -> bool {
         match self {
             Self::List(_) => true,
-            Self::Struct(fields) => fields.iter().any(|(_, shape)| shape.holds_list()),
+            Self::Struct { fields, .. } => fields.iter().any(|(_, shape)| shape.holds_list()),
             _ => false,
         }
     }
@@ -148,11 +160,12 @@ impl Shape {
     fn note_fields<'de, V: Visitor<'de>>(
         &mut self,
         names: Vec<String>,
+        is_embedded: bool,
         visitor: V,
     ) -> Result<V::Value, Unsupported> {
         let mut shapes: Vec<Shape> = names.iter().map(|_| Self::Unknown).collect();
         let value = visitor.visit_seq(Elements(shapes.iter_mut()))?;
-        *self = Self::Struct(names.into_iter().zip(shapes).collect());
+        *self = Self::Struct { fields: names.into_iter().zip(shapes).collect(), is_embedded };
         Ok(value)
     }
 }
@@ -214,15 +227,15 @@ impl<'de> Deserializer<'de> for &mut Shape {
 
     fn deserialize_struct<V: Visitor<'de>>(
         self,
-        _: &str,
+        name: &str,
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Unsupported> {
-        self.note_fields(fields.iter().map(|&field| field.to_owned()).collect(), visitor)
+        self.note_fields(fields.iter().map(|&field| field.to_owned()).collect(), name == EMBEDDED, visitor)
     }
 
     fn deserialize_tuple<V: Visitor<'de>>(self, length: usize, visitor: V) -> Result<V::Value, Unsupported> {
-        self.note_fields((0..length).map(|position| position.to_string()).collect(), visitor)
+        self.note_fields((0..length).map(|position| position.to_string()).collect(), false, visitor)
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
@@ -249,4 +262,28 @@ impl<'de> Deserializer<'de> for &mut Shape {
     }
 
     serde::forward_to_deserialize_any! { char bytes byte_buf unit unit_struct tuple_struct map identifier ignored_any }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::Deserialize;
+
+    #[test]
+    fn an_embedded_struct_adds_no_prefix_to_its_columns() {
+        #[derive(Deserialize)]
+        #[serde(rename = "embedded")]
+        #[expect(dead_code)]
+        struct Inner {
+            calls: u64,
+        }
+        #[derive(Deserialize)]
+        #[expect(dead_code)]
+        struct Row {
+            inner: Inner,
+            pair: (u8, Inner),
+        }
+        let table = super::of_rows::<Row>("rows").unwrap();
+        let names: Vec<_> = table.columns.into_iter().map(|column| column.name).collect();
+        assert_eq!(names, ["calls", "pair.0", "pair.calls"]);
+    }
 }
