@@ -6,7 +6,8 @@ use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, SeqAccess, Visi
 use super::Unsupported;
 
 /// A struct with `#[serde(rename = "embedded")]` gives its columns to the row that holds it: they are called
-/// `calls`, not `counts.calls`. Serde's own `flatten` would hide the fields from this module.
+/// `calls`, not `counts.calls`. Serde's own `flatten` would hide the fields from this module. Only a field
+/// whose name ends in `_` still goes in front: `one_sided_calls`.
 const EMBEDDED: &str = "embedded";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,7 +100,8 @@ fn add_columns(columns: &mut Vec<Column>, name: &str, shape: &Shape) -> Result<(
         Shape::Value(kind) => columns.push(Column { name: name.to_owned(), kind: *kind }),
         Shape::Struct { fields, .. } => {
             for (field, shape) in fields {
-                let is_embedded = matches!(shape, Shape::Struct { is_embedded: true, .. });
+                let is_embedded =
+                    matches!(shape, Shape::Struct { is_embedded: true, .. }) && !field.ends_with('_');
                 add_columns(
                     columns,
                     &if is_embedded { name.to_owned() } else { dotted(name, field) },
@@ -126,7 +128,11 @@ fn add_columns(columns: &mut Vec<Column>, name: &str, shape: &Shape) -> Result<(
 }
 
 fn dotted(prefix: &str, name: &str) -> String {
-    if prefix.is_empty() { name.to_owned() } else { format!("{prefix}.{name}") }
+    if prefix.is_empty() || prefix.ends_with('_') {
+        format!("{prefix}{name}")
+    } else {
+        format!("{prefix}.{name}")
+    }
 }
 
 #[derive(Default)]
@@ -281,9 +287,10 @@ mod tests {
         struct Row {
             inner: Inner,
             pair: (u8, Inner),
+            other_: Inner,
         }
         let table = super::of_rows::<Row>("rows").unwrap();
         let names: Vec<_> = table.columns.into_iter().map(|column| column.name).collect();
-        assert_eq!(names, ["calls", "pair.0", "pair.calls"]);
+        assert_eq!(names, ["calls", "pair.0", "pair.calls", "other_calls"]);
     }
 }
