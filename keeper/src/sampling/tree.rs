@@ -54,7 +54,7 @@ impl Tree {
             let key = (parent, object, offset);
             if !self.numbers.contains_key(&key) && self.frames.len() < limit {
                 self.numbers.insert(key, self.frames.len() as u32);
-                self.frames.push(Frame { parent, object, offset });
+                self.frames.push(Frame { parent, object, offset, script_line: None });
             }
             self.numbers.get(&key).copied()
         })

@@ -16,7 +16,7 @@ fn sampled(stacks: &[(&str, Kind, u64)]) -> RankFile {
     let mut file = RankFile { objects: ('a'..='z').map(object).collect(), ..RankFile::default() };
     for &(stack, activity, seconds) in stacks {
         let frame = stack.bytes().fold(NONE, |parent, letter| {
-            file.frames.push(Frame { parent, object: (letter - b'a').into(), offset: 0 });
+            file.frames.push(Frame { parent, object: (letter - b'a').into(), ..Frame::default() });
             file.frames.len() as u32 - 1
         });
         file.samples.push(Samples { frame, activity, count: 1, total_ns: seconds * SECOND });

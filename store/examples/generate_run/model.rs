@@ -210,6 +210,7 @@ fn add_activity(file: &mut RankFile) {
         parent: row.checked_sub(1).map_or(NONE, |row| row / 4),
         object: 0,
         offset: 0x8_0000 + 0x40 * u64::from(row),
+        script_line: None,
     };
     file.frames = (0..100).map(frame).collect();
     let total_ns = work_ns / 75;

@@ -52,10 +52,21 @@ pub struct Thread {
 pub struct Frame {
     /// The caller, or `NONE`.
     pub parent: u32,
-    /// `NONE` for code made at run time; `OTHER` for the root of the stacks that lack their outer frames.
+    /// `NONE` for Python and for code made at run time; `OTHER` for the root of the stacks that lack their
+    /// outer frames.
     pub object: u32,
     /// An address within the instruction, as the object's ELF headers count addresses.
     pub offset: u64,
+    /// For a frame of Python: its row in `script_lines`.
+    pub script_line: Option<u32>,
+}
+
+/// A line of Python that samples have met.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, Encode, Decode)]
+pub struct ScriptLine {
+    pub function: String,
+    pub file: String,
+    pub line: u32,
 }
 
 #[derive(

@@ -83,6 +83,8 @@ fn check(file: &RankFile) -> Checked {
         frames.object -> objects,
         samples.frame -> frames, missed.frame -> frames,
     }
+    let script_lines = file.frames.iter().filter_map(|frame| frame.script_line);
+    strictly_within("frames.script_line", script_lines, file.script_lines.len())?;
     strictly_within("slots.size_class", file.slots.iter().map(|slot| slot.size_class.into()), 65)?;
     forest("regions.parent", file.regions.iter().map(|region| region.parent))?;
     parents_come_first("frames.parent", file.frames.iter().map(|frame| frame.parent))

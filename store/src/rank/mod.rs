@@ -39,6 +39,7 @@ pub struct RankFile {
     pub series: Vec<Usage>,
     pub threads: Vec<Thread>,
     pub frames: Vec<Frame>,
+    pub script_lines: Vec<ScriptLine>,
     pub samples: Vec<Samples>,
     pub missed: Vec<Missed>,
 }
