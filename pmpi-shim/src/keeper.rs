@@ -12,6 +12,7 @@ use crate::runtime::{self, Settings};
 
 const _: () = assert!(handover::RECORD_DESCRIPTOR == daemon::FIRST_DESCRIPTOR);
 const _: () = assert!(handover::SOCKET_DESCRIPTOR == daemon::FIRST_DESCRIPTOR + 1);
+const _: () = assert!(handover::MEMORY_DESCRIPTOR == daemon::FIRST_DESCRIPTOR + 2);
 
 static SOCKET: OnceLock<Watched> = OnceLock::new();
 
@@ -39,7 +40,9 @@ fn spawn(settings: &Settings, record: &Descriptor) -> io::Result<()> {
     let [ours, theirs] = Descriptor::socket_pair()?;
     let ours = ours.keep()?;
     let command = std::ffi::CString::new(handover::KEEPER_COMMAND)?;
-    match daemon::start(&settings.keeper, &command, &settings.environment, [record, &theirs]) {
+    let memory = Descriptor::open_to_read(c"/proc/self/mem").ok();
+    let descriptors = [Some(record), Some(&theirs), memory.as_ref()];
+    match daemon::start(&settings.keeper, &command, &settings.environment, descriptors) {
         Ok(()) => _ = SOCKET.set(ours),
         Err(error) => {
             drop(ours.take_back());

@@ -4,9 +4,11 @@
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 
+use mprof_probe::kernel;
 use mprof_record::samples::{PERIOD_NS, Registers, STACK_BYTES, TIMER_SIGNAL, TimerSample, TimerSamples};
-use mprof_record::{PAGE_BYTES, Phase, Record};
+use mprof_record::{PAGE_BYTES, Phase, Record, handover};
 
+use crate::keeper;
 use crate::runtime::KeptErrno;
 
 struct Sampler {
@@ -80,13 +82,19 @@ extern "C" fn handle(_signal: c_int, info: &TimerInfo, context: &libc::ucontext_
     let _errno = KeptErrno::new();
     match info.code {
         libc::SI_TKILL if thread_id() != *first_thread => start_own_timer(),
-        libc::SI_TIMER if record.header().phase() == Phase::Running => samples.put(|sample| {
-            sample.ticks = record.header().clock().now();
-            sample.thread_id = thread_id() as u32;
-            sample.periods = info.overrun.unsigned_abs().saturating_add(1);
-            sample.registers = registers(context);
-            copy_stack(sample);
-        }),
+        libc::SI_TIMER if record.header().phase() == Phase::Running => {
+            let (thread, ticks) = (thread_id() as u32, record.header().clock().now());
+            samples.put(|sample| {
+                sample.ticks = ticks;
+                sample.thread_id = thread;
+                sample.periods = info.overrun.unsigned_abs().saturating_add(1);
+                sample.registers = registers(context);
+                // SAFETY: the call writes one integer.
+                let _ = unsafe { kernel::call(libc::SYS_getcpu, [kernel::place(&mut sample.cpu)]) };
+                copy_stack(sample);
+            });
+            samples.announce(thread, ticks, || _ = keeper::tell(handover::SAMPLED));
+        }
         _ => {}
     }
 }
@@ -109,13 +117,14 @@ fn copy_stack(sample: &mut TimerSample) {
 
 #[cfg(target_arch = "x86_64")]
 fn registers(context: &libc::ucontext_t) -> Registers {
-    let [instruction, stack, frame] = [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP]
+    let [instruction, stack, frame, spare] = [libc::REG_RIP, libc::REG_RSP, libc::REG_RBP, libc::REG_RBX]
         .map(|name| context.uc_mcontext.gregs[name as usize] as u64);
-    Registers { instruction, stack, frame, link: 0 }
+    Registers { instruction, stack, frame, link: 0, spare }
 }
 
 #[cfg(target_arch = "aarch64")]
 fn registers(context: &libc::ucontext_t) -> Registers {
     let machine = &context.uc_mcontext;
-    Registers { instruction: machine.pc, stack: machine.sp, frame: machine.regs[29], link: machine.regs[30] }
+    let [frame, link] = [machine.regs[29], machine.regs[30]];
+    Registers { instruction: machine.pc, stack: machine.sp, frame, link, spare: 0 }
 }

@@ -16,12 +16,13 @@ const STACK_BYTES: usize = 16 << 10;
 const UNDER_WAY: c_int = -1;
 /// The helper's descriptors follow the standard ones.
 pub const FIRST_DESCRIPTOR: c_int = 3;
-const FIRST_FREE: usize = FIRST_DESCRIPTOR as usize + 2;
+const MOST_DESCRIPTORS: usize = 3;
+const FIRST_FREE: usize = FIRST_DESCRIPTOR as usize + MOST_DESCRIPTORS;
 
 struct Launch {
     arguments: [*const c_char; 3],
     environment: Vec<*const c_char>,
-    descriptors: [c_int; 2],
+    descriptors: [Option<c_int>; MOST_DESCRIPTORS],
     stack_end: usize,
     /// Every orphan becomes the child of process 1, so there the middle process must stay the helper's parent.
     middle_stays: bool,
@@ -36,7 +37,7 @@ pub fn start(
     program: &CStr,
     argument: &CStr,
     environment: &[CString],
-    descriptors: [&Descriptor; 2],
+    descriptors: [Option<&Descriptor>; MOST_DESCRIPTORS],
 ) -> io::Result<()> {
     let mut pointers =
         heap::filled(environment.len() + 1, std::ptr::null()).ok_or(io::ErrorKind::OutOfMemory)?;
@@ -46,7 +47,7 @@ pub fn start(
     let launch: &Launch = Box::leak(Box::new(Launch {
         arguments: [program.as_ptr(), argument.as_ptr(), std::ptr::null()],
         environment: pointers,
-        descriptors: descriptors.map(Descriptor::number),
+        descriptors: descriptors.map(|descriptor| descriptor.map(Descriptor::number)),
         stack_end: stacks + STACK_BYTES,
         middle_stays: kernel::process_id() == 1,
         exec_error: AtomicI32::new(0),
@@ -145,9 +146,12 @@ extern "C" fn become_helper(argument: usize) -> c_int {
     let execute = || unsafe {
         call(libc::SYS_setsid, [])?;
         let copy = |from: c_int| call(libc::SYS_fcntl, [from as usize, libc::F_DUPFD as usize, FIRST_FREE]);
-        let copies = [copy(launch.descriptors[0])?, copy(launch.descriptors[1])?];
+        let copies = launch.descriptors.map(|descriptor| descriptor.map(copy));
         for (copy, target) in copies.into_iter().zip(FIRST_DESCRIPTOR as usize..) {
-            call(libc::SYS_dup3, [copy, target, 0])?;
+            match copy {
+                Some(copy) => _ = call(libc::SYS_dup3, [copy?, target, 0])?,
+                None => _ = call(libc::SYS_close, [target]),
+            }
         }
         close_from(FIRST_FREE);
         for standard in 0..3 {

@@ -25,9 +25,14 @@ pub const KEEPER_COMMAND: &str = "keeper";
 pub const RECORD_DESCRIPTOR: i32 = 3;
 /// The keeper's end of a stream socket. Its closing says nothing: programs close descriptors.
 pub const SOCKET_DESCRIPTOR: i32 = 4;
+/// The rank's `/proc/self/mem`, for reading. The rank opens it, so rules on tracing have no say. A rank that
+/// may not, as one that has made itself undumpable, leaves this descriptor closed.
+pub const MEMORY_DESCRIPTOR: i32 = 5;
 
 /// From the rank: MPI has started, so the header holds the rank's number. There is no answer.
 pub const STARTED: u8 = b'S';
+/// From the rank: the sample that the keeper awaits has just been taken. There is no answer.
+pub const SAMPLED: u8 = b'T';
 /// From the rank: write the file now. The keeper answers with the same byte, also if the write failed.
 pub const FLUSH: u8 = b'F';
 /// How long a rank waits for that answer.

@@ -52,6 +52,8 @@ pub struct Registers {
     pub frame: u64,
     /// Only ARM has one.
     pub link: u64,
+    /// RBX on x86-64, in which assembly routines often keep their stack pointer.
+    pub spare: u64,
 }
 
 #[repr(C)]
@@ -61,6 +63,7 @@ pub struct TimerSample {
     pub thread_id: u32,
     /// More than 1 where the timer expired again before its signal arrived.
     pub periods: u32,
+    pub cpu: u32,
     pub stack_bytes: u32,
     pub stack: [u8; STACK_BYTES],
 }
@@ -74,6 +77,10 @@ const FULL: u32 = 2;
 #[repr(C)]
 pub struct TimerSamples {
     lost: AtomicU64,
+    /// The thread whose next sample is to wake the keeper, or 0.
+    awaited: AtomicU32,
+    /// The `ticks` of the sample whose handler is waking the keeper, or 0.
+    announced: AtomicU64,
     states: [AtomicU32; TIMER_SLOTS],
     slots: [UnsafeCell<TimerSample>; TIMER_SLOTS],
 }
@@ -112,6 +119,25 @@ impl TimerSamples {
                 state.store(FREE, Ordering::Release);
             }
         }
+    }
+
+    /// The keeper asks anew for each sample, so one that is stuck never has its socket filled.
+    pub fn await_sample_of(&self, thread: Option<u32>) {
+        self.awaited.store(thread.unwrap_or(0), Ordering::Relaxed);
+    }
+
+    /// Calls `wake` if the keeper awaits this sample. The handler waits for nothing.
+    pub fn announce(&self, thread: u32, ticks: u64, wake: impl FnOnce()) {
+        if self.awaited.compare_exchange(thread, 0, Ordering::Relaxed, Ordering::Relaxed).is_ok() {
+            self.announced.store(ticks, Ordering::SeqCst);
+            wake();
+            self.announced.store(0, Ordering::SeqCst);
+        }
+    }
+
+    /// The thread has not yet left the handler that took this sample, so its stack is as it was.
+    pub fn is_in_handler(&self, sample: &TimerSample) -> bool {
+        self.announced.load(Ordering::SeqCst) == sample.ticks
     }
 
     pub fn lost(&self) -> u64 {

@@ -19,9 +19,9 @@ const MAPPING_RECORD: u32 = 1;
 const LOST_RECORD: u32 = 2;
 const SAMPLE_RECORD: u32 = 9;
 
-/// The kernel's numbers for BP, SP and IP.
+/// The kernel's numbers for BX, BP, SP and IP.
 #[cfg(target_arch = "x86_64")]
-const REGISTERS: u64 = 0b111 << 6;
+const REGISTERS: u64 = 1 << 1 | 0b111 << 6;
 /// The kernel's numbers for X29, LR, SP and PC.
 #[cfg(target_arch = "aarch64")]
 const REGISTERS: u64 = 0b1111 << 29;
@@ -114,9 +114,10 @@ impl<'a> Fields<'a> {
 fn take_sample(body: &mut Fields<'_>, thread: u32, sink: &mut Sink) -> Option<()> {
     let ticks = sink.time.ticks_at(body.word()?);
     body.word().filter(|&register_layout| register_layout != 0)?;
+    let spare = if cfg!(target_arch = "x86_64") { body.word()? } else { 0 };
     let frame = body.word()?;
     let link = if cfg!(target_arch = "aarch64") { body.word()? } else { 0 };
-    let registers = Registers { frame, link, stack: body.word()?, instruction: body.word()? };
+    let registers = Registers { spare, frame, link, stack: body.word()?, instruction: body.word()? };
     let room = body.word()?;
     let stack = body.bytes(room)?;
     let stack = stack.get(..body.word().unwrap_or(0) as usize)?;
