@@ -3,7 +3,7 @@
 use std::fmt::{Result, Write};
 use std::path::PathBuf;
 
-use mprof_record::functions::{FUNCTIONS, Function, Mode, Parameter, Rule};
+use mprof_record::layers::mpi::{FUNCTIONS, Function, Mode, Parameter, Rule};
 
 struct Symbol {
     name: String,

@@ -46,7 +46,7 @@ impl MadeUp for RankFile {
         let known = self.functions.iter().position(|function| function.name == name);
         known.unwrap_or_else(|| {
             self.sites.push(Site { function: self.functions.len() as u32, object: NONE, ..Site::default() });
-            self.functions.push(Function { name: name.into(), class });
+            self.functions.push(Function { name: name.into(), class, layer: "mpi".into() });
             self.functions.len() - 1
         }) as u32
     }
@@ -79,6 +79,8 @@ impl MadeUp for RankFile {
             thread: 0,
             after: site,
             before: site,
+            after_path: None,
+            before_path: None,
             count: times_ns.len() as u64,
             total_ns,
             squared_ns: times_ns.iter().map(|&time| (time as f64).powi(2)).sum(),

@@ -6,7 +6,7 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::marker::PhantomData;
 
-use mprof_record::functions::{Function, Parameter};
+use mprof_record::layers::mpi::{Function, Parameter};
 
 use crate::abi::{Abi, Status};
 use crate::arch::Frame;

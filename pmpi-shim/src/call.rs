@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use mprof_record::functions::{Class, Parameter};
+use mprof_record::layers::mpi::{Class, Parameter};
 use mprof_record::{NO_PEER, handle_kind, role};
 
 use crate::abi::Abi;

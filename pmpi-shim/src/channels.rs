@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use mprof_record::functions::Kinship;
-use mprof_record::{Appender, Loss, NONE, OTHER, Priority, SHARED, TextRoom, channel_kind, handle_kind};
+use mprof_record::layers::mpi::Kinship;
+use mprof_record::{Appender, Loss, NONE, OTHER, Priority, SHARED, TextRoom, handle_kind, resource_kind};
 
 use crate::members::{self, Members, NOBODY};
 use crate::runtime;
@@ -37,7 +37,7 @@ impl Channel {
 pub struct Known {
     channel: Channel,
     id: u64,
-    description: Option<&'static mprof_record::Channel>,
+    description: Option<&'static mprof_record::Resource>,
     name_room: TextRoom,
     /// How many children it has had, by their kind and members.
     births: BTreeMap<u64, u64>,
@@ -48,7 +48,7 @@ struct Registry {
     /// As [`Known::births`], for channels with no common parent.
     births: BTreeMap<u64, u64>,
     file_rows: BTreeMap<u64, u32>,
-    rows: Option<Appender<mprof_record::Channel>>,
+    rows: Option<Appender<mprof_record::Resource>>,
 }
 
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
@@ -120,16 +120,16 @@ impl Registry {
         let (id, row, description) = if subject.0 == Kind::File {
             let id = digest_bytes(birth.name);
             let row = self.file_rows.get(&id).copied();
-            let row = row.unwrap_or_else(|| self.describe(id, channel_kind::FILE, members, birth).0);
+            let row = row.unwrap_or_else(|| self.describe(id, resource_kind::FILE, members, birth).0);
             if row != OTHER {
                 self.file_rows.insert(id, row);
             }
             (id, row, None)
         } else {
             let kind = match subject.0 {
-                Kind::Window => channel_kind::WINDOW,
-                _ if members.is_inter => channel_kind::INTERCOMMUNICATOR,
-                _ => channel_kind::COMMUNICATOR,
+                Kind::Window => resource_kind::WINDOW,
+                _ if members.is_inter => resource_kind::INTERCOMMUNICATOR,
+                _ => resource_kind::COMMUNICATOR,
             };
             let id = self.next_id(parent, digest([kind.into(), members.digest, digest_bytes(birth.name)]));
             let (row, description) = self.describe(id, kind, members, birth);
@@ -161,11 +161,11 @@ impl Registry {
         kind: u32,
         members: &Members,
         birth: &Birth<'_>,
-    ) -> (u32, Option<&'static mprof_record::Channel>) {
+    ) -> (u32, Option<&'static mprof_record::Resource>) {
         let Some(record) = runtime::record() else { return (OTHER, None) };
         let rows = self.rows.get_or_insert_with(|| Appender::new(record, SHARED));
         let row = rows.next_number();
-        let description = || mprof_record::Channel {
+        let description = || mprof_record::Resource {
             id,
             group: members.local_digest,
             name: runtime::store_text(birth.name),
@@ -173,7 +173,7 @@ impl Registry {
             rank: members.own_rank,
             size: members.local_size,
             remote_size: if members.is_inter { members.peer_count } else { 0 },
-            site: birth.site,
+            path: birth.site,
         };
         let description = (row < MOST_CHANNELS).then(|| rows.push(description(), Priority::Detail)).flatten();
         if description.is_none() {

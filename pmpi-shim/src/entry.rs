@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU16, AtomicUsize, Ordering};
 
 use mprof_probe::loader::{self, Name};
-use mprof_record::functions::{Class, FUNCTIONS, Function, Parameter};
+use mprof_record::layers::mpi::{Class, FUNCTIONS, Function, Parameter};
 
 use crate::abi::{Abi, Family, Mpich, OpenMpi, Standard};
 use crate::arch::{self, Frame};

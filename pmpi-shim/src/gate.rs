@@ -5,7 +5,7 @@ use std::ffi::c_int;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering;
 
-use mprof_record::functions::{Class, FUNCTIONS, Function};
+use mprof_record::layers::mpi::{Class, FUNCTIONS, Function};
 use mprof_record::{Loss, Thread};
 
 use crate::abi::Abi;

@@ -40,7 +40,7 @@ impl Recorder {
     pub fn trace_control(&mut self, function: u16, level: i32) {
         let now = self.clock.now();
         if let Some(tracer) = &mut self.tracer {
-            let blank = Event { site: NONE, channel: NONE, peer: NO_PEER, ..Event::default() };
+            let blank = Event { path: NONE, resource: NONE, peer: NO_PEER, ..Event::default() };
             tracer.push(&Event { start: now, end: now, tag: level, function, ..blank });
         }
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use mprof_probe::loader::{self, Import, List, Object, Symbols};
 use mprof_probe::lock;
-use mprof_record::functions::Class;
+use mprof_record::layers::mpi::Class;
 use mprof_record::{Loss, Phase};
 
 use crate::definitions::{self, Definer, Role};

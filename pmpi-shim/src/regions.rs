@@ -136,8 +136,8 @@ impl Recorder {
             tracer.push(&Event {
                 start,
                 end,
-                site: region,
-                channel: NONE,
+                path: region,
+                resource: NONE,
                 peer: NO_PEER,
                 kind,
                 ..Event::default()

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use mprof_record::{Appender, Loss, NONE, OTHER, Object, Priority, Record, SHARED, Site};
+use mprof_record::{Appender, Loss, NONE, OTHER, Object, Path, Priority, Record, SHARED, Site};
 
 use mprof_probe::index::digest_bytes;
 use mprof_probe::python::Interpreter;
@@ -35,6 +35,7 @@ struct Loaded {
 struct Sites {
     objects: Appender<Object>,
     sites: Appender<Site>,
+    paths: Appender<Path>,
     /// By the digests of path and build id.
     object_rows: BTreeMap<(u64, u64), u32>,
     /// By object, offset and function.
@@ -52,6 +53,7 @@ fn with_sites<T>(record: Record, work: impl FnOnce(&mut Sites) -> T) -> T {
     work(lock(&SITES).get_or_insert_with(|| Sites {
         objects: Appender::new(record, SHARED),
         sites: Appender::new(record, SHARED),
+        paths: Appender::new(record, SHARED),
         object_rows: BTreeMap::new(),
         site_rows: BTreeMap::new(),
         script_rows: BTreeMap::new(),
@@ -153,7 +155,9 @@ pub fn of_script(record: Record, caller: &[u8], file: &[u8], line: u32, function
 impl Sites {
     fn add(&mut self, site: impl FnOnce() -> Site) -> Option<u32> {
         let row = self.sites.next_number();
-        let is_added = row < MOST_SITES && self.sites.push(site(), Priority::Detail).is_some();
+        let is_added = row < MOST_SITES
+            && self.sites.push(site(), Priority::Detail).is_some()
+            && self.paths.push(Path { site: row, callers: OTHER }, Priority::Detail).is_some();
         if !is_added {
             runtime::note(Loss::Sites);
         }

@@ -80,15 +80,15 @@ impl Tables {
                 .find_or_add(Slot { key, least_ticks: Counter::new(u64::MAX), ..Slot::default() }, limit)
         };
         let spill = |loss| move || runtime::note(loss);
-        let channel = if key.channel == NONE { NONE } else { OTHER };
+        let channel = if key.resource == NONE { NONE } else { OTHER };
         add(key, MOST_SLOTS_WITH_CHANNEL)
             .or_else(|| {
-                (channel != key.channel).then(spill(Loss::Channels));
-                add(SlotKey { channel, ..key }, MOST_SLOTS)
+                (channel != key.resource).then(spill(Loss::Channels));
+                add(SlotKey { resource: channel, ..key }, MOST_SLOTS)
             })
             .or_else(|| {
                 spill(Loss::Slots)();
-                add(SlotKey { site: OTHER, channel, region: NONE, ..key }, usize::MAX)
+                add(SlotKey { path: OTHER, resource: channel, region: NONE, ..key }, usize::MAX)
             })
             .unwrap_or_else(|| {
                 spill(Loss::Threads)();

@@ -136,9 +136,9 @@ impl<'a> Tally<'a> {
     #[inline(always)]
     pub fn enter(&mut self, channel: u32) {
         let row = self.row;
-        row.site.set(self.place.site.get());
+        row.path.set(self.place.site.get());
         row.function.set(self.function.into());
-        row.channel.set(channel);
+        row.resource.set(channel);
         row.peer_count.set(self.awaited.0);
         self.start = self.now();
         row.call_start.publish(self.start);
@@ -196,8 +196,8 @@ impl<'a> Tally<'a> {
                 sent,
                 received,
                 request,
-                site,
-                channel,
+                path: site,
+                resource: channel,
                 peer,
                 tag,
                 count,
@@ -296,7 +296,8 @@ fn have_one_size_class(a: u64, b: u64) -> bool {
 fn other_slot(recorder: &mut Recorder, place: &Place, function: u16, kind: u64, bytes: u64) -> &'static Slot {
     let (channel, size_class, role) = ((kind >> 8) as u32, size_class(bytes), kind as u8);
     let (site, region) = (place.site.get(), recorder.regions.innermost);
-    let slot = recorder.tables.slot(SlotKey { site, channel, region, function, size_class, role });
+    let slot =
+        recorder.tables.slot(SlotKey { path: site, resource: channel, region, function, size_class, role });
     place.slot.set(LastSlot { kind, bytes, slot });
     slot
 }

@@ -59,7 +59,7 @@ impl Tracer {
             return self.begin_run(poll);
         }
         let has_room = self.polls.len() < MOST_POLLING_SITES;
-        match self.polls.iter_mut().find(|event| (event.site, event.channel) == (poll.site, poll.channel)) {
+        match self.polls.iter_mut().find(|event| (event.path, event.resource) == (poll.path, poll.resource)) {
             Some(event) if event.count < u32::MAX => {
                 event.count += 1;
                 event.end += gap + (poll.end - poll.start);

@@ -15,7 +15,7 @@ impl Keyed for Slot {
     #[inline(always)]
     fn hash(key: SlotKey) -> u64 {
         let kind = u64::from(key.function) << 16 | u64::from(key.size_class) << 8 | u64::from(key.role);
-        mix(mix(u64::from(key.site) << 32 | kind) ^ (u64::from(key.channel) << 20) ^ u64::from(key.region))
+        mix(mix(u64::from(key.path) << 32 | kind) ^ (u64::from(key.resource) << 20) ^ u64::from(key.region))
     }
 }
 

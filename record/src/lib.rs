@@ -1,15 +1,16 @@
-//! The table of MPI functions and the layout of a rank's shared memory.
+//! The table of layers, with their functions, and the layout of a rank's shared memory.
 //!
 //! The shim writes a [`Record`] and the keeper reads it. Both come from one `mprof` binary, so this
 //! layout may change freely; only the files that the keeper writes are a stable format.
 
 mod cell;
 pub mod clock;
-pub mod functions;
 pub mod handover;
 mod header;
+pub mod layers;
 mod marker;
 mod memory;
+pub mod python;
 mod rows;
 pub mod samples;
 pub mod trace;

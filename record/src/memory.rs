@@ -25,7 +25,9 @@ const MOST_TRIES_FOR_A_TEXT: usize = 1000;
 pub enum Table {
     Object = 1,
     Site,
-    Channel,
+    Caller,
+    Path,
+    Resource,
     Region,
     Slot,
     Stretch,

@@ -1,6 +1,6 @@
 //! The rows of the record's tables. Times are ticks; a row's number is its position in its table.
 //!
-//! Objects, sites, channels and regions are shared by all threads. The other tables exist once per
+//! Objects, sites, callers, paths, resources and regions are shared by all threads. The other tables exist once per
 //! thread, and pass to a new thread when theirs exits. A row is published before any row refers to it,
 //! so a reader takes the per-thread tables first.
 
@@ -38,7 +38,7 @@ pub struct Object {
     pub modified_unix_ns: u64,
 }
 
-/// An MPI function and the place that calls it.
+/// A function and the place that calls it.
 #[derive(Debug, Default)]
 #[repr(C)]
 pub struct Site {
@@ -46,7 +46,7 @@ pub struct Site {
     pub offset: u64,
     /// [`NONE`] for Python code and for addresses outside every object.
     pub object: u32,
-    /// An index into [`crate::functions::FUNCTIONS`].
+    /// The number of a [`crate::layers::Function`].
     pub function: u32,
     /// For Python code: the calling function, its file and the line.
     pub script_function: Text,
@@ -54,8 +54,31 @@ pub struct Site {
     pub script_line: u32,
 }
 
-/// The values of [`Channel::kind`].
-pub mod channel_kind {
+/// A frame further out than a site. Callers form a tree, in which a parent comes before its children.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct Caller {
+    /// As for a [`Site`].
+    pub offset: u64,
+    pub object: u32,
+    /// The next frame outwards: [`NONE`] at the thread's start, [`OTHER`] where it is unknown.
+    pub parent: u32,
+    pub script_function: Text,
+    pub script_file: Text,
+    pub script_line: u32,
+}
+
+/// A site, with the chain of frames that led to it.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct Path {
+    pub site: u32,
+    /// The innermost of them; else as [`Caller::parent`].
+    pub callers: u32,
+}
+
+/// The values of [`Resource::kind`].
+pub mod resource_kind {
     pub const COMMUNICATOR: u32 = 0;
     pub const INTERCOMMUNICATOR: u32 = 1;
     pub const WINDOW: u32 = 2;
@@ -65,7 +88,7 @@ pub mod channel_kind {
 /// What a call works on: a communicator, a window or a file. All openings of one file name share a row.
 #[derive(Debug, Default)]
 #[repr(C)]
-pub struct Channel {
+pub struct Resource {
     /// The same on every member.
     pub id: u64,
     /// A hash of the local group's members, which tells the sides of an intercommunicator apart.
@@ -76,8 +99,8 @@ pub struct Channel {
     pub rank: u32,
     pub size: u32,
     pub remote_size: u32,
-    /// The site that made it, or [`NONE`].
-    pub site: u32,
+    /// The path that made it, or [`NONE`].
+    pub path: u32,
 }
 
 /// A named region, within its parent or [`NONE`].
@@ -104,10 +127,10 @@ pub mod role {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(C)]
 pub struct SlotKey {
-    /// A site, or [`OTHER`].
-    pub site: u32,
-    /// A channel, [`NONE`] or [`OTHER`]. A completion call takes that of its first request.
-    pub channel: u32,
+    /// A path, or [`OTHER`].
+    pub path: u32,
+    /// A resource, [`NONE`] or [`OTHER`]. A completion call takes that of its first request.
+    pub resource: u32,
     /// The innermost region, or [`NONE`].
     pub region: u32,
     pub function: u16,
@@ -135,7 +158,7 @@ pub struct Slot {
 #[derive(Debug, Default)]
 #[repr(C)]
 pub struct Stretch {
-    /// Sites, or [`OTHER`].
+    /// Paths, or [`OTHER`].
     pub after: u32,
     pub before: u32,
     pub count: Counter,
@@ -196,9 +219,9 @@ pub struct Thread {
     /// is the sequence lock of the fields up to `peers`.
     pub call_start: Counter,
     /// These describe the present call, or the last one.
-    pub site: Word,
+    pub path: Word,
     pub function: Word,
-    pub channel: Word,
+    pub resource: Word,
     pub tag: Word,
     /// Of whom the call may wait for; it can exceed [`NAMED_PEERS`].
     pub peer_count: Word,
@@ -226,9 +249,9 @@ pub struct Position {
     pub call_start: Option<u64>,
     pub last_end: u64,
     pub polling_since: Option<u64>,
-    pub site: u32,
+    pub path: u32,
     pub function: u32,
-    pub channel: u32,
+    pub resource: u32,
     pub region: u32,
     pub tag: i32,
     pub peers: Vec<i32>,
@@ -246,9 +269,9 @@ impl Thread {
                 call_start: Some(start).filter(|&start| start != 0),
                 last_end,
                 polling_since: Some(self.polling_since.get()).filter(|&since| since != 0),
-                site: self.site.get(),
+                path: self.path.get(),
                 function: self.function.get(),
-                channel: self.channel.get(),
+                resource: self.resource.get(),
                 region: self.region.get(),
                 tag: self.tag.get() as i32,
                 peers: self.peers.iter().take(peer_count).map(|peer| peer.get() as i32).collect(),
@@ -272,4 +295,4 @@ macro_rules! tables {
         }
     )*};
 }
-tables!(Object, Site, Channel, Region, Slot, Stretch, Peer, Visit, Thread);
+tables!(Object, Site, Caller, Path, Resource, Region, Slot, Stretch, Peer, Visit, Thread);

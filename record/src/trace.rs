@@ -8,7 +8,7 @@ use crate::{Block, Counter, Record};
 pub mod kind {
     /// A call that moved no message of its own, such as a wait, a probe or file I/O.
     pub const PLAIN: u8 = 0;
-    /// `count` failed polls from one site. Where a loop polls from several, they share its span in turn.
+    /// `count` failed polls from one path. Where a loop polls from several, they share its span in turn.
     pub const FAILED_POLLS: u8 = 1;
     /// A message left for `peer`. With a `request`, a [`SEND_DONE`] follows.
     pub const SEND: u8 = 2;
@@ -17,7 +17,7 @@ pub mod kind {
     /// A non-blocking receive was posted. A [`RECEIVE_DONE`] or a [`CANCELLED`] may follow.
     pub const POST: u8 = 4;
     pub const SEND_DONE: u8 = 5;
-    /// `channel`, `peer`, `tag` and `received` are those of the message.
+    /// `resource`, `peer`, `tag` and `received` are those of the message.
     pub const RECEIVE_DONE: u8 = 6;
     pub const CANCELLED: u8 = 7;
     /// `peer` is the root, if any. With a `request`, a [`COLLECTIVE_DONE`] follows.
@@ -25,14 +25,14 @@ pub mod kind {
     pub const COLLECTIVE_DONE: u8 = 9;
     /// One-sided access to the target `peer`.
     pub const ONE_SIDED: u8 = 10;
-    /// `site` holds the region's number.
+    /// `path` holds the region's number.
     pub const REGION_BEGIN: u8 = 11;
     pub const REGION_END: u8 = 12;
     /// A non-blocking file access completed; `sent` and `received` belong to the call that began it.
     pub const FILE_DONE: u8 = 13;
 }
 
-/// A call, or a part of one. A call's parts come just before it, with the same times and site:
+/// A call, or a part of one. A call's parts come just before it, with the same times and path:
 /// `MPI_Sendrecv` is a [`kind::SEND`] part and a [`kind::RECEIVE`] call; `MPI_Waitall` is a part for each
 /// request and a [`kind::PLAIN`] call. Each byte appears in one event only.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,8 +45,8 @@ pub struct Event {
     /// Unique in the rank; 0 for a blocking call, and for a send that the library finished at once.
     /// The low 16 bits are the number of the thread that began it, the rest that thread's count.
     pub request: u64,
-    pub site: u32,
-    pub channel: u32,
+    pub path: u32,
+    pub resource: u32,
     /// A world rank, or one of [`crate::NO_PEER`], [`crate::ANY_PEER`] and [`crate::FOREIGN_PEER`].
     /// A send or receive with no peer is no message.
     pub peer: i32,

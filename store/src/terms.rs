@@ -1,7 +1,7 @@
 //! The words that rank files and profiles share. Files hold them by name, never by number.
 
 use bitcode::{Decode, Encode};
-use mprof_record::functions::{FUNCTIONS, Parameter, Rule};
+use mprof_record::layers::mpi::{FUNCTIONS, Parameter, Rule};
 use serde::{Deserialize, Serialize};
 
 pub use mprof_record::{ANY_PEER, FOREIGN_PEER, NO_PEER, NONE, OTHER};
@@ -56,7 +56,7 @@ pub enum Role {
 
 macro_rules! classes {
     ($($class:ident),*) => {
-        /// What an MPI function does; [`mprof_record::functions::Class`] describes each.
+        /// What an MPI function does; [`mprof_record::layers::mpi::Class`] describes each.
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Encode, Decode)]
         #[serde(rename_all = "snake_case")]
         pub enum Class {
@@ -65,11 +65,11 @@ macro_rules! classes {
             Local,
         }
 
-        impl From<mprof_record::functions::Class> for Class {
-            fn from(class: mprof_record::functions::Class) -> Self {
+        impl From<mprof_record::layers::mpi::Class> for Class {
+            fn from(class: mprof_record::layers::mpi::Class) -> Self {
                 match class {
-                    $(mprof_record::functions::Class::$class => Self::$class,)*
-                    mprof_record::functions::Class::Local => Self::Local,
+                    $(mprof_record::layers::mpi::Class::$class => Self::$class,)*
+                    mprof_record::layers::mpi::Class::Local => Self::Local,
                 }
             }
         }

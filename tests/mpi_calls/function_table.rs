@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mprof_record::functions::FUNCTIONS;
+use mprof_record::layers::mpi::FUNCTIONS;
 
 use super::known::{exports, library_file};
 use crate::support::{Build, Cmd, Mpi, Scratch};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 
-use mprof_record::functions::{Class, FUNCTIONS};
+use mprof_record::layers::mpi::{Class, FUNCTIONS};
 use serde_json::Value;
 
 use crate::outside_mpi::missed;

@@ -121,7 +121,7 @@ impl<'a> Steps<'a> {
             start,
             end: end.unwrap_or(self.rank.file.progress.wall_end),
             function,
-            site,
+            path: site,
             kind: kind::UNFINISHED,
             ..Event::default()
         }))

@@ -29,7 +29,7 @@ const LATENCY_NS: u64 = 2_000;
 fn event(kind: u8, start: u64, end: u64, peer: i32, request: u64) -> Event {
     let kinds = [kind::SEND, kind::RECEIVE, kind::COLLECTIVE, kind::POST, kind::RECEIVE_DONE, kind::PLAIN];
     let function = kinds.iter().position(|&known| known == kind).unwrap_or(0) as u16;
-    Event { kind, function, site: function.into(), start, end, peer, request, count: 1, ..Event::default() }
+    Event { kind, function, path: function.into(), start, end, peer, request, count: 1, ..Event::default() }
 }
 
 /// Writes a trace for each list of events, as a node whose clock shows `shown(rank, true time)` would.
@@ -51,7 +51,11 @@ fn write(folder: &Path, ranks: &[Vec<Event>], length: u64, shown: impl Fn(usize,
         }
         frames.definitions(&Definitions {
             functions: (0..)
-                .zip(FUNCTIONS.map(|(name, class)| Function { name: name.into(), class }))
+                .zip(FUNCTIONS.map(|(name, class)| Function {
+                    name: name.into(),
+                    class,
+                    layer: "mpi".into(),
+                }))
                 .collect(),
             channels: vec![(0, Channel { rank, size: world_size, ..Channel::default() })],
             ..Definitions::default()

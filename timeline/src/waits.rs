@@ -161,7 +161,7 @@ impl WaitTotals {
             _ => (start, Cause::LateSender),
         };
         let has_returned = own.kind != kind::UNFINISHED || class == Class::Poll;
-        let key = has_returned.then_some(Key { thread, site: own.site, function: step.function });
+        let key = has_returned.then_some(Key { thread, site: own.path, function: step.function });
         Some(Rc::new(Call { sums: Rc::clone(&self.0), key, row, start, end, waited: Cell::new(waited) }))
     }
 

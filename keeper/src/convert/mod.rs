@@ -9,7 +9,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 use mprof_record::clock::Clock;
-use mprof_record::functions::FUNCTIONS;
+use mprof_record::layers;
 use mprof_record::{Header, Phase, Record, Slot};
 use mprof_store::rank::{Function, RankFile};
 use mprof_store::terms::{Line, State};
@@ -76,8 +76,8 @@ struct Functions {
 impl Functions {
     fn row(&mut self, number: u32) -> u32 {
         *self.row_of.entry(number).or_insert_with(|| {
-            self.rows.push(match FUNCTIONS.get(number as usize) {
-                Some(function) => Function { name: function.name.into(), class: function.class.into() },
+            self.rows.push(match layers::Function::numbered(number as usize) {
+                Some(function) => function.into(),
                 None => Function { name: "unknown".into(), ..Function::default() },
             });
             self.rows.len() as u32 - 1
@@ -127,6 +127,9 @@ pub fn fill(record: Record, otherwise: State, file: &mut RankFile) {
     positions::fill(&positions, time, header.paused_since.get() != 0, &mut functions, file);
     file.regions = tables::regions(record, time, wall.unpaused);
     file.channels = tables::channels(record);
+    file.paths = tables::paths(record);
+    tables::find_sites(file);
+    file.callers = tables::callers(record);
     file.sites = tables::sites(record, &mut functions);
     file.objects = tables::objects(record);
     file.functions = functions.rows;

@@ -1,6 +1,6 @@
 //! Where each thread is now, and the time of the calls that have not returned.
 
-use mprof_record::functions::{Class, FUNCTIONS};
+use mprof_record::layers::mpi::{Class, FUNCTIONS};
 use mprof_record::{NO_PEER, Position, Record, Thread};
 use mprof_store::rank::{self, Awaited, Doing, Peer, RankFile, Slot};
 use mprof_store::terms::Role;
@@ -61,7 +61,7 @@ pub fn fill(
     file: &mut RankFile,
 ) {
     for &(thread, ref position) in positions {
-        let Position { site, channel, region, tag, has_more_peers, .. } = *position;
+        let Position { path: site, resource: channel, region, tag, has_more_peers, .. } = *position;
         let function = functions.row(position.function);
         let (doing, since) = doing(position, time);
         let for_ns = time.ns_since(since);
@@ -71,6 +71,7 @@ pub fn fill(
             for_ns,
             function,
             site,
+            path: None,
             channel,
             tag,
             has_more_peers,

@@ -1,10 +1,12 @@
-//! Copies the record's tables. Objects, sites, channels and regions keep their row numbers.
+//! Copies the record's tables. Objects, sites, callers, paths, channels and regions keep their row numbers.
 
 use std::collections::BTreeMap;
 
 use mprof_record as record;
-use mprof_record::{Record, Text, channel_kind, handle_kind, role};
-use mprof_store::rank::{Channel, Handles, Object, Peer, Region, Site, Slot, Stretch};
+use mprof_record::{Record, Text, handle_kind, resource_kind, role};
+use mprof_store::rank::{
+    Caller, Channel, Handles, Object, Path, Peer, RankFile, Region, Site, Slot, Stretch,
+};
 use mprof_store::terms::{ChannelKind, Role};
 
 use super::{Functions, Time};
@@ -24,8 +26,9 @@ pub fn slots(record: Record, time: Time, functions: &mut Functions) -> Vec<Slot>
         (calls | ticks | bytes_sent | bytes_received != 0).then(|| Slot {
             thread,
             function: functions.row(key.function.into()),
-            site: key.site,
-            channel: key.channel,
+            site: key.path,
+            path: None,
+            channel: key.resource,
             region: key.region,
             size_class: key.size_class,
             role: match key.role {
@@ -51,6 +54,8 @@ pub fn stretches(record: Record, time: Time) -> Vec<Stretch> {
         thread,
         after: stretch.after,
         before: stretch.before,
+        after_path: None,
+        before_path: None,
         count: stretch.count.get(),
         total_ns: time.ns(stretch.ticks.get()),
         squared_ns: f64::from_bits(stretch.squared_ticks.get()) * time.nanoseconds_per_tick.powi(2),
@@ -110,20 +115,50 @@ pub fn regions(record: Record, time: Time, wall_ticks: u64) -> Vec<Region> {
 }
 
 pub fn channels(record: Record) -> Vec<Channel> {
-    let copy = |(_, channel): (u32, &record::Channel)| Channel {
+    let copy = |(_, channel): (u32, &record::Resource)| Channel {
         id: channel.id,
         group: channel.group,
         kind: match channel.kind {
-            channel_kind::INTERCOMMUNICATOR => ChannelKind::Intercommunicator,
-            channel_kind::WINDOW => ChannelKind::Window,
-            channel_kind::FILE => ChannelKind::File,
+            resource_kind::INTERCOMMUNICATOR => ChannelKind::Intercommunicator,
+            resource_kind::WINDOW => ChannelKind::Window,
+            resource_kind::FILE => ChannelKind::File,
             _ => ChannelKind::Communicator,
         },
         name: text(record, &channel.name),
         rank: channel.rank,
         size: channel.size,
         remote_size: channel.remote_size,
-        site: channel.site,
+        site: channel.path,
+    };
+    record.rows().map(copy).collect()
+}
+
+pub fn paths(record: Record) -> Vec<Path> {
+    record.rows().map(|(_, &record::Path { site, callers })| Path { site, callers }).collect()
+}
+
+/// Until the paths have been read, which must come after all that refers to them, a path stands in for its site.
+pub fn find_sites(file: &mut RankFile) {
+    let find = |site: &mut u32| {
+        let path = file.paths.get(*site as usize)?;
+        Some(std::mem::replace(site, path.site))
+    };
+    file.slots.iter_mut().for_each(|slot| slot.path = find(&mut slot.site));
+    file.positions.iter_mut().for_each(|position| position.path = find(&mut position.site));
+    file.channels.iter_mut().for_each(|channel| _ = find(&mut channel.site));
+    for stretch in &mut file.stretches {
+        (stretch.after_path, stretch.before_path) = (find(&mut stretch.after), find(&mut stretch.before));
+    }
+}
+
+pub fn callers(record: Record) -> Vec<Caller> {
+    let copy = |(_, caller): (u32, &record::Caller)| Caller {
+        parent: caller.parent,
+        object: caller.object,
+        offset: caller.offset,
+        script_function: text(record, &caller.script_function),
+        script_file: text(record, &caller.script_file),
+        script_line: caller.script_line,
     };
     record.rows().map(copy).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mprof_record::functions::FUNCTIONS;
+use mprof_record::layers::mpi::FUNCTIONS;
 use rustc_hash::FxHashMap;
 
 use super::image::Image;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mprof_record::functions::FUNCTIONS;
+use mprof_record::layers::mpi::FUNCTIONS;
 use mprof_record::samples::PERIOD_NS;
 use mprof_store::rank::{Activity, Frame, Missed, RankFile, Samples};
 use mprof_store::terms::{NONE, OTHER, Role};

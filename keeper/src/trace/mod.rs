@@ -8,7 +8,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use std::time::Duration;
 
 use mprof_record::clock::Clock;
-use mprof_record::functions::{Class, FUNCTIONS};
+use mprof_record::layers::{Class, FUNCTION_COUNT, Function};
 use mprof_record::trace::Ring;
 use mprof_record::{Block, Record, Thread};
 use mprof_store::rank::{self, RankFile};
@@ -74,7 +74,7 @@ impl Tracer {
         let window = settings.window.unwrap_or_default();
         let from = if window.from_s > 0.0 { ticks(window.from_s) } else { 0 };
         let store = Store::new(&identity, from, window.to_s.map_or(u64::MAX, ticks), settings.limit_bytes);
-        let defined = Defined { functions: vec![false; FUNCTIONS.len()], ..Defined::default() };
+        let defined = Defined { functions: vec![false; FUNCTION_COUNT], ..Defined::default() };
         Self { record, lanes: BTreeMap::new(), searched_at: None, last_drained: 0, store, defined }
     }
 
@@ -171,8 +171,8 @@ impl Lane {
     /// The present call or run of polls, with a moment at which no event had yet closed it.
     fn open_call(&self) -> Option<(u64, Unfinished)> {
         let position = self.thread.position().filter(|_| self.thread.thread_id.get() != 0)?;
-        let (function, site) = (position.function as u16, position.site);
-        let is_poll = FUNCTIONS.get(usize::from(function))?.class == Class::Poll;
+        let (function, site) = (position.function as u16, position.path);
+        let is_poll = Function::numbered(function.into())?.class == Class::Poll;
         let start = position.polling_since.filter(|_| is_poll).or(position.call_start)?;
         // Between two polls, nothing says that another will come.
         let end = position.call_start.is_none().then_some(position.last_end);
@@ -191,10 +191,8 @@ impl Defined {
                 .map(|(at, row)| (at, copy(row)))
                 .collect()
         }
-        let functions = (0..FUNCTIONS.len()).filter(|&at| is_function_used[at] && !self.functions[at]);
-        let functions = functions.map(|at| {
-            (at as u16, rank::Function { name: FUNCTIONS[at].name.into(), class: FUNCTIONS[at].class.into() })
-        });
+        let functions = (0..FUNCTION_COUNT).filter(|&at| is_function_used[at] && !self.functions[at]);
+        let functions = functions.filter_map(|at| Some((at as u16, Function::numbered(at)?.into())));
         // A communicator may be named at any time.
         let channels =
             (0..).zip(&file.channels).filter(|&(at, row)| self.channels.get(at as usize) != Some(row));

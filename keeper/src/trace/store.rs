@@ -1,6 +1,6 @@
 //! Decides which events the window and the size limit let through, compresses those, and counts the rest.
 
-use mprof_record::functions::FUNCTIONS;
+use mprof_record::layers::FUNCTION_COUNT;
 use mprof_store::trace::{Encoder, Event, Frames, Identity, Progress, Skipped, kind};
 use rustc_hash::FxHashMap;
 
@@ -54,7 +54,7 @@ impl Store {
             full_at: None,
             progress: Progress::default(),
             skipped: FxHashMap::default(),
-            is_function_used: vec![false; FUNCTIONS.len()],
+            is_function_used: vec![false; FUNCTION_COUNT],
         }
     }
 
@@ -132,12 +132,12 @@ impl Store {
     fn skip(&mut self, stream: &mut Stream, event: &Event) {
         self.progress.outside_window += 1;
         let key = match event.kind {
-            kind::SEND => (kind::SEND, event.channel, event.peer, event.tag),
-            kind::RECEIVE | kind::RECEIVE_DONE => (kind::RECEIVE, event.channel, event.peer, event.tag),
-            kind::COLLECTIVE => (kind::COLLECTIVE, event.channel, 0, 0),
+            kind::SEND => (kind::SEND, event.resource, event.peer, event.tag),
+            kind::RECEIVE | kind::RECEIVE_DONE => (kind::RECEIVE, event.resource, event.peer, event.tag),
+            kind::COLLECTIVE => (kind::COLLECTIVE, event.resource, 0, 0),
             kind::REGION_BEGIN => return stream.early_regions.push(*event),
             kind::REGION_END => {
-                let depth = stream.early_regions.iter().rposition(|begin| begin.site == event.site);
+                let depth = stream.early_regions.iter().rposition(|begin| begin.path == event.path);
                 return stream.early_regions.truncate(depth.unwrap_or(usize::MAX));
             }
             _ => return,

@@ -3,8 +3,8 @@
 use std::ffi::c_int;
 use std::rc::Rc;
 
-use mprof_record::functions::Parameter::{self, *};
-use mprof_record::functions::{self, Mode, Shape};
+use mprof_record::layers::mpi::Parameter::{self, *};
+use mprof_record::layers::mpi::{self, Mode, Shape};
 use mprof_record::trace::kind;
 use mprof_record::{NO_PEER, role};
 
@@ -128,7 +128,7 @@ impl Rule for Collective {
     #[inline(always)]
     fn count<A: Abi>(mut call: Call<'_, A>) -> c_int {
         let arguments = call.arguments;
-        let functions::Rule::Collective(shape) = arguments.row.rule else { return arguments.forward() };
+        let mpi::Rule::Collective(shape) = arguments.row.rule else { return arguments.forward() };
         let result = call.forward();
         // Without the members we could not tell which arguments are significant.
         if unlikely(result != SUCCESS) || call.tally.is_on_stranger() {

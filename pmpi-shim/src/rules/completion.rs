@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use mprof_record::functions::Parameter::*;
-use mprof_record::functions::{self, Class, Completion};
+use mprof_record::layers::mpi::Parameter::*;
+use mprof_record::layers::mpi::{self, Class, Completion};
 use mprof_record::trace::kind;
 use mprof_record::{ANY_PEER, NO_PEER, NONE, handle_kind, role};
 
@@ -94,7 +94,7 @@ impl Rule for Complete {
     #[inline(always)]
     fn count<A: Abi>(mut call: Call<'_, A>) -> c_int {
         let arguments = call.arguments;
-        let functions::Rule::Complete(completion) = arguments.row.rule else { return arguments.forward() };
+        let mpi::Rule::Complete(completion) = arguments.row.rule else { return arguments.forward() };
         let (count, is_concurrent) = (arguments.request_count(), call.tally.is_concurrent());
         if !call.tally.recorder.scratch.make_room(count) {
             return arguments.forward();

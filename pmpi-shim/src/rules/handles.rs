@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::ffi::c_int;
 use std::sync::Mutex;
 
-use mprof_record::functions::Parameter::*;
-use mprof_record::functions::{self};
 use mprof_record::handle_kind;
+use mprof_record::layers::mpi as functions;
+use mprof_record::layers::mpi::Parameter::*;
 
 use super::Rule;
 use crate::abi::Abi;

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
-use mprof_record::functions::Parameter::*;
+use mprof_record::layers::mpi::Parameter::*;
 use mprof_record::{Header, NONE, Phase, handover, role};
 
 use super::Rule;

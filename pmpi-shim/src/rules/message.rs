@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use mprof_record::functions::Mode;
-use mprof_record::functions::Parameter::*;
+use mprof_record::layers::mpi::Mode;
+use mprof_record::layers::mpi::Parameter::*;
 use mprof_record::trace::kind;
 use mprof_record::{Loss, NO_PEER, role};
 

@@ -20,7 +20,7 @@ pub use file::{FileAccess, FileEnd};
 pub use handles::{CommitType, Free, FreeType, Make, Rename};
 pub use lifecycle::{Abort, Control, Finalize, Initialize};
 pub use message::{Message, Probe};
-use mprof_record::functions::Parameter;
+use mprof_record::layers::mpi::Parameter;
 pub use one_sided::OneSided;
 pub use persistent::{Activate, FreeRequest};
 

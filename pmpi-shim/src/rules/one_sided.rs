@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use mprof_record::functions::Parameter::*;
+use mprof_record::layers::mpi::Parameter::*;
 use mprof_record::trace::kind;
 use mprof_record::{NO_PEER, role};
 

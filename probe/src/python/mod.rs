@@ -3,13 +3,12 @@
 //! A thread's own frames stand still while it is in a C function. So for the versions whose frames we know,
 //! we read them without the interpreter's lock, which another thread may hold for long.
 
-mod frames;
 mod lifetimes;
 
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::OnceLock;
 
-use frames::Layout;
+use mprof_record::python::{Layout, Memory, Step};
 
 use crate::loader::{self, Name, Symbols};
 
@@ -100,6 +99,22 @@ unsafe fn field<T: Copy>(start: usize, offset: usize) -> T {
     unsafe { *((start + offset) as *const T) }
 }
 
+/// Only for the frames of the calling thread.
+struct OwnMemory;
+
+impl Memory for OwnMemory {
+    #[inline(always)]
+    fn word(&mut self, address: usize) -> Option<usize> {
+        // SAFETY: a thread's frames stand still while it is in a C function, and their pointers are valid.
+        Some(unsafe { field(address, 0) })
+    }
+}
+
+/// `version` begins as in "3.12.1".
+fn minor_version(version: &CStr) -> Option<u32> {
+    version.to_str().ok()?.strip_prefix("3.")?.split('.').next()?.parse().ok()
+}
+
 /// An entry of a type's table of members.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -154,8 +169,8 @@ impl Interpreter {
                 found.map(|member| member.offset)
             };
             let (name_offset, file_offset) = (offset_of(c"co_name")?, offset_of(c"co_filename")?);
-            let layout =
-                Layout::of(CStr::from_ptr((queries.Py_GetVersion)()), field(fields, TYPE_BASIC_SIZE));
+            let layout = minor_version(CStr::from_ptr((queries.Py_GetVersion)()))
+                .and_then(|minor| Layout::of(minor, field(fields, TYPE_BASIC_SIZE)));
             let access = match layout.filter(|_| header_bytes == USUAL_HEADER_BYTES) {
                 Some(layout) => Access::Direct(layout),
                 None if python.definition(FREE_THREADING_MARK).is_some() => {
@@ -177,9 +192,12 @@ impl Interpreter {
             let thread =
                 Some((self.queries.PyGILState_GetThisThreadState)()).filter(|&thread| thread != 0)?;
             match &self.access {
-                Access::Direct(layout) => {
-                    layout.position(thread, self.code_type).map(|(code, offset)| Position { code, offset })
-                }
+                Access::Direct(layout) => match layout.steps(OwnMemory, thread).next()? {
+                    Step::Code { code, offset } if field::<usize>(code, 8) == self.code_type => {
+                        Some(Position { code, offset })
+                    }
+                    _ => None,
+                },
                 Access::IfLocked(locking) if (locking.PyGILState_Check)() == 0 => None,
                 Access::IfLocked(locking) | Access::Attached(locking) => locking.position(),
             }

@@ -131,7 +131,7 @@ impl Model {
             command: vec![Line { text: "./stencil".into() }, Line { text: "--steps=1000".into() }],
             functions: FUNCTIONS
                 .iter()
-                .map(|&(name, class, ..)| Function { name: name.into(), class })
+                .map(|&(name, class, ..)| Function { name: name.into(), class, layer: "mpi".into() })
                 .collect(),
             objects: vec![Object {
                 path: "/nonexistent/stencil".into(),

@@ -1,6 +1,7 @@
 //! A rank file's tables of MPI calls. A reference to a row may also be `NONE` or `OTHER`.
 
 use bitcode::{Decode, Encode};
+use mprof_record::layers;
 use serde::{Deserialize, Serialize};
 
 use crate::terms::{ChannelKind, Class, Role};
@@ -9,6 +10,16 @@ use crate::terms::{ChannelKind, Class, Role};
 pub struct Function {
     pub name: String,
     pub class: Class,
+    /// The name of its layer. Format 1 knows only MPI, and leaves it empty.
+    #[serde(default)]
+    pub layer: String,
+}
+
+impl From<layers::Function> for Function {
+    fn from(function: layers::Function) -> Self {
+        let layer = function.layer.description().name.into();
+        Self { name: function.name.into(), class: function.class.into(), layer }
+    }
 }
 
 /// A program or shared library.
@@ -34,6 +45,27 @@ pub struct Site {
     pub script_line: u32,
 }
 
+/// A frame further out than a site. A parent comes before its children.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
+pub struct Caller {
+    /// The next frame outwards: `NONE` at the thread's start, `OTHER` where it is unknown.
+    pub parent: u32,
+    /// These are as for a [`Site`].
+    pub object: u32,
+    pub offset: u64,
+    pub script_function: String,
+    pub script_file: String,
+    pub script_line: u32,
+}
+
+/// A site, with the chain of frames that led to it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
+pub struct Path {
+    pub site: u32,
+    /// The innermost of them; else as [`Caller::parent`].
+    pub callers: u32,
+}
+
 /// A communicator, window or file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct Channel {
@@ -56,6 +88,8 @@ pub struct Slot {
     pub thread: u32,
     pub function: u32,
     pub site: u32,
+    /// Absent in format 1, and where `site` is `OTHER`.
+    pub path: Option<u32>,
     pub channel: u32,
     /// The innermost region.
     pub region: u32,
@@ -77,6 +111,9 @@ pub struct Stretch {
     pub thread: u32,
     pub after: u32,
     pub before: u32,
+    /// As [`Slot::path`]. Two sites have a row for each pair of their paths.
+    pub after_path: Option<u32>,
+    pub before_path: Option<u32>,
     pub count: u64,
     pub total_ns: u64,
     pub squared_ns: f64,
@@ -120,6 +157,7 @@ pub struct Position {
     pub for_ns: u64,
     pub function: u32,
     pub site: u32,
+    pub path: Option<u32>,
     pub channel: u32,
     pub tag: i32,
     /// It may wait for more peers than `awaited` names.

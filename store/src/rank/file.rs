@@ -76,6 +76,7 @@ fn check(file: &RankFile) -> Checked {
     }
     refer! {
         sites.function -> functions, sites.object -> objects,
+        callers.object -> objects, paths.site -> sites, paths.callers -> callers,
         channels.site -> sites,
         slots.function -> functions, slots.site -> sites, slots.channel -> channels, slots.region -> regions,
         stretches.after -> sites, stretches.before -> sites,
@@ -85,6 +86,12 @@ fn check(file: &RankFile) -> Checked {
     }
     let script_lines = file.frames.iter().filter_map(|frame| frame.script_line);
     strictly_within("frames.script_line", script_lines, file.script_lines.len())?;
+    let paths = file.paths.len();
+    strictly_within("slots.path", file.slots.iter().filter_map(|slot| slot.path), paths)?;
+    strictly_within("positions.path", file.positions.iter().filter_map(|position| position.path), paths)?;
+    let ends = file.stretches.iter().flat_map(|stretch| [stretch.after_path, stretch.before_path]);
+    strictly_within("a path of stretches", ends.flatten(), paths)?;
+    parents_come_first("callers.parent", file.callers.iter().map(|caller| caller.parent))?;
     strictly_within("slots.size_class", file.slots.iter().map(|slot| slot.size_class.into()), 65)?;
     forest("regions.parent", file.regions.iter().map(|region| region.parent))?;
     parents_come_first("frames.parent", file.frames.iter().map(|frame| frame.parent))

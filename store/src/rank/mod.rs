@@ -27,6 +27,8 @@ pub struct RankFile {
     pub functions: Vec<Function>,
     pub objects: Vec<Object>,
     pub sites: Vec<Site>,
+    pub callers: Vec<Caller>,
+    pub paths: Vec<Path>,
     pub channels: Vec<Channel>,
     pub slots: Vec<Slot>,
     pub stretches: Vec<Stretch>,

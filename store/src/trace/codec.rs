@@ -41,9 +41,9 @@ pub struct Encoder {
 impl Encoder {
     pub fn push(&mut self, event: &Event) {
         let Self { history, bytes } = self;
-        let number = (event.site.wrapping_add(u32::from(event.kind) * 83)) as u8;
+        let number = (event.path.wrapping_add(u32::from(event.kind) * 83)) as u8;
         let model = &mut history.models[usize::from(number)];
-        let call = |event: &Event| (event.site, event.function, event.kind, event.channel);
+        let call = |event: &Event| (event.path, event.function, event.kind, event.resource);
         let flag = |flag: u8, is_set: bool| if is_set { flag } else { 0 };
         let flags = flag(NEW_CALL, call(event) != call(model))
             | flag(NEW_PEER, event.peer != model.peer)
@@ -61,10 +61,10 @@ impl Encoder {
             }
         };
         // As signed numbers, "none" and "other" are as short as the first rows.
-        put(NEW_CALL, event.site as i32 as u64, model.site as i32 as u64);
+        put(NEW_CALL, event.path as i32 as u64, model.path as i32 as u64);
         put(NEW_CALL, event.function.into(), model.function.into());
         put(NEW_CALL, event.kind.into(), model.kind.into());
-        put(NEW_CALL, event.channel as i32 as u64, model.channel as i32 as u64);
+        put(NEW_CALL, event.resource as i32 as u64, model.resource as i32 as u64);
         put(NEW_PEER, event.peer as u64, model.peer as u64);
         put(NEW_TAG, event.tag as u64, model.tag as u64);
         put(NEW_SENT, event.sent, model.sent);
@@ -125,10 +125,10 @@ impl Iterator for Decoder {
         let mut get = |flag: u8, old: u64| {
             if flags & flag == 0 { Some(old) } else { Some(old.wrapping_add(take_difference(bytes)?)) }
         };
-        event.site = get(NEW_CALL, event.site.into())? as u32;
+        event.path = get(NEW_CALL, event.path.into())? as u32;
         event.function = get(NEW_CALL, event.function.into())? as u16;
         event.kind = get(NEW_CALL, event.kind.into())? as u8;
-        event.channel = get(NEW_CALL, event.channel.into())? as u32;
+        event.resource = get(NEW_CALL, event.resource.into())? as u32;
         event.peer = get(NEW_PEER, event.peer as u64)? as i32;
         event.tag = get(NEW_TAG, event.tag as u64)? as i32;
         event.sent = get(NEW_SENT, event.sent)?;
@@ -173,8 +173,8 @@ mod tests {
             sent: field[2],
             received: field[3],
             request: field[4],
-            site: field[5] as u32,
-            channel: field[6] as u32,
+            path: field[5] as u32,
+            resource: field[6] as u32,
             peer: field[7] as i32,
             tag: field[8] as i32,
             count: field[9] as u32,

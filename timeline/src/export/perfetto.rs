@@ -232,7 +232,7 @@ impl Track<'_, '_> {
 
     /// Whom and what an event concerns, as annotations.
     fn address(&self, event: &Event) -> impl Iterator<Item = (u64, u64)> + use<> {
-        let channel = self.rank.channels.get(&event.channel).map(|&channel| channel as u64 + 1);
+        let channel = self.rank.channels.get(&event.resource).map(|&channel| channel as u64 + 1);
         let peer = u64::try_from(event.peer).ok();
         let (peer_name, has_peer, has_tag) = match event.kind {
             kind::SEND | kind::RECEIVE | kind::RECEIVE_DONE | kind::POST => (PEER, true, true),

@@ -114,15 +114,15 @@ impl<'a> Timeline<'a> {
             }
             let (start, end) = (exported(step.start.time), exported(step.end.time));
             match own.kind {
-                kind::REGION_BEGIN => regions.begin(start, own.site, writer)?,
-                kind::REGION_END => regions.end(start, own.site, writer)?,
+                kind::REGION_BEGIN => regions.begin(start, own.path, writer)?,
+                kind::REGION_END => regions.end(start, own.path, writer)?,
                 _ if step.end.time < from => {}
                 _ => {
                     events.clear();
                     for (index, event) in step.indexed_events() {
                         events.push((*event, mark(index)?));
                     }
-                    let site = rank.sites.get(&own.site).copied().filter(|_| step.is_call());
+                    let site = rank.sites.get(&own.path).copied().filter(|_| step.is_call());
                     writer.slice(&Slice {
                         start,
                         end,

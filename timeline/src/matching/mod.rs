@@ -114,7 +114,7 @@ impl<'a> Matcher<'a> {
         call: &Rc<Call>,
     ) {
         let traces = self.matches.traces;
-        let channel = traces.ranks[rank].channels.get(&event.channel).copied();
+        let channel = traces.ranks[rank].channels.get(&event.resource).copied();
         let peer = traces.peer(rank, event.peer);
         match (event.kind, channel, peer) {
             (kind::SEND, ..) if self.cancelled.sends.contains(&(timed.thread, timed.index)) => {}

@@ -143,7 +143,7 @@ struct Location<'a, 'b> {
 
 impl Location<'_, '_> {
     fn communicator(&self, event: &Event) -> Option<&Communicator> {
-        let channel = self.timeline.traces.ranks[self.rank].channels.get(&event.channel)?;
+        let channel = self.timeline.traces.ranks[self.rank].channels.get(&event.resource)?;
         self.catalog.communicators[*channel].as_ref()
     }
 

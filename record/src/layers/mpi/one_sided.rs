@@ -1,7 +1,9 @@
 //! The rows for windows and one-sided access.
 
-use super::Parameter::*;
-use super::{Class, Function, Kinship, Parameter, Rule, row, watched};
+use super::kinds::Parameter::*;
+use super::kinds::{Kinship, Parameter, Rule};
+use super::row::{Function, row, watched};
+use crate::layers::class::Class;
 
 const fn window(name: &'static str, parameters: &[Parameter]) -> Function {
     row(name, Class::Manage, Rule::Make(Kinship::Copy), parameters)

@@ -1,7 +1,9 @@
 //! The rows for starting and ending MPI, and for communicators and datatypes.
 
-use super::Parameter::*;
-use super::{Class, Function, Kinship, Parameter, Rule, row, watched};
+use super::kinds::Parameter::*;
+use super::kinds::{Kinship, Parameter, Rule};
+use super::row::{Function, row, watched};
+use crate::layers::class::Class;
 
 const fn make(name: &'static str, kinship: Kinship, parameters: &[Parameter]) -> Function {
     row(name, Class::Manage, Rule::Make(kinship), parameters)

@@ -1,15 +1,7 @@
-//! The MPI functions that mprof intercepts. One row adds a function: the shim's build makes its C,
-//! large-count and Fortran entry points from it.
+//! A row of the table of MPI functions, and the forms that derive from one.
 
-mod collectives;
-mod files;
-mod kinds;
-mod management;
-mod one_sided;
-mod point_to_point;
-
-use kinds::PARAMETER_KINDS;
-pub use kinds::{Class, Completion, Kinship, Mode, Parameter, Rule, Shape};
+use super::kinds::{Mode, PARAMETER_KINDS, Parameter, Rule};
+use crate::layers::class::Class;
 
 const ABSENT: u8 = u8::MAX;
 
@@ -29,7 +21,7 @@ pub struct Function {
     /// Programs call it so often that it gets code of its own, with this row folded in.
     pub is_hot: bool,
     pub arity: u8,
-    positions: [u8; PARAMETER_KINDS],
+    pub(super) positions: [u8; PARAMETER_KINDS],
 }
 
 impl Function {
@@ -56,7 +48,7 @@ impl Function {
         self
     }
 
-    const fn named(self, name: &'static str) -> Self {
+    pub(super) const fn named(self, name: &'static str) -> Self {
         Self { name, is_hot: false, ..self }
     }
 
@@ -70,37 +62,37 @@ impl Function {
         row
     }
 
-    const fn nonblocking(self, name: &'static str) -> Self {
+    pub(super) const fn nonblocking(self, name: &'static str) -> Self {
         self.begun(name, Mode::Nonblocking).then(Parameter::NewRequest)
     }
 
-    const fn persistent(self, name: &'static str) -> Self {
+    pub(super) const fn persistent(self, name: &'static str) -> Self {
         self.begun(name, Mode::Persistent).then(Parameter::NewRequest)
     }
 
     /// The persistent forms of MPI 4 take an info before the request.
-    const fn persistent_with_info(self, name: &'static str) -> Self {
+    pub(super) const fn persistent_with_info(self, name: &'static str) -> Self {
         self.begun(name, Mode::Persistent).then(Parameter::X).then(Parameter::NewRequest).recent()
     }
 
-    const fn split(self, name: &'static str) -> Self {
+    pub(super) const fn split(self, name: &'static str) -> Self {
         Self { class: self.class, ..self.begun(name, Mode::Split) }
     }
 
-    const fn recent(self) -> Self {
+    pub(super) const fn recent(self) -> Self {
         Self { is_recent: true, ..self }
     }
 
-    const fn large(self) -> Self {
+    pub(super) const fn large(self) -> Self {
         Self { has_large_form: true, ..self }
     }
 
-    const fn hot(self) -> Self {
+    pub(super) const fn hot(self) -> Self {
         Self { is_hot: true, ..self }
     }
 }
 
-const fn row(name: &'static str, class: Class, rule: Rule, parameters: &[Parameter]) -> Function {
+pub(super) const fn row(name: &'static str, class: Class, rule: Rule, parameters: &[Parameter]) -> Function {
     let mut function = Function {
         name,
         class,
@@ -119,46 +111,6 @@ const fn row(name: &'static str, class: Class, rule: Rule, parameters: &[Paramet
     function
 }
 
-const fn watched(name: &'static str, rule: Rule, parameters: &[Parameter]) -> Function {
+pub(super) const fn watched(name: &'static str, rule: Rule, parameters: &[Parameter]) -> Function {
     Function { counted: false, ..row(name, Class::Local, rule, parameters) }
-}
-
-const CHAPTERS: [&[Function]; 5] =
-    [point_to_point::ROWS, collectives::ROWS, management::ROWS, one_sided::ROWS, files::ROWS];
-
-const fn rows_before(chapter: usize) -> usize {
-    if chapter == 0 { 0 } else { rows_before(chapter - 1) + CHAPTERS[chapter - 1].len() }
-}
-
-pub static FUNCTIONS: &[Function] = &{
-    let mut all = [CHAPTERS[0][0]; rows_before(CHAPTERS.len())];
-    let (mut chapter, mut index) = (0, 0);
-    while index < all.len() {
-        if index == rows_before(chapter + 1) {
-            chapter += 1;
-        }
-        all[index] = CHAPTERS[chapter][index - rows_before(chapter)];
-        index += 1;
-    }
-    all
-};
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_function_has_two_rows() {
-        let names: std::collections::BTreeSet<_> = FUNCTIONS.iter().map(|function| function.name).collect();
-        assert_eq!(names.len(), FUNCTIONS.len());
-    }
-
-    #[test]
-    fn derived_forms_have_the_standards_signatures() {
-        for (name, arity) in [("MPI_Irecv", 7), ("MPI_Bcast_init", 7), ("MPI_Rget_accumulate", 13)] {
-            let function = FUNCTIONS.iter().find(|function| function.name == name).unwrap();
-            assert_eq!(function.position(Parameter::NewRequest), Some(arity - 1), "{name}");
-            assert!(!function.has(Parameter::Status), "{name}");
-        }
-    }
 }

@@ -1,7 +1,9 @@
 //! The rows for messages, probes and requests.
 
-use super::Parameter::*;
-use super::{Class, Completion, Function, Parameter, Rule, row};
+use super::kinds::Parameter::*;
+use super::kinds::{Completion, Parameter, Rule};
+use super::row::{Function, row};
+use crate::layers::class::Class;
 
 const fn message(name: &'static str, class: Class, parameters: &[Parameter]) -> Function {
     row(name, class, Rule::Message, parameters)

@@ -1,7 +1,9 @@
 //! The rows for collectives.
 
-use super::Parameter::*;
-use super::{Class, Function, Parameter, Rule, Shape, row};
+use super::kinds::Parameter::*;
+use super::kinds::{Parameter, Rule, Shape};
+use super::row::{Function, row};
+use crate::layers::class::Class;
 
 const EVEN: &[Parameter] = &[SendBuffer, SendCount, SendType, RecvBuffer, RecvCount, RecvType, Comm];
 const UNEVEN_IN: &[Parameter] = &[SendBuffer, SendCount, SendType, RecvBuffer, RecvCounts, X, RecvType, Comm];

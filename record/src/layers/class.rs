@@ -1,0 +1,42 @@
+//! The classes of functions, which all layers share.
+
+/// What a function does, as far as the analysis of a profile cares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// Starts MPI. Outside the rank's wall time.
+    Start,
+    /// Ends MPI or the job. Outside the rank's wall time.
+    End,
+    /// A blocking send.
+    Send,
+    /// A blocking receive or probe.
+    Receive,
+    SendReceive,
+    /// Begins or prepares a transfer of any kind, and returns without waiting.
+    Begin,
+    /// Blocks until requests complete.
+    Wait,
+    /// Tests or probes, and returns without waiting.
+    Poll,
+    Barrier,
+    /// A blocking collective in which every rank needs every other.
+    AllToAll,
+    /// A blocking collective that flows from a root.
+    OneToAll,
+    /// A blocking collective that flows to a root.
+    AllToOne,
+    /// A blocking scan or neighbourhood collective.
+    Partial,
+    /// Collectively makes or frees a communicator or a window.
+    Manage,
+    /// Puts, gets or accumulates.
+    OneSided,
+    /// Opens, closes or flushes an epoch of one-sided access.
+    Synchronise,
+    /// MPI-IO by one rank.
+    File,
+    /// MPI-IO by all ranks that opened the file.
+    CollectiveFile,
+    /// Needs no other rank.
+    Local,
+}
