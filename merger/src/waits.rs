@@ -284,13 +284,13 @@ fn count_failed_polls(file: &RankFile, waits: &mut [Wait]) {
     }
 }
 
-/// Replaces the estimates by what a trace shows, shared among the slots of each site by their time.
+/// Replaces the estimates by what a trace shows, shared among the slots of each path by their time.
 pub fn replace_by_measured(file: &RankFile, measured: &[SiteWait], waits: &mut [Wait]) {
-    let mut sites = FxHashMap::<(u32, u32, &str), (u128, u128)>::default();
+    let mut sites = FxHashMap::<(u32, u32, Option<u32>, &str), (u128, u128)>::default();
     let measurable = || {
         file.slots.iter().enumerate().filter_map(|(at, slot)| {
             let function = file.functions.get(slot.function as usize)?;
-            let site = (slot.thread, slot.site, function.name.as_str());
+            let site = (slot.thread, slot.site, slot.path, function.name.as_str());
             (is_measured(function.class) && slot.role != Role::Unfinished).then_some((
                 at,
                 site,
@@ -302,7 +302,8 @@ pub fn replace_by_measured(file: &RankFile, measured: &[SiteWait], waits: &mut [
         sites.entry(site).or_default().0 += u128::from(time_ns);
     }
     for wait in measured {
-        sites.entry((wait.thread, wait.site, &wait.function)).or_default().1 += u128::from(wait.total_ns());
+        sites.entry((wait.thread, wait.site, wait.path, &wait.function)).or_default().1 +=
+            u128::from(wait.total_ns());
     }
     for (at, site, time_ns) in measurable() {
         let (site_ns, waited_ns) = sites[&site];

@@ -52,6 +52,11 @@ fn counts_and_bytes_equal_the_profiles_and_every_message_has_both_ends() {
             let sends = timeline.slices("MPI_Send");
             let there = sends.iter().filter(|call| call.text("call_site").ends_with(&site));
             assert_eq!(there.count() as u64, 3 * ROUNDS, "{mpi} {format}: {}", sends[0]);
+            for call in sends {
+                let first = &call["call_path"][0];
+                let (function, file, line) = (first.text("function"), first.text("file"), first.int("line"));
+                assert_eq!(call["call_site"], format!("{function} {file}:{line}"), "{mpi} {format}");
+            }
             if format == "otf2" {
                 check_collectives(&timeline);
             }

@@ -50,6 +50,16 @@ def read_perfetto(path: str) -> Row:
         if event.source_location_iid:
             site = interned["source_locations"][event.source_location_iid]
             row["call_site"] = f"{site.function_name} {site.file_name}:{site.line_number}"
+        if event.callstack_iid:
+            frames = [interned["frames"][iid] for iid in interned["callstacks"][event.callstack_iid].frame_ids]
+            row["call_path"] = [
+                {
+                    "function": interned["function_names"][frame.function_name_id].str.decode(),
+                    "file": interned["source_paths"][frame.source_path_iid].str.decode(),
+                    "line": frame.line_number,
+                }
+                for frame in reversed(frames)
+            ]
         if event.type == TrackEvent.TYPE_SLICE_BEGIN:
             slices.append(row | {"depth": len(stack)})
             stack.append(slices[-1])
@@ -75,6 +85,14 @@ def message(send: Row, receive: Row) -> Row:
     assert send["start"] <= receive["start"], f"a message arrives before it is sent: {send} {receive}"
     ends = {"from": receive["peer"], "to": send["peer"], "sent": send["start"], "arrived": receive["start"]}
     return ends | {key: send[key] for key in ["tag", "bytes", "communicator"]}
+
+
+def frames_of(context: Any) -> list[Row]:
+    if context is None:
+        return []
+    place = context.source_code_location
+    frame = {"function": context.region.name, "file": place.file or "", "line": place.line_number}
+    return [frame, *frames_of(context.parent)]
 
 
 def read_otf2(path: str) -> Row:
@@ -103,6 +121,8 @@ def read_otf2(path: str) -> Row:
             request = (track, getattr(event, "request_id", 0))
             if isinstance(event, events.Enter):
                 row |= {attribute.name: value for attribute, value in (event.attributes or {}).items()}
+                if "call_path" in row:
+                    row["call_path"] = frames_of(row["call_path"])
                 slices.append(row | {"name": event.region.name, "depth": len(stacks[track])})
                 stacks[track].append(slices[-1])
             elif isinstance(event, events.Leave):

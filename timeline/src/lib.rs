@@ -1,11 +1,13 @@
 //! Aligns, matches and exports traced events.
 //!
-//! Everything streams: memory grows with ranks, sites and messages in flight, never with events.
+//! Everything streams: memory grows with ranks, call paths and messages in flight, never with events.
 #![deny(unsafe_code)]
 
 mod alignment;
+mod call_tree;
 mod clock;
 mod export;
+mod interned;
 mod marks;
 mod matching;
 mod overview;

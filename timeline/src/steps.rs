@@ -117,11 +117,11 @@ impl<'a> Steps<'a> {
             self.decoder = Some(self.rank.file.read_block(block)?);
         }
         self.decoder = None;
-        Ok(self.unfinished.take().map(|Unfinished { start, end, function, site, .. }| Event {
+        Ok(self.unfinished.take().map(|Unfinished { start, end, function, path, .. }| Event {
             start,
             end: end.unwrap_or(self.rank.file.progress.wall_end),
             function,
-            path: site,
+            path,
             kind: kind::UNFINISHED,
             ..Event::default()
         }))

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use mprof_store::rank::{Channel, Function};
-use mprof_store::terms::{ANY_PEER, Class, NO_PEER};
+use mprof_store::rank::{self, Channel, Function};
+use mprof_store::terms::{ANY_PEER, Class, NO_PEER, NONE, OTHER};
 use mprof_store::trace::{
     Appender, ClockReading, Definitions, Encoder, Event, Frames, Identity, Progress, kind,
 };
@@ -49,7 +49,7 @@ fn write(folder: &Path, ranks: &[Vec<Event>], length: u64, shown: impl Fn(usize,
             });
             frames.events(0, &mut encoder);
         }
-        frames.definitions(&Definitions {
+        frames.definitions(Definitions {
             functions: (0..)
                 .zip(FUNCTIONS.map(|(name, class)| Function {
                     name: name.into(),
@@ -57,6 +57,7 @@ fn write(folder: &Path, ranks: &[Vec<Event>], length: u64, shown: impl Fn(usize,
                     layer: "mpi".into(),
                 }))
                 .collect(),
+            paths: (0..20).map(|path| (path, rank::Path { site: path / 10, callers: NONE })).collect(),
             channels: vec![(0, Channel { rank, size: world_size, ..Channel::default() })],
             ..Definitions::default()
         });
@@ -225,4 +226,18 @@ fn nothing_is_matched_after_a_gap() {
     let receiver = vec![event(kind::RECEIVE, 0, 3_000, 0, 0), event(kind::RECEIVE, 3_000, 3_010, 0, 0)];
     let overview = measured(&[sender, receiver]).overview;
     assert!(overview.cells.iter().all(|cell| cell.waiting == 0));
+}
+
+#[test]
+fn waits_are_kept_apart_by_path_and_know_their_site() {
+    let paths = [(12, 100), (13, 200), (OTHER, 300)];
+    let (mut sender, mut receiver) = (Vec::new(), Vec::new());
+    for (start, (path, late)) in (1..).map(|round| round * 10_000).zip(paths) {
+        sender.push(event(kind::SEND, start + late, start + late + 10, 1, 0));
+        receiver.push(Event { path, ..event(kind::RECEIVE, start, start + 5_000, 0, 0) });
+    }
+    let waits = measured(&[sender, receiver]).waits.unwrap();
+    let rows = waits[&(String::new(), 1)].iter().map(|row| (row.late_sender_ns, (row.site, row.path)));
+    let expected = [(100, (1, Some(12))), (200, (1, Some(13))), (300, (OTHER, None))];
+    assert_eq!(std::collections::BTreeMap::from_iter(rows), expected.into());
 }

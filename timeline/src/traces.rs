@@ -10,7 +10,9 @@ use mprof_store::trace::{self, BlockPlace, Definitions, Progress, TraceFile};
 use mprof_store::{launches, ranges, rank};
 use rustc_hash::FxHashMap;
 
+use crate::call_tree::{CallTree, RankPath};
 use crate::clock::Clock;
+use crate::interned::intern;
 
 const MOST_NAMED_FILES: usize = 3;
 
@@ -25,7 +27,7 @@ pub struct Traces {
     pub functions: Vec<rank::Function>,
     /// By function.
     collectives: Vec<Option<Collective>>,
-    pub sites: Vec<Site>,
+    pub call_tree: CallTree,
     pub channels: Vec<Channel>,
     /// The wall clock at local time 0.
     pub unix_ns: u64,
@@ -46,22 +48,17 @@ pub struct Rank {
     pub threads: std::ops::Range<usize>,
     /// From the rank's own numbers to positions in [`Traces`].
     pub functions: FxHashMap<u16, usize>,
-    pub sites: FxHashMap<u32, usize>,
+    pub paths: Paths,
     pub channels: FxHashMap<u32, usize>,
     pub regions: FxHashMap<u32, String>,
 }
+
+type Paths = FxHashMap<u32, RankPath>;
 
 pub struct Thread {
     pub rank: usize,
     pub number: u32,
     pub blocks: Vec<BlockPlace>,
-}
-
-/// Where a call is made: in an object, or in a script.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Site {
-    Code { object: String, offset: u64 },
-    Script { function: String, file: String, line: u32 },
 }
 
 pub struct Channel {
@@ -84,7 +81,6 @@ pub struct Member {
 #[derive(Default)]
 struct Known {
     functions: FxHashMap<String, usize>,
-    sites: FxHashMap<Site, usize>,
     channels: FxHashMap<(usize, u64, ChannelKind), usize>,
 }
 
@@ -113,7 +109,7 @@ impl Traces {
         if files.is_empty() {
             return traces.damage.first().map_or(Ok(None), |damage| bail!("{damage}"));
         }
-        files.into_values().for_each(|file| traces.add_rank(file, &mut known));
+        files.into_values().for_each(|(file, paths)| traces.add_rank(file, paths, &mut known));
         traces.channels.iter_mut().for_each(|channel| channel.members.sort_unstable());
         traces.collectives =
             traces.functions.iter().map(|function| Collective::of_function(&function.name)).collect();
@@ -121,9 +117,15 @@ impl Traces {
         Ok(Some(traces))
     }
 
-    fn keep(&mut self, file: TraceFile, files: &mut BTreeMap<(String, u32), TraceFile>) -> Result<()> {
+    fn keep(
+        &mut self,
+        mut file: TraceFile,
+        files: &mut BTreeMap<(String, u32), (TraceFile, Paths)>,
+    ) -> Result<()> {
         let identity = &file.identity;
-        if let Some(other) = files.values().next().filter(|other| other.identity.run_id != identity.run_id) {
+        if let Some((other, _)) =
+            files.values().next().filter(|(other, _)| other.identity.run_id != identity.run_id)
+        {
             let (one, other) = (&other.identity.run_id, &identity.run_id);
             bail!(
                 "there are traces of several runs, among them {one:?} and {other:?}; choose one with --run"
@@ -132,17 +134,18 @@ impl Traces {
         let key = (identity.world.clone(), identity.rank);
         match files.get(&key) {
             // The same directory may be named twice.
-            Some(kept) if kept.identity == *identity => {}
+            Some((kept, _)) if kept.identity == *identity => {}
             Some(_) => self.damage.push(format!("{} is a second trace of its rank", file.path.display())),
             None => {
                 self.damage.extend(file.damage.as_ref().map(ToString::to_string));
-                files.insert(key, file);
+                let paths = self.call_tree.take_paths(&mut file.definitions);
+                files.insert(key, (file, paths));
             }
         }
         Ok(())
     }
 
-    fn add_rank(&mut self, mut file: TraceFile, known: &mut Known) {
+    fn add_rank(&mut self, mut file: TraceFile, paths: Paths, known: &mut Known) {
         let position = self.ranks.len();
         if self.ranks.last().is_none_or(|last| last.file.identity.world != file.identity.world) {
             let first_row = self.rows();
@@ -165,24 +168,10 @@ impl Traces {
             blocks,
         }));
 
-        let Definitions { functions, objects, sites, channels, regions } =
-            std::mem::take(&mut file.definitions);
-        let objects: FxHashMap<_, _> = objects.into_iter().collect();
+        let Definitions { functions, channels, regions, .. } = std::mem::take(&mut file.definitions);
         let functions = functions.into_iter().map(|(number, function)| {
             let key = function.name.clone();
             (number, intern(&mut known.functions, &mut self.functions, key, || function))
-        });
-        let sites = sites.into_iter().filter_map(|(number, site)| {
-            let site = if site.script_file.is_empty() {
-                Site::Code { object: objects.get(&site.object)?.clone(), offset: site.offset }
-            } else {
-                Site::Script {
-                    function: site.script_function,
-                    file: site.script_file,
-                    line: site.script_line,
-                }
-            };
-            Some((number, intern(&mut known.sites, &mut self.sites, site.clone(), || site)))
         });
         let latest_channels: BTreeMap<_, _> = channels.into_iter().collect();
         let channels = latest_channels.into_iter().map(|(number, row)| {
@@ -198,9 +187,9 @@ impl Traces {
             }
             (number, at)
         });
-        let (functions, sites, channels) = (functions.collect(), sites.collect(), channels.collect());
+        let (functions, channels) = (functions.collect(), channels.collect());
         let regions = regions.into_iter().collect();
-        self.ranks.push(Rank { file, world, clock: 0, threads, functions, sites, channels, regions });
+        self.ranks.push(Rank { file, world, clock: 0, threads, functions, paths, channels, regions });
     }
 
     fn set_clocks(&mut self) {
@@ -334,16 +323,4 @@ fn of_earlier_launches(directories: &[PathBuf], run_id: Option<&str>) -> HashSet
     let mut all = launches::among(&files.collect::<Vec<_>>(), run_id).unwrap_or_default();
     all.pop();
     all.iter().flatten().map(|file| trace::path_for(file)).collect()
-}
-
-fn intern<K: std::hash::Hash + Eq, V>(
-    known: &mut FxHashMap<K, usize>,
-    values: &mut Vec<V>,
-    key: K,
-    value: impl FnOnce() -> V,
-) -> usize {
-    *known.entry(key).or_insert_with(|| {
-        values.push(value());
-        values.len() - 1
-    })
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use mprof_store::profile::Overview;
-use mprof_store::terms::Class;
+use mprof_store::terms::{Class, OTHER};
 use mprof_store::trace::{SiteWait, kind};
 use rustc_hash::FxHashMap;
 
@@ -95,7 +95,7 @@ impl Drop for Call {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Key {
     thread: usize,
-    site: u32,
+    path: u32,
     function: Option<usize>,
 }
 
@@ -161,7 +161,7 @@ impl WaitTotals {
             _ => (start, Cause::LateSender),
         };
         let has_returned = own.kind != kind::UNFINISHED || class == Class::Poll;
-        let key = has_returned.then_some(Key { thread, site: own.path, function: step.function });
+        let key = has_returned.then_some(Key { thread, path: own.path, function: step.function });
         Some(Rc::new(Call { sums: Rc::clone(&self.0), key, row, start, end, waited: Cell::new(waited) }))
     }
 
@@ -169,9 +169,12 @@ impl WaitTotals {
         let mut by_rank = vec![Vec::new(); traces.ranks.len()];
         for (key, &[late_sender_ns, late_receiver_ns, collective_ns, polling_ns]) in &self.0.borrow().waits {
             let thread = &traces.threads[key.thread];
+            let rank = &traces.ranks[thread.rank];
+            let known = rank.paths.get(&key.path);
             by_rank[thread.rank].push(SiteWait {
                 thread: thread.number,
-                site: key.site,
+                site: known.map_or(key.path.max(OTHER), |path| path.site),
+                path: known.filter(|_| rank.file.has_paths).map(|_| key.path),
                 function: traces.function_name(key.function).into(),
                 late_sender_ns,
                 late_receiver_ns,

@@ -50,7 +50,10 @@ struct Lane {
 struct Defined {
     functions: Vec<bool>,
     objects: usize,
+    builds: usize,
     sites: usize,
+    callers: usize,
+    paths: usize,
     regions: usize,
     channels: Vec<rank::Channel>,
 }
@@ -158,7 +161,7 @@ impl Tracer {
             ..store.progress
         };
         let definitions = self.defined.news(file, &store.is_function_used);
-        store.frames.definitions(&definitions);
+        store.frames.definitions(definitions);
         if wall_end >= store.from {
             store.write_skipped();
         }
@@ -171,18 +174,18 @@ impl Lane {
     /// The present call or run of polls, with a moment at which no event had yet closed it.
     fn open_call(&self) -> Option<(u64, Unfinished)> {
         let position = self.thread.position().filter(|_| self.thread.thread_id.get() != 0)?;
-        let (function, site) = (position.function as u16, position.path);
+        let (function, path) = (position.function as u16, position.path);
         let is_poll = Function::numbered(function.into())?.class == Class::Poll;
         let start = position.polling_since.filter(|_| is_poll).or(position.call_start)?;
         // Between two polls, nothing says that another will come.
         let end = position.call_start.is_none().then_some(position.last_end);
         let newest = position.call_start.unwrap_or(position.last_end);
-        Some((newest, Unfinished { thread: self.stream.number, start, end, function, site }))
+        Some((newest, Unfinished { thread: self.stream.number, start, end, function, path }))
     }
 }
 
 impl Defined {
-    /// A rank file's sites, channels and regions have the numbers that events use.
+    /// A rank file's paths, channels and regions have the numbers that events use.
     fn news(&mut self, file: &RankFile, is_function_used: &[bool]) -> Definitions {
         fn new_rows<T, U>(rows: &[T], known: &mut usize, copy: fn(&T) -> U) -> Vec<(u32, U)> {
             (0..)
@@ -199,7 +202,10 @@ impl Defined {
         let definitions = Definitions {
             functions: functions.collect(),
             objects: new_rows(&file.objects, &mut self.objects, |object| object.path.clone()),
+            builds: new_rows(&file.objects, &mut self.builds, rank::build_name),
             sites: new_rows(&file.sites, &mut self.sites, Clone::clone),
+            callers: new_rows(&file.callers, &mut self.callers, Clone::clone),
+            paths: new_rows(&file.paths, &mut self.paths, Clone::clone),
             regions: new_rows(&file.regions, &mut self.regions, |region| region.name.clone()),
             channels: channels.map(|(at, row)| (at, row.clone())).collect(),
         };

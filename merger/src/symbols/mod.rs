@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use mprof_store::profile::{Location, Symbol};
 use mprof_store::rank::Object;
+pub use mprof_store::rank::build_name;
 
 use image::{Absence, Image};
 pub use source::Sources;
@@ -45,16 +46,7 @@ struct Place {
     named: BTreeMap<u64, Arc<[Location]>>,
 }
 
-/// What tells one build of an object from every other.
-pub fn build_name(object: &Object) -> String {
-    if object.build_id.is_empty() {
-        format!("{} {} {}", object.path, object.file_bytes, object.modified_unix_ns)
-    } else {
-        object.build_id.clone()
-    }
-}
-
-/// The same for telling whether ranks ran one build. Nodes may disagree about fractions of a second in a file's time.
+/// As [`build_name`], for telling whether ranks ran one build. Nodes may disagree about fractions of a second in a file's time.
 pub fn shared_build_name(object: &Object) -> String {
     if object.build_id.is_empty() {
         format!("{} {} {}", object.path, object.file_bytes, object.modified_unix_ns / SECOND_NS)

@@ -32,6 +32,15 @@ pub struct Object {
     pub modified_unix_ns: u64,
 }
 
+/// What tells one build of an object from every other.
+pub fn build_name(object: &Object) -> String {
+    if object.build_id.is_empty() {
+        format!("{} {} {}", object.path, object.file_bytes, object.modified_unix_ns)
+    } else {
+        object.build_id.clone()
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct Site {
     pub function: u32,

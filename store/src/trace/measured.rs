@@ -15,12 +15,14 @@ pub struct Measured {
     pub warnings: Vec<String>,
 }
 
-/// How long one thread waited at one site. No moment counts under two causes.
+/// How long one thread waited at one site, on one path to it. No moment counts under two causes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SiteWait {
     pub thread: u32,
     /// A row of the rank file's sites, or `OTHER`.
     pub site: u32,
+    /// As [`crate::rank::Slot::path`].
+    pub path: Option<u32>,
     pub function: String,
     pub late_sender_ns: u64,
     pub late_receiver_ns: u64,

@@ -1,6 +1,6 @@
 //! A rank's trace file: a signature and version, then checksummed frames that are only ever appended.
 //!
-//! It names its own functions, sites, regions and communicators, so it outlives the rank file.
+//! It names its own functions, call paths, regions and communicators, so it outlives the rank file.
 //! Its times are ticks of the node's clock, and its [`ClockReading`]s tie them to the wall clock.
 
 mod codec;
@@ -36,7 +36,8 @@ pub mod kind {
 pub const DEFAULT_LIMIT_BYTES: u64 = 100 << 20;
 
 const SIGNATURE: &[u8; 8] = b"mproftrc";
-const VERSION: u32 = 1;
+/// In version 1, an event holds the number of its site where it now holds that of its path.
+const VERSION: u32 = 2;
 const FOLDER: &str = "traces";
 const EXTENSION: &str = "trace";
 /// A frame starts with its kind, its length and its checksum.
@@ -74,10 +75,15 @@ pub struct ClockReading {
 
 /// What events refer to, by number. A frame holds what is new or has changed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Definitions {
     pub functions: Vec<(u16, rank::Function)>,
     pub objects: Vec<(u32, String)>,
+    /// By object: its [`rank::build_name`], by which the profile knows its symbols.
+    pub builds: Vec<(u32, String)>,
     pub sites: Vec<(u32, rank::Site)>,
+    pub callers: Vec<(u32, rank::Caller)>,
+    pub paths: Vec<(u32, rank::Path)>,
     pub channels: Vec<(u32, rank::Channel)>,
     pub regions: Vec<(u32, String)>,
 }
@@ -112,7 +118,8 @@ pub struct Unfinished {
     /// For polls, the end of the last one. Else it lasts to the end of the wall time.
     pub end: Option<u64>,
     pub function: u16,
-    pub site: u32,
+    #[serde(alias = "site")]
+    pub path: u32,
 }
 
 /// How many messages or collectives went before the window, which later ones are matched by.

@@ -10,7 +10,8 @@ use super::{
     Decoder, Definitions, FRAME_HEAD_BYTES, Identity, MOST_FRAME_BYTES, Progress, SIGNATURE, Skipped,
     VERSION, checksum, frame,
 };
-use crate::{Error, Problem, Result};
+use crate::terms::OTHER;
+use crate::{Error, Problem, Result, rank};
 
 const THREAD_BYTES: usize = size_of::<u32>();
 
@@ -21,6 +22,8 @@ pub struct TraceFile {
     pub identity: Identity,
     /// Where a number appears twice, the later row holds.
     pub definitions: Definitions,
+    /// Format 1 has none. Its `definitions` are given one for each site, with the same number and no callers.
+    pub has_paths: bool,
     pub skipped: Vec<Skipped>,
     /// The last one. Events after it are left out, since nothing says what they refer to.
     pub progress: Progress,
@@ -42,7 +45,8 @@ impl TraceFile {
         let (file, bytes) = crate::open_regular(path).map_err(|error| Problem::Unreadable(error).at(path))?;
         let mut input = Input { reader: BufReader::new(file), bytes, offset: 0, payload: Vec::new() };
         let mut trace = Self { path: path.to_owned(), ..Self::default() };
-        trace.identity = input.identity().map_err(|problem| problem.at(path))?;
+        let (version, identity) = input.start().map_err(|problem| problem.at(path))?;
+        (trace.identity, trace.has_paths) = (identity, version > 1);
 
         let mut covered_blocks = None;
         let mut read_all = || {
@@ -65,8 +69,7 @@ impl TraceFile {
 
     /// A trace that stopped between two frames looks whole by itself.
     fn is_behind_rank_file(&self) -> bool {
-        let rank_file =
-            || crate::rank::read(&super::moved(&self.path, super::FOLDER, "ranks").with_extension("h5"));
+        let rank_file = || rank::read(&super::moved(&self.path, super::FOLDER, "ranks").with_extension("h5"));
         !self.progress.finalized
             && rank_file().is_ok_and(|file| file.process.observed_unix_ns > self.progress.observed_unix_ns)
     }
@@ -85,7 +88,15 @@ impl TraceFile {
                 let (all, new): (_, Definitions) = (&mut self.definitions, input.json()?);
                 all.functions.extend(new.functions);
                 all.objects.extend(new.objects);
+                all.builds.extend(new.builds);
+                if !self.has_paths {
+                    all.paths.extend(
+                        new.sites.iter().map(|&(site, _)| (site, rank::Path { site, callers: OTHER })),
+                    );
+                }
                 all.sites.extend(new.sites);
+                all.callers.extend(new.callers);
+                all.paths.extend(new.paths);
                 all.channels.extend(new.channels);
                 all.regions.extend(new.regions);
             }
@@ -117,7 +128,8 @@ struct Input {
 }
 
 impl Input {
-    fn identity(&mut self) -> std::result::Result<Identity, Problem> {
+    /// The version, and whose trace it is.
+    fn start(&mut self) -> std::result::Result<(u32, Identity), Problem> {
         if self.array().ok().as_ref() != Some(SIGNATURE) {
             return Err(Problem::Foreign("trace"));
         }
@@ -132,7 +144,7 @@ impl Input {
         if identity.rank >= identity.world_size {
             return Err(Problem::Absurd(format!("rank {} of {}", identity.rank, identity.world_size)));
         }
-        Ok(identity)
+        Ok((version, identity))
     }
 
     /// Reads the next frame into `payload`, and tells its kind and checksum.

@@ -10,6 +10,9 @@ use serde::Serialize;
 use super::{Definitions, Encoder, Identity, Progress, SIGNATURE, Skipped, VERSION, checksum, frame};
 use crate::{Problem, Result, replace};
 
+/// All at once might make a frame larger than a reader accepts.
+const CALLERS_IN_A_FRAME: usize = 4096;
+
 #[derive(Debug)]
 pub struct Frames {
     taken_bytes: u64,
@@ -23,8 +26,11 @@ impl Frames {
         frames
     }
 
-    pub fn definitions(&mut self, definitions: &Definitions) {
-        self.json(frame::DEFINITIONS, definitions);
+    pub fn definitions(&mut self, mut definitions: Definitions) {
+        for callers in std::mem::take(&mut definitions.callers).chunks(CALLERS_IN_A_FRAME) {
+            self.json(frame::DEFINITIONS, &Definitions { callers: callers.into(), ..Definitions::default() });
+        }
+        self.json(frame::DEFINITIONS, &definitions);
     }
 
     pub fn skipped(&mut self, skipped: &[Skipped]) {

@@ -1,23 +1,23 @@
 //! Writes a chosen part of a trace in a viewer's format.
 
+mod call_paths;
 mod otf2;
-mod paths;
+mod output;
 mod perfetto;
-mod protobuf;
 mod walk;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use mprof_store::profile::{self, Location};
+use mprof_store::profile;
 use mprof_store::ranges;
 use mprof_store::run::RunDirectory;
-use rustc_hash::FxHashMap;
 
 use crate::marks::{Marks, Selection};
 use crate::replay;
-use crate::traces::{Site, Traces};
-use paths::folder_of;
+use crate::traces::Traces;
+use call_paths::CallPaths;
+use output::folder_of;
 use walk::Timeline;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,8 +74,8 @@ pub fn export(request: &Export) -> Result<Exported> {
             path.display()
         ));
     }
-    let locations = locations(&profile.map(|profile| profile.sites).unwrap_or_default(), &traces);
-    let timeline = Timeline::new(&traces, &marks, locations, outcome.earliest);
+    let paths = CallPaths::new(&traces.call_tree, &profile.unwrap_or_default());
+    let timeline = Timeline::new(&traces, &marks, paths, outcome.earliest);
     let open_with = match target {
         Target::Perfetto(target) => target.write(&timeline)?,
         Target::Otf2(target) => target.write(&timeline)?,
@@ -97,29 +97,4 @@ fn check(selection: &Selection, traces: &Traces) -> Result<()> {
     let length = (traces.end() - traces.start()) as f64 / 1e9;
     ensure!(from <= length, "the job ran for only {length:.3} s; choose an earlier --from");
     Ok(())
-}
-
-/// Names each site as the profile does, which has read the program's symbols. Else its address stands.
-fn locations(sites: &[profile::Site], traces: &Traces) -> Vec<Location> {
-    let callers = sites.iter().map(|site| &site.caller);
-    // Ranks may have loaded one library by different paths.
-    let file_name = |object: &str| object.rsplit('/').next().unwrap_or_default().to_owned();
-    let mut known = FxHashMap::<_, Vec<&Location>>::default();
-    callers
-        .for_each(|caller| known.entry((file_name(&caller.object), caller.offset)).or_default().push(caller));
-    let locate = |site: &Site| match site.clone() {
-        Site::Script { function, file, line } => Location { function, file, line, ..Location::default() },
-        Site::Code { object, offset } => {
-            let name = file_name(&object);
-            let namesakes = known.get(&(name.clone(), offset)).map_or(&[][..], Vec::as_slice);
-            let is_plain = namesakes.iter().all(|caller| *caller == namesakes[0]);
-            let found = namesakes.iter().find(|caller| is_plain || caller.object == object);
-            let mut location = found.map(|&caller| caller.clone()).unwrap_or_default();
-            if location.function.is_empty() {
-                location.function = format!("{name}+{offset:#x}");
-            }
-            location
-        }
-    };
-    traces.sites.iter().map(locate).collect()
 }

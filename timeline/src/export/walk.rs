@@ -3,9 +3,9 @@
 use std::cell::Cell;
 
 use anyhow::Result;
-use mprof_store::profile::Location;
 use mprof_store::trace::{Event, kind};
 
+use super::call_paths::CallPaths;
 use crate::marks::Marks;
 use crate::steps::Steps;
 use crate::traces::{Rank, Traces};
@@ -15,8 +15,7 @@ pub const GAP_NAME: &str = "events lost";
 pub struct Timeline<'a> {
     pub traces: &'a Traces,
     marks: &'a Marks,
-    /// By site.
-    pub locations: Vec<Location>,
+    pub paths: CallPaths,
     /// The job's time at time 0 of the export.
     pub earliest: i64,
     calls: Cell<u64>,
@@ -27,7 +26,8 @@ pub struct Slice<'a> {
     pub start: u64,
     pub end: u64,
     pub function: Option<usize>,
-    pub site: Option<usize>,
+    /// The innermost of its call path.
+    pub frame: Option<usize>,
     pub own: &'a Event,
     /// The parts and then `own`, each with its mark.
     pub events: &'a [(Event, u64)],
@@ -78,8 +78,8 @@ pub trait Writer {
 }
 
 impl<'a> Timeline<'a> {
-    pub fn new(traces: &'a Traces, marks: &'a Marks, locations: Vec<Location>, earliest: i64) -> Self {
-        Self { traces, marks, locations, earliest, calls: Cell::new(0) }
+    pub fn new(traces: &'a Traces, marks: &'a Marks, paths: CallPaths, earliest: i64) -> Self {
+        Self { traces, marks, paths, earliest, calls: Cell::new(0) }
     }
 
     /// The selected ranks, with their positions.
@@ -122,12 +122,13 @@ impl<'a> Timeline<'a> {
                     for (index, event) in step.indexed_events() {
                         events.push((*event, mark(index)?));
                     }
-                    let site = rank.sites.get(&own.path).copied().filter(|_| step.is_call());
+                    let node =
+                        rank.paths.get(&own.path).filter(|_| step.is_call()).and_then(|path| path.node);
                     writer.slice(&Slice {
                         start,
                         end,
                         function: step.function,
-                        site,
+                        frame: node.map(|node| self.paths.innermost_frames[node]),
                         own,
                         events: &events,
                     })?;

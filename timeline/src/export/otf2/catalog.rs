@@ -1,4 +1,4 @@
-//! What an OTF2 archive's events refer to: strings, regions, locations and communicators.
+//! What an OTF2 archive's events refer to: strings, regions, call paths, locations and communicators.
 //!
 //! Communicators hold only the selected ranks, so that the archive is complete in itself.
 
@@ -7,19 +7,24 @@ use mprof_store::terms::{ChannelKind, Class};
 use rustc_hash::FxHashMap;
 
 use super::library::Definitions;
+use crate::export::call_paths::Frame;
 use crate::export::walk::{Figure, Timeline};
+use crate::interned::intern;
 use crate::traces::Member;
 
 // The values of OTF2's enumerations.
 pub const UNDEFINED: u32 = u32::MAX;
 const USER_PARADIGM: u8 = 1;
 const MPI_PARADIGM: u8 = 4;
+const NO_PARADIGM: u8 = 22;
 const UINT64_TYPE: u8 = 4;
 const STRING_TYPE: u8 = 11;
+const CALLING_CONTEXT_TYPE: u8 = 21;
 const PROCESS: u8 = 1;
 const CPU_THREAD: u8 = 1;
 const LOCATIONS_GROUP: u8 = 4;
 const COMMUNICATOR_GROUP: u8 = 5;
+const FUNCTION_ROLE: u8 = 1;
 const CODE_ROLE: u8 = 4;
 
 fn role(class: Class) -> u8 {
@@ -32,7 +37,7 @@ fn role(class: Class) -> u8 {
         Class::File | Class::CollectiveFile => 27,
         Class::Send | Class::Receive | Class::SendReceive => 28,
         Class::OneSided | Class::Synchronise => 29,
-        _ => 1,
+        _ => FUNCTION_ROLE,
     }
 }
 
@@ -43,6 +48,17 @@ pub fn location_id(process: u32, nth_thread: u32) -> u64 {
 
 /// The attributes before it are the [`Figure`]s.
 pub const SITE_ATTRIBUTE: u32 = Figure::NAMES.len() as u32;
+pub const PATH_ATTRIBUTE: u32 = SITE_ATTRIBUTE + 1;
+
+/// A line that a call path goes through.
+pub struct SourceLine {
+    /// The function, file and line as one string.
+    pub name: u32,
+    /// That of the function.
+    region: u32,
+    file: u32,
+    line: u32,
+}
 
 pub struct Communicator {
     pub id: u32,
@@ -92,8 +108,8 @@ pub struct Catalog {
     nodes: Vec<u32>,
     processes: Vec<Process>,
     locations: Vec<Location>,
-    /// By site.
-    pub site_names: Vec<u32>,
+    /// By location of the call paths.
+    pub source_lines: Vec<SourceLine>,
     /// By channel.
     pub communicators: Vec<Option<Communicator>>,
 }
@@ -107,10 +123,16 @@ impl Catalog {
             let name = strings.id(traces.function_name(function));
             catalog.regions.push((name, role(traces.class(function)), MPI_PARADIGM));
         }
-        for site in &timeline.locations {
+        let mut functions = FxHashMap::default();
+        for site in &timeline.paths.locations {
             let line =
                 if site.file.is_empty() { String::new() } else { format!(" {}:{}", site.file, site.line) };
-            catalog.site_names.push(strings.id(&format!("{}{line}", site.function)));
+            let function = strings.id(&site.function);
+            let region = intern(&mut functions, &mut catalog.regions, function, || {
+                (function, FUNCTION_ROLE, NO_PARADIGM)
+            });
+            let (name, file) = (strings.id(&format!("{}{line}", site.function)), strings.id(&site.file));
+            catalog.source_lines.push(SourceLine { name, region: region as u32, file, line: site.line });
         }
         let (mut nodes, mut processes) = (FxHashMap::default(), FxHashMap::default());
         for (position, rank) in timeline.ranks() {
@@ -170,9 +192,9 @@ impl Catalog {
         });
     }
 
-    pub fn write(mut self, out: &Definitions) -> Result<()> {
-        let [empty, machine, node, site] =
-            ["", "machine", "node", "call_site"].map(|text| self.strings.id(text));
+    pub fn write(mut self, out: &Definitions, frames: &[Frame]) -> Result<()> {
+        let [empty, machine, node, site, path] =
+            ["", "machine", "node", "call_site", "call_path"].map(|text| self.strings.id(text));
         let figures = Figure::NAMES.map(|name| self.strings.id(name));
         let mut strings: Vec<_> = self.strings.ids.iter().map(|(text, &id)| (id, text)).collect();
         strings.sort_unstable();
@@ -180,6 +202,7 @@ impl Catalog {
 
         (0..).zip(figures).try_for_each(|(id, name)| out.attribute(id, name, empty, UINT64_TYPE))?;
         out.attribute(SITE_ATTRIBUTE, site, empty, STRING_TYPE)?;
+        out.attribute(PATH_ATTRIBUTE, path, empty, CALLING_CONTEXT_TYPE)?;
         out.node(0, machine, machine, UNDEFINED)?;
         (1..).zip(&self.nodes).try_for_each(|(id, &host)| out.node(id, host, node, 0))?;
         for (id, process) in (0..).zip(&self.processes) {
@@ -190,6 +213,11 @@ impl Catalog {
         }
         for (id, &(name, role, paradigm)) in (0..).zip(&self.regions) {
             out.region(id, name, name, empty, role, paradigm, 0, empty, 0, 0)?;
+        }
+        (0..).zip(&self.source_lines).try_for_each(|(id, at)| out.source_line(id, at.file, at.line))?;
+        for (id, &Frame { location, parent }) in (0..).zip(frames) {
+            let parent = parent.map_or(UNDEFINED, |parent| parent as u32);
+            out.calling_context(id, self.source_lines[location].region, location as u32, parent)?;
         }
         let first_threads: Vec<_> =
             (0..self.processes.len() as u32).map(|process| location_id(process, 0)).collect();

@@ -134,6 +134,7 @@ library! {
         delete_attributes = "AttributeList_Delete"(Handle) -> Status;
         add_number = "AttributeList_AddUint64"(Handle, u32, u64) -> Status;
         add_string = "AttributeList_AddStringRef"(Handle, u32, u32) -> Status;
+        add_calling_context = "AttributeList_AddCallingContextRef"(Handle, u32, u32) -> Status;
     }
     events {
         enter = "Enter"(region: u32);
@@ -160,6 +161,8 @@ library! {
             id: u32, name: u32, canonical_name: u32, description: u32, role: u8, paradigm: u8, flags: u32,
             file: u32, first_line: u32, last_line: u32
         );
+        source_line = "SourceCodeLocation"(id: u32, file: u32, line: u32);
+        calling_context = "CallingContext"(id: u32, region: u32, source_line: u32, parent: u32);
         communicator = "Comm"(id: u32, name: u32, group: u32, parent: u32, flags: u32);
         intercommunicator = "InterComm"(id: u32, name: u32, one: u32, other: u32, common: u32, flags: u32);
     }
@@ -292,6 +295,12 @@ impl Events<'_> {
         let Archive { library, attributes, .. } = self.archive;
         // SAFETY: the list is open while the archive is.
         library.check(unsafe { (library.add_string)(attributes.as_ptr(), attribute, string) })
+    }
+
+    pub fn attach_calling_context(&mut self, attribute: u32, context: u32) -> Result<()> {
+        let Archive { library, attributes, .. } = self.archive;
+        // SAFETY: the list is open while the archive is.
+        library.check(unsafe { (library.add_calling_context)(attributes.as_ptr(), attribute, context) })
     }
 }
 

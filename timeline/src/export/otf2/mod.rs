@@ -13,8 +13,8 @@ use rustc_hash::FxHashMap;
 use tempfile::TempDir;
 
 use super::walk::{GAP_NAME, Slice, Timeline, Writer};
-use crate::export::paths::{cannot_write, folder_of};
-use catalog::{Catalog, Communicator, SITE_ATTRIBUTE, UNDEFINED, location_id};
+use crate::export::output::{cannot_write, folder_of};
+use catalog::{Catalog, Communicator, PATH_ATTRIBUTE, SITE_ATTRIBUTE, UNDEFINED, location_id};
 use library::{Archive, Events, Library};
 
 /// OTF2's collective operations, in its order.
@@ -95,7 +95,7 @@ impl Target {
                 length + 1,
                 traces.unix_ns.saturating_add_signed(timeline.earliest),
             )?;
-            catalog.write(definitions)
+            catalog.write(definitions, &timeline.paths.frames)
         })?;
         for part in parts(&self.anchor) {
             fs::rename(self.staging.path().join(part.file_name().unwrap_or_default()), part)?;
@@ -252,8 +252,10 @@ impl Writer for Location<'_, '_> {
             slice.function.unwrap_or(self.operations.len()) as u32
         };
         slice.figures().try_for_each(|(figure, value)| self.events.attach_number(figure as u32, value))?;
-        if let Some(site) = slice.site {
-            self.events.attach_string(SITE_ATTRIBUTE, self.catalog.site_names[site])?;
+        if let Some(frame) = slice.frame {
+            let site = self.timeline.paths.frames[frame].location;
+            self.events.attach_string(SITE_ATTRIBUTE, self.catalog.source_lines[site].name)?;
+            self.events.attach_calling_context(PATH_ATTRIBUTE, frame as u32)?;
         }
         self.events.enter(slice.start, region)?;
         let mut marked = slice.events.iter().filter(|(_, mark)| *mark != 0);

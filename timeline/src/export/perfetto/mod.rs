@@ -3,6 +3,9 @@
 //! A message's flow joins two instants, at the start of the sending call and the end of the receiving one.
 //! Between the calls themselves, the arrow of every late sender would point back in time.
 
+mod protobuf;
+mod schema;
+
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -12,61 +15,16 @@ use mprof_store::replace::{self, Replacement};
 use mprof_store::trace::{Event, kind};
 use rustc_hash::FxHashMap;
 
-use super::protobuf::Fields;
+use super::call_paths::CallPaths;
 use super::walk::{Figure, GAP_NAME, Slice, Timeline, Writer};
-use crate::export::paths::cannot_write;
+use crate::export::output::cannot_write;
 use crate::traces::Rank;
+use protobuf::Fields;
+use schema::{TRACE_PACKET, annotation, callstack, event, frame, interned, packet, track};
 
 const BUFFER_BYTES: usize = 1 << 20;
-
-// The field numbers and values of Perfetto's `perfetto_trace.proto`, by message.
-const TRACE_PACKET: u64 = 1;
-mod packet {
-    pub const TIMESTAMP: u64 = 8;
-    pub const SEQUENCE: u64 = 10;
-    pub const TRACK_EVENT: u64 = 11;
-    pub const INTERNED_DATA: u64 = 12;
-    pub const FLAGS: u64 = 13;
-    pub const TRACK_DESCRIPTOR: u64 = 60;
-    pub const STATE_CLEARED: u64 = 1;
-    pub const NEEDS_STATE: u64 = 2;
-}
-mod track {
-    pub const UUID: u64 = 1;
-    pub const NAME: u64 = 2;
-    pub const PARENT: u64 = 5;
-    pub const CHILD_ORDERING: u64 = 11;
-    pub const SIBLING_RANK: u64 = 12;
-    pub const EXPLICIT: u64 = 3;
-}
-mod event {
-    pub const ANNOTATION: u64 = 4;
-    pub const TYPE: u64 = 9;
-    pub const NAME_ID: u64 = 10;
-    pub const TRACK: u64 = 11;
-    pub const SOURCE_LOCATION_ID: u64 = 34;
-    pub const FLOW: u64 = 47;
-    pub const TERMINATING_FLOW: u64 = 48;
-    pub const BEGIN: u64 = 1;
-    pub const END: u64 = 2;
-    pub const INSTANT: u64 = 3;
-}
-mod annotation {
-    pub const NAME_ID: u64 = 1;
-    pub const UNSIGNED: u64 = 3;
-    pub const TEXT_ID: u64 = 17;
-}
-mod interned {
-    pub const EVENT_NAMES: u64 = 2;
-    pub const ANNOTATION_NAMES: u64 = 3;
-    pub const SOURCE_LOCATIONS: u64 = 4;
-    pub const ANNOTATION_TEXTS: u64 = 29;
-    pub const ID: u64 = 1;
-    pub const TEXT: u64 = 2;
-    pub const FILE: u64 = 2;
-    pub const FUNCTION: u64 = 3;
-    pub const LINE: u64 = 4;
-}
+/// A callstack lists all of its frames, so a file that claims very deep paths must not make the export vast.
+const MOST_FRAMES: usize = 1024;
 
 /// The ids of annotations' names. Those of the [`Figure`]s follow.
 const PEER: u64 = 1;
@@ -106,8 +64,13 @@ impl Target {
             Output::File(replacement) => replacement.file(),
             Output::Pipe(pipe) => pipe,
         };
-        let mut packets =
-            Packets { file, path: &self.path, buffer: Fields::default(), names: FxHashMap::default() };
+        let mut packets = Packets {
+            file,
+            path: &self.path,
+            buffer: Fields::default(),
+            names: FxHashMap::default(),
+            is_callstack: vec![false; timeline.paths.frames.len()],
+        };
         packets.intern_definitions(timeline);
         // Threads and nodes take their uuids from one range, threads first.
         let mut nodes = FxHashMap::default();
@@ -139,6 +102,8 @@ struct Packets<'a> {
     buffer: Fields,
     /// The ids of events' names.
     names: FxHashMap<String, u64>,
+    /// By frame: whether the path that ends in it has been interned.
+    is_callstack: Vec<bool>,
 }
 
 impl Packets<'_> {
@@ -157,12 +122,29 @@ impl Packets<'_> {
             let name = timeline.traces.channel_name(channel);
             self.intern(interned::ANNOTATION_TEXTS, id, |entry| entry.text(interned::TEXT, &name));
         }
-        for (id, location) in (1..).zip(&timeline.locations) {
+        for (id, location) in (1..).zip(&timeline.paths.locations) {
             self.intern(interned::SOURCE_LOCATIONS, id, |entry| {
                 entry.text(interned::FILE, &location.file).text(interned::FUNCTION, &location.function);
                 entry.number(interned::LINE, location.line.into())
             });
+            self.intern(interned::FUNCTION_NAMES, id, |entry| entry.text(interned::TEXT, &location.function));
+            self.intern(interned::SOURCE_PATHS, id, |entry| entry.text(interned::TEXT, &location.file));
+            self.intern(interned::FRAMES, id, |entry| {
+                entry.number(frame::FUNCTION_NAME_ID, id).number(frame::SOURCE_PATH_ID, id);
+                entry.number(frame::LINE, location.line.into())
+            });
         }
+    }
+
+    fn callstack_id(&mut self, paths: &CallPaths, innermost: usize) -> u64 {
+        let id = innermost as u64 + 1;
+        if !std::mem::replace(&mut self.is_callstack[innermost], true) {
+            let locations: Vec<_> = paths.outwards(innermost).take(MOST_FRAMES).collect();
+            self.intern(interned::CALLSTACKS, id, |entry| {
+                locations.iter().rfold(entry, |entry, &at| entry.number(callstack::FRAME_ID, at as u64 + 1))
+            });
+        }
+        id
     }
 
     fn intern(&mut self, table: u64, id: u64, fill: impl FnOnce(&mut Fields) -> &mut Fields) {
@@ -282,9 +264,13 @@ impl Writer for Track<'_, '_> {
         let address = self.address(slice.own).filter(|_| !has_instant);
         let figures =
             slice.figures().map(|(figure, value)| (ANNOTATIONS.len() as u64 + 1 + figure as u64, value));
+        let paths = &self.timeline.paths;
+        let path = slice.frame.map(|at| (paths.frames[at].location, self.packets.callstack_id(paths, at)));
         self.event(slice.start, event::BEGIN, |fields| {
-            if let Some(site) = slice.site {
-                fields.number(event::SOURCE_LOCATION_ID, site as u64 + 1);
+            if let Some((site, callstack)) = path {
+                fields
+                    .number(event::SOURCE_LOCATION_ID, site as u64 + 1)
+                    .number(event::CALLSTACK_ID, callstack);
             }
             let annotations = address.chain(figures);
             annotations.fold(fields.number(event::NAME_ID, name), |fields, (name, value)| {
