@@ -3,6 +3,7 @@
 
 mod arguments;
 mod commands;
+mod inject;
 mod job;
 mod launchers;
 mod logging;
@@ -11,7 +12,6 @@ mod manual;
 mod messages;
 mod output;
 mod program;
-mod reach;
 mod results;
 mod system;
 
@@ -21,13 +21,13 @@ use std::process::ExitCode;
 
 use mprof_record::handover::KEEPER_COMMAND;
 
-use reach::hooks::Hook;
+use inject::hooks::Hook;
 
 fn main() -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().collect();
     let Some((own_name, rest)) = words.split_first() else { return ExitCode::from(2) };
-    if own_name == job::witness::NAME {
-        return job::witness::serve();
+    if own_name == job::signal_probe::NAME {
+        return job::signal_probe::serve();
     }
     let hook = Hook::called(Path::new(own_name));
     if hook.is_none() && rest == [KEEPER_COMMAND] {

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::Write;
 
+pub use mprof_merge_steps::describe;
 use mprof_record::handover::RANK_VARIABLES;
 
 /// One write, so that lines of several ranks do not mix. Paths and commands cannot steer the terminal.
@@ -30,13 +31,6 @@ pub fn quoted(word: impl AsRef<std::ffi::OsStr>) -> String {
     } else {
         format!("'{}'", word.replace('\'', r"'\''"))
     }
-}
-
-/// An error and its causes, less those that its own text already gives.
-pub fn describe(error: &anyhow::Error) -> String {
-    error.chain().skip(1).map(ToString::to_string).fold(error.to_string(), |text, cause| {
-        if text.contains(&cause) { text } else { format!("{text}: {cause}") }
-    })
 }
 
 /// "permission denied" for "Permission denied (os error 13)".

@@ -15,7 +15,7 @@ pub const RELAYED: [i32; 9] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR
 #[derive(Clone, Copy)]
 pub struct SignalSet(libc::sigset_t);
 
-pub struct Delivery {
+pub struct ReceivedSignal {
     pub signal: i32,
     /// The terminal sent it, so it went to the whole foreground process group.
     pub from_terminal: bool,
@@ -47,29 +47,29 @@ impl SignalSet {
     }
 
     /// Takes one pending signal of this set, waiting at most `limit` for it.
-    pub fn take(&self, limit: Duration) -> Option<Delivery> {
+    pub fn take(&self, limit: Duration) -> Option<ReceivedSignal> {
         let limit = libc::timespec { tv_sec: limit.as_secs() as _, tv_nsec: limit.subsec_nanos().into() };
         let mut details = MaybeUninit::<libc::siginfo_t>::zeroed();
         // SAFETY: the pointers are valid, and all zeroes are a valid `siginfo_t`.
         let (signal, details) =
             unsafe { (libc::sigtimedwait(&self.0, details.as_mut_ptr(), &limit), details.assume_init()) };
-        (signal > 0).then_some(Delivery { signal, from_terminal: details.si_code == libc::SI_KERNEL })
+        (signal > 0).then_some(ReceivedSignal { signal, from_terminal: details.si_code == libc::SI_KERNEL })
     }
 }
 
 /// What mprof's own parent handed it, and the job must get in turn.
 #[derive(Clone, Copy)]
-struct Inherited {
+struct InheritedState {
     mask: SignalSet,
     file_size_action: libc::sighandler_t,
     child_action: libc::sighandler_t,
 }
 
-static INHERITED: OnceLock<Inherited> = OnceLock::new();
+static INHERITED: OnceLock<InheritedState> = OnceLock::new();
 
 /// Makes a write past `ulimit -f` an error instead of a crash, and a child's status collectable.
 pub fn prepare_signals() {
-    INHERITED.get_or_init(|| Inherited {
+    INHERITED.get_or_init(|| InheritedState {
         mask: SignalSet::of(&[]).apply(libc::SIG_BLOCK),
         // SAFETY: ignoring a signal runs no code.
         file_size_action: unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) },

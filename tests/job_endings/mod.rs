@@ -18,7 +18,7 @@ fn start(scratch: &Scratch, mpi: &Mpi) -> Running {
 fn assert_nothing_is_left(scratch: &Scratch) {
     assert_tidy(scratch, "out");
     let is_ours =
-        |(_, command): &(i32, String)| command.contains("mprof") || command.contains("signal-witness");
+        |(_, command): &(i32, String)| command.contains("mprof") || command.contains("signal-probe");
     assert_eq!(processes_of(scratch).into_iter().find(is_ours), None);
     wait_until("the job's processes to end", || processes_of(scratch).is_empty());
 }
@@ -96,8 +96,8 @@ for _ in range(4):
     let scratch = Scratch::new();
     let mut job = scratch.mprof([crate::support::PYTHON, "-c", counter]).spawn();
     job.wait_for_stdout("ready", 1);
-    wait_until("the witness", || {
-        processes_of(&scratch).iter().any(|process| process.1.contains("signal-witness"))
+    wait_until("the probe", || {
+        processes_of(&scratch).iter().any(|process| process.1.contains("signal-probe"))
     });
     let sent = [(SIGUSR1, true), (SIGUSR1, false), (SIGTERM, true), (SIGINT, false)];
     for (done, (signal, to_group)) in sent.into_iter().enumerate() {

@@ -143,7 +143,7 @@ pub enum Sample {
 
 /// What to do once the ranks are merged.
 #[derive(Args, Clone, Copy, Default)]
-pub struct Finishing {
+pub struct AfterMerge {
     /// Print no summary, and warn only if the profile is incomplete
     #[arg(short, long, env = "MPROF_QUIET", value_parser = values::switch)]
     pub quiet: bool,
@@ -161,7 +161,7 @@ pub struct Run {
     #[arg(long, env = "MPROF_NO_MERGE", value_parser = values::switch)]
     pub no_merge: bool,
     #[command(flatten)]
-    pub finishing: Finishing,
+    pub finishing: AfterMerge,
     #[command(flatten)]
     pub recording: Recording,
     /// The launcher and its arguments, or a program to run as one rank
@@ -197,7 +197,7 @@ pub struct Merge {
     #[arg(long, value_name = "ID")]
     pub run: Option<String>,
     #[command(flatten)]
-    pub finishing: Finishing,
+    pub finishing: AfterMerge,
     #[command(flatten)]
     pub logging: Logging,
 }

@@ -11,11 +11,11 @@ use mprof_record::clock::Clock;
 use rustix::process::{Resource, getrlimit};
 
 use crate::arguments::Doctor;
+use crate::inject::{library, library_directories};
 use crate::launchers::{Family, is_launcher_name, search};
 use crate::messages;
 use crate::output;
 use crate::program::{self, Linking};
-use crate::reach::{library, places};
 
 /// A thing that works, or one that does not with its remedy.
 type Finding = Result<String, String>;
@@ -115,15 +115,15 @@ fn or_else(findings: Vec<Finding>, absence: &str) -> Vec<Finding> {
 
 fn preloading() -> Vec<Finding> {
     let is_writable = |path: &PathBuf| rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok();
-    let place = match places::candidates(Path::new(".")).into_iter().find(is_writable) {
-        Some(place) if places::is_on_network(&place) => {
+    let place = match library_directories::candidates(Path::new(".")).into_iter().find(is_writable) {
+        Some(place) if library_directories::is_on_network(&place) => {
             Ok(format!("ranks will load mprof's library from {}, which nodes share", place.display()))
         }
         Some(place) => Ok(format!(
             "ranks will load mprof's library from {}; for nodes that cannot see that, use `mprof exec`",
             place.display()
         )),
-        None => Err(places::NO_PLACE.into()),
+        None => Err(library_directories::NO_PLACE.into()),
     };
     let limits = [
         (Resource::Fsize, "-f", 1 << 30),

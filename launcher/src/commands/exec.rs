@@ -8,11 +8,11 @@ use rustix::fs::Access;
 
 use super::recording;
 use crate::arguments::Exec;
+use crate::inject::rank_environment::RankEnvironment;
+use crate::inject::{hooks, library};
 use crate::job::watchdog;
 use crate::launchers::search;
 use crate::messages::{self, say_on_first_rank};
-use crate::reach::plan::Plan;
-use crate::reach::{hooks, library};
 use crate::results::directory;
 
 pub fn perform(arguments: &Exec) -> ExitCode {
@@ -33,18 +33,18 @@ pub fn perform(arguments: &Exec) -> ExitCode {
         say_on_first_rank("note: a rank does not merge; give --discard-ranks to `mprof merge`");
     }
     let (output, options) = (arguments.output.clone(), arguments.recording.clone());
-    let prepare = move || -> Result<Plan> {
+    let prepare = move || -> Result<RankEnvironment> {
         std::fs::create_dir_all(&output)
             .and_then(|()| Ok(rustix::fs::access(&output, Access::WRITE_OK)?))
-            .map_err(|error| anyhow!(directory::Refusal::unwritable(&output, &error).message))?;
-        let mut plan = recording::plan(&options, settings, &output)?;
-        plan.set_library(&library::for_exec(&output)?);
-        Ok(plan)
+            .map_err(|error| anyhow!(directory::UnusableDirectory::unwritable(&output, &error).message))?;
+        let mut environment = recording::environment(&options, settings, &output)?;
+        environment.set_library(&library::for_exec(&output)?);
+        Ok(environment)
     };
-    let plan =
+    let environment =
         watchdog::watch(prepare).unwrap_or_else(|reason| Err(anyhow!("{reason}"))).unwrap_or_else(|error| {
             say_on_first_rank(format!("{}; the job runs without a profile", messages::describe(&error)));
-            Plan::default()
+            RankEnvironment::default()
         });
-    hooks::become_rank(&plan, &arguments.command, "")
+    hooks::become_rank(&environment, &arguments.command, "")
 }

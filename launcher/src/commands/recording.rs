@@ -1,4 +1,4 @@
-//! Turns the options of `run` and `exec` into the plan for each rank.
+//! Turns the options of `run` and `exec` into the environment of each rank.
 
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use mprof_record::handover::{
 };
 
 use crate::arguments::{LogLevel, Recording, Sample};
-use crate::reach::plan::Plan;
+use crate::inject::rank_environment::RankEnvironment;
 
 /// The keeper's settings, still without a run directory and a run id.
 pub fn settings(recording: &Recording) -> Result<Settings> {
@@ -38,16 +38,21 @@ pub fn check_sampling(recording: &Recording) -> Result<()> {
     Ok(())
 }
 
-pub fn plan(recording: &Recording, settings: Settings, run_directory: &Path) -> Result<Plan> {
+pub fn environment(
+    recording: &Recording,
+    settings: Settings,
+    run_directory: &Path,
+) -> Result<RankEnvironment> {
     let settings = Settings { output: std::path::absolute(run_directory)?, ..settings };
-    let mut plan = Plan::default();
-    plan.set(KEEPER_VARIABLE, std::env::current_exe().context("cannot find mprof's own file; mount /proc")?);
-    plan.set(SETTINGS_VARIABLE, settings.encode());
+    let mut environment = RankEnvironment::default();
+    environment
+        .set(KEEPER_VARIABLE, std::env::current_exe().context("cannot find mprof's own file; mount /proc")?);
+    environment.set(SETTINGS_VARIABLE, settings.encode());
     let switches = [
         (TRACE_VARIABLE, settings.trace.is_some()),
         (TIMER_VARIABLE, recording.sample == Sample::Timer),
         (PCONTROL_REGIONS_VARIABLE, recording.pcontrol_regions),
     ];
-    switches.iter().filter(|(_, on)| *on).for_each(|(name, _)| plan.set(name, "1"));
-    Ok(plan)
+    switches.iter().filter(|(_, on)| *on).for_each(|(name, _)| environment.set(name, "1"));
+    Ok(environment)
 }

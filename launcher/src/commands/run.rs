@@ -11,22 +11,22 @@ use mprof_store::run::{Manifest, RunDirectory};
 
 use super::recording;
 use crate::arguments::{Run, mistakes};
-use crate::job::relay::{self, Recipient};
+use crate::inject::HookedCommand;
+use crate::inject::rank_environment::RankEnvironment;
+use crate::job::signal_relay::{self, Recipient};
 use crate::job::{keepers, watchdog};
 use crate::launchers::{Family, JobCommand};
 use crate::messages::{self, quoted};
-use crate::reach::Wiring;
-use crate::reach::plan::Plan;
-use crate::results::directory::{self, Claim};
-use crate::results::{self, absence};
+use crate::results::directory::{self, ClaimedDirectory};
+use crate::results::{self, missing_ranks};
 
 struct Session {
     arguments: Run,
     job: JobCommand,
-    claim: Claim,
+    claim: ClaimedDirectory,
     manifest: Manifest,
-    plan: Plan,
-    wiring: Wiring,
+    environment: RankEnvironment,
+    hooked: HookedCommand,
 }
 
 /// Bad input is refused. Bad surroundings cost the profile, never the job.
@@ -50,13 +50,13 @@ pub fn perform(arguments: Run) -> Result<ExitCode> {
             Preparation::Ready(session) => session,
             Preparation::Impossible(reason) => {
                 messages::say(format!("{reason}; the job runs without a profile"));
-                relay::exit_like(launch(&job, &Wiring::unprofiled(&job))?)
+                signal_relay::exit_like(launch(&job, &HookedCommand::unprofiled(&job))?)
             }
         };
-    let status = match launch(&job, &session.wiring) {
+    let status = match launch(&job, &session.hooked) {
         Ok(status) => status,
         Err(error) => {
-            drop(session.wiring);
+            drop(session.hooked);
             session.claim.give_up();
             return Err(error);
         }
@@ -67,7 +67,7 @@ pub fn perform(arguments: Run) -> Result<ExitCode> {
         Ok(Err(error)) => messages::say(messages::describe(&error)),
         Err(reason) => messages::say(format!("the ranks are not merged, because {reason}; {retry}")),
     }
-    relay::exit_like(status)
+    signal_relay::exit_like(status)
 }
 
 fn prepare(arguments: Run, job: JobCommand, settings: Settings) -> Result<Preparation> {
@@ -86,11 +86,13 @@ fn prepare(arguments: Run, job: JobCommand, settings: Settings) -> Result<Prepar
     };
     tracing::info!(directory = ?claim.run.path(), manifest.run_id, manifest.job_id, "claimed the run directory");
     let settings = Settings { run_id: Some(manifest.run_id.clone()), ..settings };
-    let wired = recording::plan(&arguments.recording, settings, claim.run.path())
-        .and_then(|plan| Ok((Wiring::new(&job, claim.run.path(), plan.clone())?, plan)));
+    let wired =
+        recording::environment(&arguments.recording, settings, claim.run.path()).and_then(|environment| {
+            Ok((HookedCommand::new(&job, claim.run.path(), environment.clone())?, environment))
+        });
     Ok(match wired {
-        Ok((wiring, plan)) => {
-            Preparation::Ready(Box::new(Session { arguments, job, claim, manifest, plan, wiring }))
+        Ok((hooked, environment)) => {
+            Preparation::Ready(Box::new(Session { arguments, job, claim, manifest, environment, hooked }))
         }
         Err(error) => {
             claim.give_up();
@@ -99,51 +101,55 @@ fn prepare(arguments: Run, job: JobCommand, settings: Settings) -> Result<Prepar
     })
 }
 
-fn launch(job: &JobCommand, wiring: &Wiring) -> Result<ExitStatus> {
+fn launch(job: &JobCommand, hooked: &HookedCommand) -> Result<ExitStatus> {
     let is_intels_script = job.family == Family::IntelMpi && job.launcher == 0 && job.launcher_is_script();
     let recipient = if is_intels_script { Recipient::LaunchersChildren } else { Recipient::Launcher };
-    let command = wiring.command();
+    let command = hooked.command();
     tracing::info!(program = ?command.get_program(), arguments = ?command.get_args().collect::<Vec<_>>(), "starting the job");
     command.get_envs().for_each(
         |(name, value)| tracing::debug!(?name, value = ?value.unwrap_or_default(), "set a variable"),
     );
-    relay::run(command, recipient).inspect(|status| tracing::info!(%status, "the job has ended")).or_else(
-        |error| {
+    signal_relay::run(command, recipient)
+        .inspect(|status| tracing::info!(%status, "the job has ended"))
+        .or_else(|error| {
             let (name, cause) = (job.words[0].display(), messages::cause(&error));
             bail!("cannot run {name}: {cause}; check that it runs without mprof")
-        },
-    )
+        })
 }
 
 impl Session {
     fn finish(self, status: ExitStatus) -> Result<()> {
-        let Self { arguments, job, claim, mut manifest, plan, wiring } = self;
+        let Self { arguments, job, claim, mut manifest, environment, hooked } = self;
         (manifest.exit_status, manifest.ended_unix_ns) =
-            (Some(relay::status_number(status)), Some(now_unix_ns()));
+            (Some(signal_relay::status_number(status)), Some(now_unix_ns()));
         let deadline = Instant::now() + Duration::from_millis(2 * FLUSH_LIMIT_MS);
-        keepers::wait_for(&[(SETTINGS_VARIABLE, plan.get(SETTINGS_VARIABLE).unwrap_or_default())], deadline);
+        keepers::wait_for(
+            &[(SETTINGS_VARIABLE, environment.get(SETTINGS_VARIABLE).unwrap_or_default())],
+            deadline,
+        );
         match Instant::now() < deadline {
             true => tracing::debug!("this node's keepers have ended"),
             false => tracing::warn!("gave up waiting for this node's keepers; is the file system slow?"),
         }
-        let doubt = wiring.doubt.clone();
-        drop(wiring);
+        let doubt = hooked.doubt.clone();
+        drop(hooked);
 
         let run = &claim.run;
         let files = run.rank_files().files;
         // A report during the job may have moved the files of its launches already.
         let has_launches = !launches::directories(run).is_empty();
         if files.is_empty() && !has_launches {
-            let explanation = absence::explain(&job, run, status, doubt);
+            let explanation = missing_ranks::explain(&job, run, status, doubt);
             let logs = run.logs_hint().map(|hint| format!("\nmprof: {hint}")).unwrap_or_default();
             claim.give_up();
             bail!("no profile: {explanation}{logs}");
         }
         let launches = launches::among(&files, None).unwrap_or_else(|| vec![files.clone()]);
-        let doubt = launches.iter().find_map(|files| absence::missing_ranks(&job, files, doubt.clone()));
+        let doubt =
+            launches.iter().find_map(|files| missing_ranks::missing_ranks(&job, files, doubt.clone()));
         manifest.warnings.extend(doubt.clone());
         if doubt.is_none()
-            && let Some(warning) = absence::missing_launches(&job)
+            && let Some(warning) = missing_ranks::missing_launches(&job)
         {
             messages::say(format!("warning: {warning}"));
         }
@@ -154,12 +160,12 @@ impl Session {
         // A summary has this warning too.
         let has_summary = !arguments.no_merge && !arguments.finishing.quiet;
         if !has_summary
-            && let Some(warning) = launches.iter().find_map(|files| absence::separate_jobs(&job, files))
+            && let Some(warning) = launches.iter().find_map(|files| missing_ranks::separate_jobs(&job, files))
         {
             messages::say(format!("warning: {warning}"));
         }
         if job.family == Family::Unknown && files.len() > 1 && !arguments.finishing.quiet {
-            messages::say(format!("note: {}", absence::unknown_launcher(&job)));
+            messages::say(format!("note: {}", missing_ranks::unknown_launcher(&job)));
         }
         if arguments.no_merge {
             doubt
@@ -176,7 +182,7 @@ impl Session {
         }
         let merged = results::merge_or_survey(run)?;
         if job.family == Family::Unknown && files.len() == 1 && merged.profile.job.ranks > 1 {
-            messages::say(format!("note: {}", absence::unknown_launcher(&job)));
+            messages::say(format!("note: {}", missing_ranks::unknown_launcher(&job)));
         }
         // A closed standard error is no reason to change the job's status.
         let _ = results::conclude(&merged, &[run.path().to_owned()], arguments.finishing, std::io::stderr());

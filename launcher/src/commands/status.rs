@@ -12,9 +12,9 @@ use mprof_store::run::RunDirectory;
 use mprof_store::terms::State;
 
 use crate::arguments::{Status, StatusFormat};
+use crate::inject::StagingDirectory;
 use crate::messages;
 use crate::output;
-use crate::reach::Stage;
 use crate::results::directory;
 
 const REFRESH: Duration = Duration::from_secs(2);
@@ -30,7 +30,7 @@ pub fn perform(arguments: Status) -> Result<()> {
     let mut is_abandoned = || {
         last_checked.elapsed() > GRACE && {
             last_checked = Instant::now();
-            Stage::is_abandoned(run.path())
+            StagingDirectory::is_abandoned(run.path())
         }
     };
     loop {

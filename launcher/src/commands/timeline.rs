@@ -6,13 +6,13 @@ use mprof_timeline::{Export, Format, Selection};
 
 use crate::arguments::{Timeline, TimelineFormat};
 use crate::messages;
-use crate::results::{self, directory, launches};
+use crate::results::{self, directory};
 
 pub fn perform(arguments: Timeline) -> Result<()> {
     let Timeline { directories, format, output, ranks, from, to, run, .. } = arguments;
     let mut directories = directory::given_or_newest(directories)?;
     if let [only] = &mut directories[..]
-        && let [.., last] = &launches::separate(&RunDirectory::new(&only))[..]
+        && let [.., last] = &results::separate_launches(&RunDirectory::new(&only))[..]
     {
         let (whole, last) = (only.display().to_string(), last.path());
         messages::say(format!(

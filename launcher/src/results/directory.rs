@@ -12,18 +12,18 @@ use crate::messages::{self, quoted};
 use crate::system;
 
 /// A directory that no other run can take.
-pub struct Claim {
+pub struct ClaimedDirectory {
     pub run: RunDirectory,
     existed: bool,
 }
 
-pub struct Refusal {
+pub struct UnusableDirectory {
     pub message: String,
     /// The user chose nothing wrong, so the job should run anyway.
     pub lets_job_run: bool,
 }
 
-impl Refusal {
+impl UnusableDirectory {
     pub fn unwritable(path: &Path, error: &io::Error) -> Self {
         let cause = if path.is_file() { "it is a file".into() } else { messages::cause(error) };
         let remedy = "choose an output directory that every node can write to, with -o";
@@ -43,9 +43,9 @@ impl Refusal {
     }
 }
 
-impl Claim {
+impl ClaimedDirectory {
     /// `None` if the directory holds a run.
-    fn take(self, manifest: &Manifest) -> Result<Option<Self>, Refusal> {
+    fn take(self, manifest: &Manifest) -> Result<Option<Self>, UnusableDirectory> {
         if self.run.holds_run() {
             return Ok(None);
         }
@@ -54,9 +54,9 @@ impl Claim {
             File::create_new(self.run.manifest()).and_then(|mut file| io::Write::write_all(&mut file, b"{}"));
         let written = match created {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(None),
-            Err(error) => Err(Refusal::unwritable(self.run.path(), &error)),
+            Err(error) => Err(UnusableDirectory::unwritable(self.run.path(), &error)),
             Ok(()) => (self.run.write_manifest(manifest))
-                .map_err(|error| Refusal { message: error.to_string(), lets_job_run: true }),
+                .map_err(|error| UnusableDirectory { message: error.to_string(), lets_job_run: true }),
         };
         written.inspect_err(|_| self.give_up()).map(|()| Some(self))
     }
@@ -73,22 +73,27 @@ impl Claim {
     }
 }
 
-pub fn claim(chosen: Option<&Path>, job: &JobCommand, manifest: &Manifest) -> Result<Claim, Refusal> {
+pub fn claim(
+    chosen: Option<&Path>,
+    job: &JobCommand,
+    manifest: &Manifest,
+) -> Result<ClaimedDirectory, UnusableDirectory> {
     let Some(path) = chosen else { return claim_new(Path::new(&default_name(job)), manifest) };
     let existed = path.exists();
-    fs::create_dir_all(path).map_err(|error| Refusal::unwritable(path, &error))?;
-    if let Some(claim) = (Claim { run: RunDirectory::new(path), existed }).take(manifest)? {
+    fs::create_dir_all(path).map_err(|error| UnusableDirectory::unwritable(path, &error))?;
+    if let Some(claim) = (ClaimedDirectory { run: RunDirectory::new(path), existed }).take(manifest)? {
         return Ok(claim);
     }
     // A refusal would cost a batch job its turn in the queue, and one that was requeued did nothing wrong.
     if !is_batch_job() {
-        return Err(Refusal::taken(path));
+        return Err(UnusableDirectory::taken(path));
     }
     let named =
         if path.file_name().is_some() { Ok(path.components().collect()) } else { path.canonicalize() };
-    let beside =
-        named.map_err(|error| Refusal::unwritable(path, &error)).and_then(|path| claim_new(&path, manifest));
-    let claim = beside.map_err(|refusal| Refusal { lets_job_run: true, ..refusal })?;
+    let beside = named
+        .map_err(|error| UnusableDirectory::unwritable(path, &error))
+        .and_then(|path| claim_new(&path, manifest));
+    let claim = beside.map_err(|refusal| UnusableDirectory { lets_job_run: true, ..refusal })?;
     let (taken, own) = (path.display(), claim.run.path().display());
     messages::say(format!(
         "warning: {taken} already holds a run, which stays as it is; this one goes to {own}"
@@ -96,9 +101,9 @@ pub fn claim(chosen: Option<&Path>, job: &JobCommand, manifest: &Manifest) -> Re
     Ok(claim)
 }
 
-fn claim_new(name: &Path, manifest: &Manifest) -> Result<Claim, Refusal> {
+fn claim_new(name: &Path, manifest: &Manifest) -> Result<ClaimedDirectory, UnusableDirectory> {
     loop {
-        let claim = Claim { run: RunDirectory::new(create_new(name)?), existed: false };
+        let claim = ClaimedDirectory { run: RunDirectory::new(create_new(name)?), existed: false };
         if let Some(claim) = claim.take(manifest)? {
             return Ok(claim);
         }
@@ -117,7 +122,7 @@ fn is_batch_job() -> bool {
 }
 
 /// Later steps of one batch job get `NAME.2`, `NAME.3` and so on.
-fn create_new(name: &Path) -> Result<PathBuf, Refusal> {
+fn create_new(name: &Path) -> Result<PathBuf, UnusableDirectory> {
     let mut path = name.to_owned();
     for step in 2.. {
         match fs::create_dir(&path) {
@@ -126,7 +131,7 @@ fn create_new(name: &Path) -> Result<PathBuf, Refusal> {
                 path = name.to_owned();
                 path.as_mut_os_string().push(format!(".{step}"));
             }
-            Err(error) => return Err(Refusal::unwritable(&path, &error)),
+            Err(error) => return Err(UnusableDirectory::unwritable(&path, &error)),
         }
     }
     Ok(path)

@@ -9,7 +9,7 @@ use mprof_store::rank::{self, RankFile};
 use mprof_store::run::RunDirectory;
 use mprof_store::terms::State;
 
-use super::tidying;
+use super::cleanup;
 use crate::messages::quoted;
 
 pub fn is_outdated(run: &RunDirectory, profile: &Profile) -> bool {
@@ -21,7 +21,7 @@ pub fn is_outdated(run: &RunDirectory, profile: &Profile) -> bool {
         return true;
     }
     // With fewer files, the profile was merged from other directories too.
-    if paths.len() < recorded || paths.len() == recorded && !tidying::has_running_ranks(profile) {
+    if paths.len() < recorded || paths.len() == recorded && !cleanup::has_running_ranks(profile) {
         return false;
     }
     let is_running = |state| state == State::Snapshot;

@@ -1,12 +1,11 @@
 //! `mprof-merge-mpi`: `mprof merge` as an MPI job, for runs too large for one node to read.
 #![forbid(unsafe_code)]
 
-mod steps;
 mod team;
+mod workers;
 
-use std::ffi::OsString;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail};
@@ -15,12 +14,11 @@ use mpi::Threading;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::Communicator;
 use mprof_merger::Request;
-use mprof_report::{Style, View, html, text};
+use mprof_report::Style;
 use mprof_store::profile::Profile;
-use mprof_store::run::RunDirectory;
-use mprof_store::{launches, replace};
 
 use team::Team;
+use workers::Worker;
 
 const USAGE: &str = "\
 Merges an mprof run as an MPI job, to the same result as `mprof merge`.
@@ -37,8 +35,15 @@ Options:
 const FAILED: u8 = 2;
 
 enum Command {
-    Merge { request: Box<Request<'static>>, quiet: bool },
+    Merge(Arguments),
     Print(&'static str),
+}
+
+#[derive(Default)]
+struct Arguments {
+    directories: Vec<PathBuf>,
+    run_id: Option<String>,
+    quiet: bool,
 }
 
 fn main() -> ExitCode {
@@ -54,67 +59,64 @@ fn main() -> ExitCode {
     end_job_on_panic();
     let team = Team::new(universe.world());
     let outcome = command.and_then(|command| {
-        let Command::Merge { mut request, quiet } = command else { return Ok(()) };
+        let Command::Merge(arguments) = command else { return Ok(()) };
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let own_cores = (cores / team.workers_on_this_node()).max(1);
-        request.threads = Some(if threading == Threading::Single { 1 } else { own_cores });
+        let threads = if threading == Threading::Single { 1 } else { own_cores };
         if team.is_leader() {
-            return lead(&team, *request, quiet);
+            return Leader { team: &team, threads }.merge(arguments);
         }
-        let launches: Vec<OsString> = team.hear();
-        if launches.is_empty() {
-            steps::follow(&team, (*request).clone());
-        }
-        launches.iter().for_each(|launch| steps::follow(&team, of_launch(&request, launch.as_ref())));
+        Worker::new(&team).follow(threads);
         Ok(())
     });
     match outcome {
         Err(error) if team.is_leader() => {
-            eprintln!("mprof-merge-mpi: {error:#}");
+            eprintln!("mprof-merge-mpi: {}", mprof_merge_steps::describe(&error));
             ExitCode::from(FAILED)
         }
         _ => ExitCode::SUCCESS,
     }
 }
 
-fn lead(team: &Team, request: Request, quiet: bool) -> Result<()> {
-    let run = RunDirectory::new(&request.directories[0]);
-    let may_separate = request.directories.len() == 1 && request.run_id.is_none();
-    if may_separate && let Err(error) = launches::separate(&run) {
-        eprintln!("mprof-merge-mpi: warning: the launches cannot get their own directories: {error}");
-    }
-    let all = if may_separate { launches::directories(&run) } else { Vec::new() };
-    team.announce(&all.iter().map(|launch| launch.path().as_os_str().to_owned()).collect::<Vec<_>>());
-    let Some(last) = all.last() else { return present(&steps::lead(team, request)?, &run, quiet) };
-
-    // The workers expect every launch, whatever becomes of the others.
-    let merge = |launch: &RunDirectory| {
-        let profile = steps::lead(team, of_launch(&request, launch.path()))?;
-        present(&profile, launch, true).map(|()| text::LaunchRow::new(launch.path(), &profile))
-    };
-    let rows: Vec<Result<_>> = all.iter().map(merge).collect();
-    let rows = rows.into_iter().collect::<Result<Vec<_>>>()?;
-    if !quiet {
-        io::stdout().write_all(text::launches(&rows, &Style::detect(false), run.path()).as_bytes())?;
-    }
-    present(&launches::write_as_the_runs_own(&run, last)?, &run, quiet)
+struct Leader<'a> {
+    team: &'a Team,
+    threads: usize,
 }
 
-fn of_launch(request: &Request<'_>, directory: &Path) -> Request<'static> {
-    Request { directories: vec![directory.to_owned()], threads: request.threads, ..Request::default() }
+impl Leader<'_> {
+    fn merge(&self, Arguments { directories, run_id, quiet }: Arguments) -> Result<()> {
+        let merged = mprof_merge_steps::merge(self, &directories, run_id);
+        Worker::dismiss_the_others(self.team);
+        // Open MPI gives its ranks a terminal even when the output goes to a file.
+        let summary = merged?.summary(&Style::detect(false), &directories[0]);
+        Ok(io::stdout().write_all(if quiet { b"" } else { summary.as_bytes() })?)
+    }
+}
+
+impl mprof_merge_steps::Command for Leader<'_> {
+    fn reduce(&self, request: Request) -> Result<Profile> {
+        mprof_merger::merge_with(
+            &mut Worker::new(self.team),
+            &Request { threads: Some(self.threads), ..request },
+        )
+    }
+
+    fn warn(&self, text: &str) {
+        eprintln!("mprof-merge-mpi: warning: {text}");
+    }
 }
 
 fn parse_arguments() -> Result<Command> {
     let with_remedy = |error| anyhow!("{error}; see mprof-merge-mpi --help");
-    let (mut request, mut quiet) = (Box::<Request>::default(), false);
+    let mut arguments = Arguments::default();
     let mut parser = lexopt::Parser::from_env();
     while let Some(argument) = parser.next().map_err(with_remedy)? {
         match argument {
-            Value(directory) => request.directories.push(directory.into()),
+            Value(directory) => arguments.directories.push(directory.into()),
             Long("run") => {
-                request.run_id = Some(parser.value().and_then(ValueExt::string).map_err(with_remedy)?)
+                arguments.run_id = Some(parser.value().and_then(ValueExt::string).map_err(with_remedy)?)
             }
-            Short('q') | Long("quiet") => quiet = true,
+            Short('q') | Long("quiet") => arguments.quiet = true,
             Short('h') | Long("help") => return Ok(Command::Print(USAGE)),
             Short('V') | Long("version") => {
                 return Ok(Command::Print(concat!("mprof-merge-mpi ", env!("CARGO_PKG_VERSION"))));
@@ -122,10 +124,10 @@ fn parse_arguments() -> Result<Command> {
             other => return Err(with_remedy(other.unexpected())),
         }
     }
-    if request.directories.is_empty() {
+    if arguments.directories.is_empty() {
         bail!("no directory was named; name the one that the run wrote");
     }
-    Ok(Command::Merge { request, quiet })
+    Ok(Command::Merge(arguments))
 }
 
 /// Unwinding would reach `MPI_Finalize`, and wait there for workers that wait for this one. Only the
@@ -139,21 +141,4 @@ fn end_job_on_panic() {
         }
         std::process::abort();
     }));
-}
-
-fn present(profile: &Profile, run: &RunDirectory, quiet: bool) -> Result<()> {
-    let write_page = || -> Result<()> {
-        let mut page = Vec::new();
-        html::write(&View::whole(profile), &mut page)?;
-        Ok(replace::write(&run.report(), &page)?)
-    };
-    if let Err(error) = write_page() {
-        eprintln!("mprof-merge-mpi: warning: {error:#}; `mprof report --format html` prints the page");
-    }
-    if !quiet {
-        // Open MPI gives its ranks a terminal even when the output goes to a file.
-        let style = Style::detect(false);
-        io::stdout().write_all(text::summary(profile, &style, run.path()).as_bytes())?;
-    }
-    Ok(())
 }

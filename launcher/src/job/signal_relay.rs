@@ -8,10 +8,10 @@ use std::time::Duration;
 use libc::SIGCHLD;
 use rustix::process::{Pid, getpgid, getpgrp};
 
-use super::witness::Witness;
-use crate::system::{self, Delivery, RELAYED, SignalSet};
+use super::signal_probe::SignalProbe;
+use crate::system::{self, RELAYED, ReceivedSignal, SignalSet};
 
-/// How long a sender that signals one process after another may take to reach the witness.
+/// How long a sender that signals one process after another may take to reach the probe.
 const BROADCAST_TIME: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,23 +28,22 @@ pub fn run(mut command: Command, recipient: Recipient) -> io::Result<ExitStatus>
     awaited.block();
     system::restore_signals_in(&mut command);
     let mut launcher = command.spawn()?;
-    let mut witness = Witness::start();
+    let mut probe = SignalProbe::start();
     loop {
         if let Some(status) = launcher.try_wait()? {
             return Ok(status);
         }
         match awaited.take(Duration::from_secs(60)) {
-            None | Some(Delivery { signal: SIGCHLD, .. }) => {}
-            Some(delivery) if launcher_has_it(&delivery, &launcher, witness.as_mut()) => {}
-            Some(Delivery { signal, .. }) => pass_on(signal, &launcher, recipient),
+            None | Some(ReceivedSignal { signal: SIGCHLD, .. }) => {}
+            Some(delivery) if launcher_has_it(&delivery, &launcher, probe.as_mut()) => {}
+            Some(ReceivedSignal { signal, .. }) => pass_on(signal, &launcher, recipient),
         }
     }
 }
 
-fn launcher_has_it(delivery: &Delivery, launcher: &Child, witness: Option<&mut Witness>) -> bool {
+fn launcher_has_it(delivery: &ReceivedSignal, launcher: &Child, probe: Option<&mut SignalProbe>) -> bool {
     std::thread::sleep(BROADCAST_TIME);
-    let broadcast =
-        witness.and_then(|witness| witness.saw(delivery.signal)).unwrap_or(delivery.from_terminal);
+    let broadcast = probe.and_then(|probe| probe.saw(delivery.signal)).unwrap_or(delivery.from_terminal);
     if broadcast {
         // `timeout` signals its child and then the whole group: that is one request.
         SignalSet::of(&[delivery.signal]).take(Duration::ZERO);

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 
-use super::{owner, places};
+use super::{library_directories, owner};
 
 pub const FILE_NAME: &str = "libmprof_shim.so";
 pub static CONTENT: &[u8] = include_bytes!(env!("EMBEDDED_SHIM"));
@@ -28,7 +28,7 @@ pub fn installed() -> Option<PathBuf> {
 }
 
 fn is_usable(path: &Path) -> bool {
-    places::is_fit(path) && fs::read(path).is_ok_and(|content| content == CONTENT)
+    library_directories::is_fit(path) && fs::read(path).is_ok_and(|content| content == CONTENT)
 }
 
 /// The file appears whole or not at all: a truncated library would crash the ranks.
@@ -46,13 +46,13 @@ pub fn write_into(directory: &Path) -> io::Result<PathBuf> {
 /// For a process that becomes the rank, and so cannot tidy up after it.
 pub fn for_exec(run_directory: &Path) -> Result<PathBuf> {
     let in_run_directory = || {
-        let parent = run_directory.canonicalize().ok().filter(|path| places::is_fit(path))?;
+        let parent = run_directory.canonicalize().ok().filter(|path| library_directories::is_fit(path))?;
         let directory = parent.join(EXEC_DIRECTORY);
         let path = directory.join(FILE_NAME);
         // Only one rank can make the directory, on any file system.
         if DirBuilder::new().mode(0o700).create(&directory).is_ok() {
             let _ = owner::note_in(&directory).and_then(|_| write_into(&directory));
-        } else if places::is_fit(&directory) {
+        } else if library_directories::is_fit(&directory) {
             let deadline = Instant::now() + PATIENCE;
             while !path.exists() && !owner::is_of_another_job(&directory) && Instant::now() < deadline {
                 std::thread::sleep(Duration::from_millis(20));

@@ -3,22 +3,17 @@
 use std::fs;
 use std::path::PathBuf;
 
+use mprof_merge_steps::{Merged, have_all_ended};
 use mprof_store::profile::{self, Profile};
 use mprof_store::rank;
 use mprof_store::run::RunDirectory;
 use mprof_store::terms::State;
 
-use super::merged::Merged;
+use crate::inject::{StagingDirectory, library};
 use crate::messages;
-use crate::reach::{Stage, library};
 
 pub fn has_running_ranks(profile: &Profile) -> bool {
     profile.ranks.iter().any(|rank| rank.state == State::Snapshot)
-}
-
-/// A missing rank may be about to start.
-pub fn have_all_ended(profile: &Profile) -> bool {
-    profile.ranks.iter().all(|rank| !matches!(rank.state, State::Snapshot | State::Missing))
 }
 
 pub fn after_merge(directories: &[PathBuf], profile: &Profile) {
@@ -29,9 +24,9 @@ pub fn after_merge(directories: &[PathBuf], profile: &Profile) {
     // Another run may share the directory.
     let has_ended = have_all_ended(profile)
         && (files.len() <= profile.job.ranks_recorded as usize || !files.iter().any(is_running));
-    let had_stage = runs().any(|run| Stage::exists_for(run.path()));
+    let had_stage = runs().any(|run| StagingDirectory::exists_for(run.path()));
     remove_leftovers(directories, has_ended);
-    let was_killed = had_stage && !runs().any(|run| Stage::exists_for(run.path()));
+    let was_killed = had_stage && !runs().any(|run| StagingDirectory::exists_for(run.path()));
     // A hidden file may be the only good snapshot of a rank that is missing.
     let has_all_ranks = profile.ranks.iter().all(|rank| rank.state != State::Missing);
     if has_ended && profile.job.complete || was_killed && has_all_ranks {
@@ -43,7 +38,7 @@ pub fn after_merge(directories: &[PathBuf], profile: &Profile) {
 pub fn remove_leftovers(directories: &[PathBuf], ranks_have_ended: bool) {
     for directory in directories {
         library::remove_after_exec(directory, ranks_have_ended);
-        Stage::remove_abandoned(directory);
+        StagingDirectory::remove_abandoned(directory);
     }
 }
 

@@ -11,13 +11,13 @@ use std::time::Duration;
 
 use crate::system::{RELAYED, SignalSet};
 
-/// Without "mprof" in it, so that a signal sent by that name misses the witness.
-pub const NAME: &str = "signal-witness";
+/// Without "mprof" in it, so that a signal sent by that name misses the probe.
+pub const NAME: &str = "signal-probe";
 
-pub struct Witness(Child);
+pub struct SignalProbe(Child);
 
-impl Witness {
-    /// The relayed signals must be blocked already: the witness inherits that.
+impl SignalProbe {
+    /// The relayed signals must be blocked already: the probe inherits that.
     pub fn start() -> Option<Self> {
         let mut command = Command::new("/proc/self/exe");
         command.arg0(NAME).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -33,14 +33,14 @@ impl Witness {
     }
 }
 
-impl Drop for Witness {
+impl Drop for SignalProbe {
     fn drop(&mut self) {
         let _ = self.0.kill();
         let _ = self.0.wait();
     }
 }
 
-/// The witness's side. It ends when mprof does, however that ends.
+/// The probe's side. It ends when mprof does, however that ends.
 pub fn serve() -> ExitCode {
     SignalSet::of(&RELAYED).block();
     let (mut question, mut answers) = ([0], std::io::stdout());

@@ -8,10 +8,10 @@ use std::process::Command;
 use anyhow::Result;
 use mprof_keeper::END_TIME_VARIABLE;
 
-use super::hooks::Guard;
-use super::places::{self, NO_PLACE};
-use super::plan::{KOKKOS_VARIABLES, Plan};
-use super::stage::Stage;
+use super::hooks::ShellFallback;
+use super::library_directories::{self, NO_PLACE};
+use super::rank_environment::{KOKKOS_VARIABLES, RankEnvironment};
+use super::stage::StagingDirectory;
 use super::{library, slurm};
 use crate::job::slurm::SlurmJob;
 use crate::launchers::{Container, Family, JobCommand, Layout};
@@ -21,61 +21,62 @@ const UNREACHABLE_CONTAINER: &str = "mprof cannot safely reach into this contain
     mount mprof and a directory DIR into it, and put `mprof exec -o DIR` before the program";
 
 /// The command as it is really started.
-pub struct Wiring {
+pub struct HookedCommand {
     words: Vec<OsString>,
     variables: Vec<(String, OsString)>,
     /// Why ranks on other nodes or in containers may go unprofiled.
     pub doubt: Option<String>,
     /// Kept until the job has ended.
-    _stage: Option<Stage>,
+    _stage: Option<StagingDirectory>,
 }
 
-impl Wiring {
+impl HookedCommand {
     pub fn unprofiled(job: &JobCommand) -> Self {
         Self { words: job.words.clone(), variables: Vec::new(), doubt: None, _stage: None }
     }
 
-    pub fn new(job: &JobCommand, run_directory: &Path, mut plan: Plan) -> Result<Self> {
-        let mut wiring = Self::unprofiled(job);
+    pub fn new(job: &JobCommand, run_directory: &Path, mut environment: RankEnvironment) -> Result<Self> {
+        let mut hooked = Self::unprofiled(job);
         let container = job.container();
         let is_wrappable = job.layout.is_wrappable && job.variable("SLURM_BCAST").is_none();
-        // Without a guard, an image with an older C library could not start a program that preloads ours.
+        // Without the fallback, an image with an older C library could not start a program that preloads ours.
         if container == Some(Container::Oci)
             || (container.is_some() && job.family == Family::Slurm && !is_wrappable)
         {
-            return Ok(Self { doubt: Some(UNREACHABLE_CONTAINER.into()), ..wiring });
+            return Ok(Self { doubt: Some(UNREACHABLE_CONTAINER.into()), ..hooked });
         }
         if let Some(end_time) = SlurmJob::current().and_then(|allocation| allocation.end_time()) {
-            plan.set(END_TIME_VARIABLE, end_time.to_string());
+            environment.set(END_TIME_VARIABLE, end_time.to_string());
         }
-        let Some(stage) = Stage::build(run_directory, &plan, container.is_some()) else {
-            plan.set_library(&library::installed().map_or_else(library::in_memory, Ok)?);
+        let Some(stage) = StagingDirectory::build(run_directory, &environment, container.is_some()) else {
+            environment.set_library(&library::installed().map_or_else(library::in_memory, Ok)?);
             messages::say(format!("warning: {NO_PLACE}"));
-            wiring.set_environment(job, &plan);
-            return Ok(wiring.past_env_command(job));
+            hooked.set_environment(job, &environment);
+            return Ok(hooked.past_env_command(job));
         };
         let may_be_unseen = container.is_some() || job.may_use_other_nodes();
         match job.family {
             Family::Unknown
-                if container.is_some() || (may_be_unseen && !places::is_on_network(&stage.hook())) =>
+                if container.is_some()
+                    || (may_be_unseen && !library_directories::is_on_network(&stage.hook())) =>
             {
-                wiring.set_harmless_environment(job, &stage)
+                hooked.set_harmless_environment(job, &stage)
             }
-            Family::Unknown => wiring.set_environment(job, &stage.plan),
+            Family::Unknown => hooked.set_environment(job, &stage.environment),
             Family::OpenMpi4 if !may_be_unseen => {
-                wiring.add_agent(job, "OMPI_MCA_", "orte_fork_agent", stage.hook().as_ref())
+                hooked.add_agent(job, "OMPI_MCA_", "orte_fork_agent", stage.hook().as_ref())
             }
             Family::OpenMpi5 if !may_be_unseen => {
-                wiring.add_agent(job, "PRTE_MCA_", "odls_base_exec_agent", stage.hook().as_ref())
+                hooked.add_agent(job, "PRTE_MCA_", "odls_base_exec_agent", stage.hook().as_ref())
             }
-            Family::Hydra | Family::IntelMpi if !may_be_unseen => wiring.wrap_programs(job, &stage),
-            _ if is_wrappable => wiring.guard_programs(job, &stage),
-            _ => wiring.rely_on_environment(job, &stage),
+            Family::Hydra | Family::IntelMpi if !may_be_unseen => hooked.wrap_programs(job, &stage),
+            _ if is_wrappable => hooked.add_shell_fallback(job, &stage),
+            _ => hooked.rely_on_environment(job, &stage),
         }
         if may_be_unseen && job.family != Family::Unknown {
-            wiring.doubt = Some(doubt_about(&stage, run_directory, container.is_some()));
+            hooked.doubt = Some(doubt_about(&stage, run_directory, container.is_some()));
         }
-        Ok(Self { _stage: Some(stage), ..wiring.past_env_command(job) })
+        Ok(Self { _stage: Some(stage), ..hooked.past_env_command(job) })
     }
 
     pub fn command(&self) -> Command {
@@ -84,8 +85,8 @@ impl Wiring {
         command
     }
 
-    fn set_environment(&mut self, job: &JobCommand, plan: &Plan) {
-        self.variables = plan.variables(|name| job.variable(name));
+    fn set_environment(&mut self, job: &JobCommand, environment: &RankEnvironment) {
+        self.variables = environment.variables(|name| job.variable(name));
     }
 
     /// An `env` before the launcher could undo our variables, so another one sets them after it.
@@ -100,21 +101,21 @@ impl Wiring {
 
     /// A launcher starts no rank on a node that lacks its agent, prolog or wrapper. So where the stage may be
     /// out of sight, a shell tries the hook first.
-    fn guard_programs(&mut self, job: &JobCommand, stage: &Stage) {
-        let guard = Guard { hook: stage.hook(), is_in_container: job.container().is_some() };
+    fn add_shell_fallback(&mut self, job: &JobCommand, stage: &StagingDirectory) {
+        let fallback = ShellFallback { hook: stage.hook(), is_in_container: job.container().is_some() };
         if job.family == Family::Slurm {
-            self.words = slurm::guarded(job, &guard);
+            self.words = slurm::guarded(job, &fallback);
             return;
         }
-        self.words = wrapped(&self.words, &job.layout, &guard.words(None));
-        // Spawned worlds pass no guard. The loader complains where the library is out of sight, which is rare here.
-        if places::is_on_network(&guard.hook) && !guard.is_in_container {
+        self.words = wrapped(&self.words, &job.layout, &fallback.words(None));
+        // Spawned worlds pass no line of shell. The loader complains where the library is out of sight, which is rare here.
+        if library_directories::is_on_network(&fallback.hook) && !fallback.is_in_container {
             self.set_harmless_environment(job, stage);
         }
     }
 
     /// The loader skips a library that is missing, with a warning.
-    fn rely_on_environment(&mut self, job: &JobCommand, stage: &Stage) {
+    fn rely_on_environment(&mut self, job: &JobCommand, stage: &StagingDirectory) {
         self.set_harmless_environment(job, stage);
         match job.family {
             Family::Slurm => {
@@ -129,8 +130,8 @@ impl Wiring {
     }
 
     /// Kokkos stops a program whose tool is missing.
-    fn set_harmless_environment(&mut self, job: &JobCommand, stage: &Stage) {
-        self.set_environment(job, &stage.plan);
+    fn set_harmless_environment(&mut self, job: &JobCommand, stage: &StagingDirectory) {
+        self.set_environment(job, &stage.environment);
         self.variables.retain(|(name, _)| !KOKKOS_VARIABLES.contains(&name.as_str()));
     }
 
@@ -150,10 +151,10 @@ impl Wiring {
     }
 
     /// Hydra has no agent, and only a wrapper before the program outranks the user's own `-env LD_PRELOAD`.
-    fn wrap_programs(&mut self, job: &JobCommand, stage: &Stage) {
+    fn wrap_programs(&mut self, job: &JobCommand, stage: &StagingDirectory) {
         let hook = stage.hook().into_os_string();
         // Spawned worlds pass no wrapper, but inherit these.
-        self.set_environment(job, &stage.plan);
+        self.set_environment(job, &stage.environment);
         let mut complete = job.layout.complete;
         for (position, prefix, file) in
             [job.option_values("-configfile"), job.option_values("--configfile")].concat()
@@ -176,13 +177,13 @@ impl Wiring {
     }
 
     /// For programs that cannot be wrapped. `-genv` survives `-genvnone`, and the user's lists gain the shim.
-    fn add_global_variables(&mut self, job: &JobCommand, stage: &Stage) {
+    fn add_global_variables(&mut self, job: &JobCommand, stage: &StagingDirectory) {
         for position in job.launcher + 3..self.words.len() {
             if self.words[position - 1] == "LD_PRELOAD"
                 && self.words[position - 2].as_bytes().ends_with(b"env")
             {
                 let theirs = self.words[position].clone();
-                let ours = stage.plan.variables(|name| (name == "LD_PRELOAD").then(|| theirs.clone()));
+                let ours = stage.environment.variables(|name| (name == "LD_PRELOAD").then(|| theirs.clone()));
                 self.words[position] =
                     ours.into_iter().find(|(name, _)| name == "LD_PRELOAD").map_or(theirs, |v| v.1);
             }
@@ -193,7 +194,7 @@ impl Wiring {
     }
 }
 
-fn doubt_about(stage: &Stage, run_directory: &Path, is_for_container: bool) -> String {
+fn doubt_about(stage: &StagingDirectory, run_directory: &Path, is_for_container: bool) -> String {
     let hook = stage.hook();
     let place = hook.ancestors().nth(2).unwrap_or(&hook);
     if !is_for_container {

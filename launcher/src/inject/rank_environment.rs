@@ -16,9 +16,9 @@ const ASAN_OPTION: &str = "verify_asan_link_order=0";
 
 /// Variables of `mprof_record::handover`, and the library.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Plan(BTreeMap<String, OsString>);
+pub struct RankEnvironment(BTreeMap<String, OsString>);
 
-impl Plan {
+impl RankEnvironment {
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.0.insert(name.to_owned(), value.into());
     }
@@ -98,11 +98,11 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
         #[test]
         fn any_values_survive_the_journey(values in prop::collection::vec(prop::collection::vec(1u8.., 0..9), 0..5)) {
-            let mut plan = Plan::default();
+            let mut environment = RankEnvironment::default();
             for (number, value) in values.iter().enumerate() {
-                plan.set(&format!("MPROF_{number}"), OsStr::from_bytes(value));
+                environment.set(&format!("MPROF_{number}"), OsStr::from_bytes(value));
             }
-            prop_assert_eq!(Plan::decode(&plan.encode()), plan);
+            prop_assert_eq!(RankEnvironment::decode(&environment.encode()), environment);
         }
     }
 }

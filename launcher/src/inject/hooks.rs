@@ -6,12 +6,12 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use super::plan::Plan;
+use super::rank_environment::RankEnvironment;
 use crate::launchers::search;
 use crate::{messages, system};
 
 /// It lies beside the hook.
-pub const PLAN_FILE: &str = "plan";
+pub const ENVIRONMENT_FILE: &str = "environment";
 
 pub struct Hook {
     /// Open MPI can add a rank's number to the name, and the program then expects it.
@@ -27,25 +27,27 @@ impl Hook {
         (suffix.is_empty() || is_number).then(|| Self { name_suffix: suffix.into() })
     }
 
-    /// Becomes the program. Without one, it only tells a [`Guard`] whether it could profile one here.
+    /// Becomes the program. Without one, it only tells a [`ShellFallback`] whether it could profile one here.
     pub fn run(self, own_path: &Path, arguments: &[OsString]) -> ExitCode {
-        // With no plan the rank runs unprofiled, and the profile names it as missing.
-        let plan = Plan::decode(&std::fs::read(own_path.with_file_name(PLAN_FILE)).unwrap_or_default());
+        // Without its variables the rank runs unprofiled, and the profile names it as missing.
+        let environment = RankEnvironment::decode(
+            &std::fs::read(own_path.with_file_name(ENVIRONMENT_FILE)).unwrap_or_default(),
+        );
         if arguments.is_empty() {
-            return ExitCode::from(u8::from(!plan.library().is_some_and(Path::is_file)));
+            return ExitCode::from(u8::from(!environment.library().is_some_and(Path::is_file)));
         }
-        become_rank(&plan, arguments, &self.name_suffix)
+        become_rank(&environment, arguments, &self.name_suffix)
     }
 }
 
 /// A line of shell before a program whose node or container may not see the hook, or may have too old a C
 /// library for it. There the program runs unprofiled.
-pub struct Guard {
+pub struct ShellFallback {
     pub hook: PathBuf,
     pub is_in_container: bool,
 }
 
-impl Guard {
+impl ShellFallback {
     /// The words before the program, which gets `variable` too.
     pub fn words(&self, variable: Option<(&str, &OsStr)>) -> Vec<OsString> {
         // Launchers also look for a program in the working directory.
@@ -65,7 +67,7 @@ impl Guard {
 }
 
 /// Replaces this process with the program. Returns only if that fails, with the status that a shell gives.
-pub fn become_rank(plan: &Plan, words: &[OsString], name_suffix: &str) -> ExitCode {
+pub fn become_rank(environment: &RankEnvironment, words: &[OsString], name_suffix: &str) -> ExitCode {
     let Some((program, arguments)) = words.split_first() else { return ExitCode::from(2) };
     let Some(file) = search::as_launchers_do(program) else {
         messages::say(search::explain_absence(program));
@@ -75,7 +77,7 @@ pub fn become_rank(plan: &Plan, words: &[OsString], name_suffix: &str) -> ExitCo
     command
         .arg0([program, OsStr::new(name_suffix)].join(OsStr::new("")))
         .args(arguments)
-        .envs(plan.variables_here());
+        .envs(environment.variables_here());
     system::restore_signals_in(&mut command);
     let error = command.exec();
     messages::say(format!("cannot run {}: {error}; check that it is built for this node", program.display()));

@@ -4,11 +4,11 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::hooks::Guard;
+use super::hooks::ShellFallback;
 use crate::launchers::{JobCommand, base_name, search};
 
-/// The job's words, with `guard` before each program.
-pub fn guarded(job: &JobCommand, guard: &Guard) -> Vec<OsString> {
+/// The job's words, with `fallback` before each program.
+pub fn guarded(job: &JobCommand, fallback: &ShellFallback) -> Vec<OsString> {
     let mut words = job.words.clone();
     let job_name = job.variable("SLURM_JOB_NAME");
     for &position in job.layout.programs.iter().rev() {
@@ -17,11 +17,11 @@ pub fn guarded(job: &JobCommand, guard: &Guard) -> Vec<OsString> {
             words[position] = file;
         }
         let before = if takes_programs_name(job) {
-            // The option also changes the variable, which the guard puts back.
+            // The option also changes the variable, which the fallback puts back.
             let option = format!("--job-name={}", base_name(program)).into();
-            [vec![option], guard.words(job_name.as_deref().map(|name| ("SLURM_JOB_NAME", name)))].concat()
+            [vec![option], fallback.words(job_name.as_deref().map(|name| ("SLURM_JOB_NAME", name)))].concat()
         } else {
-            guard.words(None)
+            fallback.words(None)
         };
         words.splice(position..position, before);
     }

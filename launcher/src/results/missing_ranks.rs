@@ -8,12 +8,12 @@ use mprof_store::run::RunDirectory;
 use mprof_store::terms::State;
 use rustix::process::{Resource, getrlimit};
 
-use super::directory::Refusal;
-use crate::job::relay;
+use super::directory::UnusableDirectory;
+use crate::inject::preload_overrides;
+use crate::job::signal_relay;
 use crate::launchers::{Family, JobCommand, base_name, is_launcher_name, search};
 use crate::messages::quoted;
 use crate::program::{self, Linking};
-use crate::reach::overrides;
 
 /// A record, a library and a rank file all fit in this.
 const AMPLE_FILE_BYTES: u64 = 1 << 30;
@@ -29,9 +29,9 @@ pub fn explain(job: &JobCommand, run: &RunDirectory, status: ExitStatus, doubt: 
     }
     let probe = tempfile::tempfile_in(run.path()).and_then(|mut file| file.write_all(&[1; 1 << 16]));
     if let Err(error) = probe.as_ref().map_err(|error| std::io::Error::from(error.kind())) {
-        return Refusal::unwritable(run.path(), &error).message;
+        return UnusableDirectory::unwritable(run.path(), &error).message;
     }
-    if let Some(reason) = overrides::find(job) {
+    if let Some(reason) = preload_overrides::find(job) {
         return reason;
     }
     // The file of that name in a container is not the one here.
@@ -42,7 +42,7 @@ pub fn explain(job: &JobCommand, run: &RunDirectory, status: ExitStatus, doubt: 
         return format!("{name} {obstacle}");
     }
     if !status.success() {
-        let number = relay::status_number(status);
+        let number = signal_relay::status_number(status);
         let moment = if job.family == Family::Slurm {
             format!("before any rank had written ({KILLED_YOUNG})")
         } else {
@@ -100,9 +100,9 @@ pub fn missing_ranks(job: &JobCommand, files: &[PathBuf], doubt: Option<String>)
     };
     if job.family == Family::Slurm && files.iter().take(8).any(is_cut_short) {
         let otherwise = doubt.map(|doubt| format!(". If the job ran longer: {doubt}")).unwrap_or_default();
-        return overrides::find(job).or(Some(format!("{KILLED_YOUNG}{otherwise}")));
+        return preload_overrides::find(job).or(Some(format!("{KILLED_YOUNG}{otherwise}")));
     }
-    overrides::find(job).or(doubt)
+    preload_overrides::find(job).or(doubt)
 }
 
 /// A launch that lost the library leaves no sign of itself beside the others of its script.
@@ -111,7 +111,7 @@ pub fn missing_launches(job: &JobCommand) -> Option<String> {
         search::as_launchers_do(job.program()).map(|file| program::linking(&file)),
         Some(Linking::Mpi { .. })
     );
-    let reason = (job.family == Family::Unknown && !is_a_program).then(|| overrides::find(job))??;
+    let reason = (job.family == Family::Unknown && !is_a_program).then(|| preload_overrides::find(job))??;
     Some(format!("some launches may have no profile: {reason}"))
 }
 

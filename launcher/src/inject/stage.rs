@@ -1,4 +1,4 @@
-//! The private directory that holds, while a job runs, all that its ranks need: the library, the plan, and
+//! The private directory that holds, while a job runs, all that its ranks need: the library, their variables, and
 //! a link to the `mprof` binary under the name of its hook. Its path is plain however odd the user's are.
 
 use std::fs::{self, File, Permissions};
@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use mprof_record::handover::KEEPER_VARIABLE;
 use tempfile::TempDir;
 
-use super::hooks::{Hook, PLAN_FILE};
-use super::plan::Plan;
-use super::{library, owner, places};
+use super::hooks::{ENVIRONMENT_FILE, Hook};
+use super::rank_environment::RankEnvironment;
+use super::{library, library_directories, owner};
 use crate::job::keepers;
 
 const PREFIX: &str = ".mprof-stage-";
@@ -20,30 +20,37 @@ const LINK: &str = ".mprof-stage";
 const BINARY: &str = "mprof";
 
 /// Dropping it removes the directory.
-pub struct Stage {
+pub struct StagingDirectory {
     /// Locked for as long as the mprof that built it lives.
     owner: Option<File>,
     directory: TempDir,
     link: PathBuf,
-    pub plan: Plan,
+    pub environment: RankEnvironment,
 }
 
-impl Stage {
+impl StagingDirectory {
     /// `None` if no directory is both fit and writable. A container may mount the stage and nothing else of
     /// mprof's, so one that `stands_alone` links to nothing outside.
-    pub fn build(run_directory: &Path, plan: &Plan, stands_alone: bool) -> Option<Self> {
+    pub fn build(run_directory: &Path, environment: &RankEnvironment, stands_alone: bool) -> Option<Self> {
         let link = run_directory.join(LINK);
         let build_in =
-            |parent: &PathBuf| Self::build_in(parent, link.clone(), plan.clone(), stands_alone).ok();
-        places::candidates(run_directory).iter().find_map(build_in)
+            |parent: &PathBuf| Self::build_in(parent, link.clone(), environment.clone(), stands_alone).ok();
+        library_directories::candidates(run_directory).iter().find_map(build_in)
     }
 
-    fn build_in(parent: &Path, link: PathBuf, mut plan: Plan, stands_alone: bool) -> io::Result<Self> {
+    fn build_in(
+        parent: &Path,
+        link: PathBuf,
+        mut environment: RankEnvironment,
+        stands_alone: bool,
+    ) -> io::Result<Self> {
         let private = Permissions::from_mode(0o700);
         let directory = tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(parent)?;
         let path = directory.path();
-        let is_seen_as_widely =
-            |file: &Path| !stands_alone && (places::is_on_network(file) || !places::is_on_network(path));
+        let is_seen_as_widely = |file: &Path| {
+            !stands_alone
+                && (library_directories::is_on_network(file) || !library_directories::is_on_network(path))
+        };
 
         let binary = std::env::current_exe()?;
         if is_seen_as_widely(&binary) {
@@ -55,12 +62,12 @@ impl Stage {
         }
         symlink(BINARY, path.join(Hook::NAME))?;
         let installed = library::installed().filter(|library| is_seen_as_widely(library));
-        plan.set_library(&installed.map_or_else(|| library::write_into(path), Ok)?);
-        plan.set(KEEPER_VARIABLE, path.join(BINARY));
-        fs::write(path.join(PLAN_FILE), plan.encode())?;
+        environment.set_library(&installed.map_or_else(|| library::write_into(path), Ok)?);
+        environment.set(KEEPER_VARIABLE, path.join(BINARY));
+        fs::write(path.join(ENVIRONMENT_FILE), environment.encode())?;
         let owner = owner::note_in(path)?;
         let _ = symlink(path, &link);
-        Ok(Self { owner: Some(owner), directory, link, plan })
+        Ok(Self { owner: Some(owner), directory, link, environment })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -100,7 +107,7 @@ impl Stage {
     }
 }
 
-impl Drop for Stage {
+impl Drop for StagingDirectory {
     /// After `scancel`, mprof is killed at about this moment. So the link, by which a report finds the rest, goes last.
     fn drop(&mut self) {
         // NFS would keep a file that is open.
