@@ -14,6 +14,7 @@ mod real_programs;
 mod regions;
 mod reports;
 mod slurm_and_containers;
+mod source_code;
 mod support;
 mod tracing;
 mod unusual_programs;

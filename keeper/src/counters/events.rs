@@ -7,7 +7,8 @@ use perf_event::Builder;
 use perf_event::events::Software;
 
 use super::names::{DEFAULT_EVENTS, Event};
-use super::{counter, refusal};
+use super::rights::refusal;
+use super::row::counter;
 use crate::procfs::Proc;
 
 /// Each event is opened on the threads that exist, and the kernel hands it on to those that they start.

@@ -4,6 +4,7 @@ mod energy;
 mod events;
 mod names;
 mod rights;
+mod row;
 mod series;
 mod threads;
 
@@ -19,6 +20,7 @@ use crate::procfs::{self, Gauge, Proc, Stat};
 use crate::system;
 use energy::Energy;
 use events::Events;
+use row::counter;
 use series::Series;
 
 /// Names, bindings and context switches cost more to read, and matter less from moment to moment.
@@ -140,14 +142,6 @@ impl Counters {
         file.counters.push(Counter { per_node: true, ..counter("energy_j", self.energy.microjoules()) });
         file.series = self.series.points();
         self.threads.fill(file);
-    }
-}
-
-fn counter(name: &str, value: Result<u64, String>) -> Counter {
-    let named = Counter { name: name.into(), ..Counter::default() };
-    match value {
-        Ok(value) => Counter { value: Some(value), measured_share: 1.0, ..named },
-        Err(reason) => Counter { reason, ..named },
     }
 }
 
