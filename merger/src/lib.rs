@@ -11,6 +11,7 @@ mod keys;
 #[cfg(test)]
 mod made_up;
 mod merge;
+pub mod own_frame;
 pub mod reduction;
 mod request;
 mod symbols;
