@@ -67,7 +67,7 @@ fn write_symbols(code: &mut String, symbols: &[Symbol]) -> Result {
     writeln!(code, "];\n#[allow(non_snake_case)]\nmod thunks {{")?;
     for (index, Symbol { name, is_exported, .. }) in symbols.iter().enumerate() {
         let export = if *is_exported { "#[unsafe(no_mangle)]" } else { "" };
-        writeln!(code, "thunk!({export} {name}, {index});")?;
+        writeln!(code, "thunk!({export} {name}, super::ENTRIES, {index} * size_of::<super::Entry>());")?;
     }
     writeln!(code, "}}")
 }
@@ -88,11 +88,12 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     let mut symbols: Vec<_> = FUNCTIONS.iter().enumerate().flat_map(|(i, row)| symbols_of(i, row)).collect();
     // The shim finds a symbol by bisection.
     symbols.sort_by(|a, b| a.name.cmp(&b.name));
-    let mut code = String::new();
-    write_symbols(&mut code, &symbols)?;
-    write_handlers(&mut code)?;
+    let (mut symbols_code, mut handlers_code) = (String::new(), String::new());
+    write_symbols(&mut symbols_code, &symbols)?;
+    write_handlers(&mut handlers_code)?;
     let directory = PathBuf::from(std::env::var_os("OUT_DIR").ok_or("cargo sets OUT_DIR")?);
-    std::fs::write(directory.join("entries.rs"), code)?;
+    std::fs::write(directory.join("symbols.rs"), symbols_code)?;
+    std::fs::write(directory.join("handlers.rs"), handlers_code)?;
     println!("cargo::rerun-if-changed=build.rs");
     // Other objects come to hold the addresses of our thunks. Our own references to them stay ours.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete,-Bsymbolic-functions");

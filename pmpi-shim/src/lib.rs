@@ -1,38 +1,10 @@
-//! The preloaded library that intercepts MPI calls and counts them.
-//!
-//! A call goes from a thunk ([`arch`]) through its [`entry`] and the [`gate`] to one of the [`rules`],
-//! which reads its [`arguments`] and adds to the tables of the thread's [`recorder`].
+//! The preloaded library. Each of its [`layers`] intercepts one family of functions, and counts their calls
+//! with the help of [`mprof_probe`].
 
-#[macro_use]
-mod arch;
-mod abi;
-mod arguments;
-mod call;
-mod channels;
-mod datatypes;
-mod definitions;
-mod entry;
-mod gate;
-mod keeper;
-mod library;
+mod layers;
 mod loader_hooks;
-mod members;
-mod pauses;
-mod places;
-mod polling;
-mod recorder;
-mod redirect;
-mod region_hooks;
-mod regions;
-mod requests;
-mod rules;
-mod runtime;
-mod scripts;
-mod sites;
-mod tables;
-mod tally;
-mod timer;
-mod tracer;
+
+use mprof_probe::{keeper, recorder, runtime};
 
 #[cfg(not(test))]
 #[global_allocator]
@@ -53,13 +25,14 @@ extern "C" fn at_load() {
     runtime::contained(|| {
         // The program may change its environment before MPI starts, and its first call may be a recent one.
         if runtime::settings().is_some() {
+            recorder::watch_thread_exits();
             loader_hooks::begin();
-            region_hooks::reach_old_kokkos();
+            layers::at_load();
         }
     });
 }
 
 extern "C" fn at_exit() {
-    region_hooks::note_open_regions();
+    layers::at_exit();
     keeper::announce_early_exit();
 }

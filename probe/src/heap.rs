@@ -56,6 +56,13 @@ pub fn collected<T>(items: impl ExactSizeIterator<Item = T>) -> Option<Vec<T>> {
     Some(list)
 }
 
+/// `Box::new([value; N])`, which would first build the array on the stack.
+#[inline(never)]
+pub fn array<T: Clone, const N: usize>(value: T) -> Box<[T; N]> {
+    const { assert!(size_of::<[T; N]>() <= LARGEST_FROM_RESERVE) };
+    vec![value; N].try_into().unwrap_or_else(|_| unreachable!())
+}
+
 fn map(bytes: usize) -> Option<usize> {
     let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
     // SAFETY: the kernel picks the address, so no other mapping is touched.

@@ -80,6 +80,51 @@ impl<T: Keyed> Index<T> {
     }
 }
 
+/// An index that owns its entries. They are never freed, but used again after [`Self::clear`], so a stale
+/// reference is safe to follow. They lie side by side in the order of their making, which the processor
+/// fetches ahead.
+pub struct Recycling<T: 'static> {
+    index: Index<T>,
+    /// The first `index.count()` entries are in use.
+    blocks: Vec<&'static [T]>,
+}
+
+const ENTRIES_PER_BLOCK: usize = 64;
+
+impl<T> Default for Recycling<T> {
+    fn default() -> Self {
+        Self { index: Index::default(), blocks: Vec::new() }
+    }
+}
+
+impl<T: Keyed> Recycling<T> {
+    pub fn count(&self) -> usize {
+        self.index.count()
+    }
+
+    #[inline(always)]
+    pub fn find(&self, key: T::Key) -> Option<&'static T> {
+        self.index.find(key)
+    }
+
+    /// `fill` gets a blank entry or a used one, and must give it a new key.
+    pub fn add(&mut self, blank: impl Fn() -> T, fill: impl FnOnce(&T)) -> &'static T {
+        let (block, position) = (self.count() / ENTRIES_PER_BLOCK, self.count() % ENTRIES_PER_BLOCK);
+        if block == self.blocks.len() {
+            self.blocks.push(Vec::from_iter((0..ENTRIES_PER_BLOCK).map(|_| blank())).leak());
+        }
+        let entry = &self.blocks[block][position];
+        fill(entry);
+        self.index.insert(entry);
+        entry
+    }
+
+    pub fn clear(&mut self, forget: impl FnMut(&T)) {
+        self.blocks.iter().copied().flatten().take(self.count()).for_each(forget);
+        self.index = Index::default();
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

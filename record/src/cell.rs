@@ -73,6 +73,13 @@ pub(crate) struct Extent {
     pub length: u16,
 }
 
+/// Only for a text that is never rewritten.
+impl Clone for Text {
+    fn clone(&self) -> Self {
+        Self(Counter::new(self.0.get()))
+    }
+}
+
 impl Text {
     pub(crate) fn set(&self, Extent { offset, version, length }: Extent) {
         self.0.publish(u64::from(offset) << 32 | u64::from(version) << 16 | u64::from(length));

@@ -11,6 +11,8 @@ pub const KEEPER_VARIABLE: &str = "MPROF_RANK_KEEPER";
 pub const SETTINGS_VARIABLE: &str = "MPROF_RANK_SETTINGS";
 /// Set when events go to the trace rings.
 pub const TRACE_VARIABLE: &str = "MPROF_RANK_TRACE";
+/// Set when calls are told apart by their sites alone.
+pub const NO_PATHS_VARIABLE: &str = "MPROF_RANK_NO_PATHS";
 /// Set when the shim samples with a timer signal.
 pub const TIMER_VARIABLE: &str = "MPROF_RANK_TIMER";
 /// Set when `MPI_Pcontrol(1, "name")` and `(-1, "name")` mark regions.

@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::clock::{Clock, Reading};
+use crate::layers::{LAYER_COUNT, Layer};
+use crate::loss::{Loss, Noted};
 use crate::{Counter, Text, Word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,75 +15,6 @@ pub enum Phase {
     /// A program that uses sessions may go from here back to `Running`.
     Finalized,
     Aborted,
-}
-
-/// Something that the shim could not record in full.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Loss {
-    Sites,
-    Slots,
-    Stretches,
-    Peers,
-    Channels,
-    Regions,
-    Threads,
-    TracedThreads,
-    UnbalancedRegions,
-    ExchangeSizes,
-    HiddenByTool,
-    InternalError,
-    Memory,
-    SecondLibrary,
-}
-
-impl Loss {
-    const ALL: [Self; 14] = [
-        Self::Sites,
-        Self::Slots,
-        Self::Stretches,
-        Self::Peers,
-        Self::Channels,
-        Self::Regions,
-        Self::Threads,
-        Self::TracedThreads,
-        Self::UnbalancedRegions,
-        Self::ExchangeSizes,
-        Self::HiddenByTool,
-        Self::InternalError,
-        Self::Memory,
-        Self::SecondLibrary,
-    ];
-
-    pub fn warning(self) -> &'static str {
-        match self {
-            Self::Sites | Self::Slots => {
-                "the table of call sites was full: later ones are folded into \"other\"; totals stay exact"
-            }
-            Self::Stretches => "the table of code stretches was full: later ones are folded into \"other\"",
-            Self::Peers => "the table of peers was full: the traffic matrix lacks some pairs",
-            Self::Channels => {
-                "the table of communicators, windows and files was full: later ones are folded into \"other\""
-            }
-            Self::Regions => "the table of regions was full: later ones count as their enclosing region",
-            Self::Threads => "there was no room to record every thread: some MPI calls are not counted",
-            Self::TracedThreads => "there was no room to trace every thread: the timeline lacks some",
-            Self::UnbalancedRegions => {
-                "regions were unbalanced: one was never ended, or an end matched no begin"
-            }
-            Self::ExchangeSizes => {
-                "this MPI library does not say what MPI_Isendrecv received, so its whole buffer counts"
-            }
-            Self::HiddenByTool => {
-                "another PMPI tool stands before mprof and hides the calls that it wraps: \
-                 link the program without it, or preload it instead"
-            }
-            Self::Memory => "recording stopped early, since the rank had no memory left: counts are too low",
-            Self::SecondLibrary => {
-                "the program started two MPI libraries, and only the calls of the first are counted"
-            }
-            Self::InternalError => "recording stopped early after an error in mprof: counts are too low",
-        }
-    }
 }
 
 /// The rank's own `getrusage` figures, stored as it finalizes or aborts.
@@ -109,7 +42,11 @@ pub struct Header {
     pub(crate) origin_ticks: Counter,
     pub(crate) origin_monotonic_ns: Counter,
     phase: Counter,
+    /// A bit for each [`Loss`] of the whole rank, and of each layer.
     losses: AtomicU32,
+    layer_losses: [AtomicU32; LAYER_COUNT],
+    /// The detail that each layer has stored.
+    pub(crate) layer_bytes: [AtomicU32; LAYER_COUNT],
     pub pid: Word,
     pub rank: Word,
     pub world_size: Word,
@@ -160,8 +97,18 @@ impl Header {
         self.losses.fetch_or(1 << loss as u32, Ordering::Relaxed);
     }
 
-    pub fn losses(&self) -> impl Iterator<Item = Loss> {
-        let bits = self.losses.load(Ordering::Relaxed);
-        Loss::ALL.into_iter().filter(move |&loss| bits & 1 << loss as u32 != 0)
+    pub fn note_in(&self, layer: Layer, loss: Loss) {
+        self.layer_losses[layer as usize].fetch_or(1 << loss as u32, Ordering::Relaxed);
+    }
+
+    pub fn losses(&self) -> impl Iterator<Item = Noted> {
+        let of_layers = Layer::ALL.iter().map(|&layer| (Some(layer), &self.layer_losses[layer as usize]));
+        of_layers.chain([(None, &self.losses)]).flat_map(|(layer, bits)| {
+            let bits = bits.load(Ordering::Relaxed);
+            Loss::ALL
+                .into_iter()
+                .filter(move |&loss| bits & 1 << loss as u32 != 0)
+                .map(move |loss| Noted { layer, loss })
+        })
     }
 }

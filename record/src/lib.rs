@@ -8,6 +8,7 @@ pub mod clock;
 pub mod handover;
 mod header;
 pub mod layers;
+mod loss;
 mod marker;
 mod memory;
 pub mod python;
@@ -16,7 +17,8 @@ pub mod samples;
 pub mod trace;
 
 pub use cell::{Counter, Text, Word};
-pub use header::{Header, Loss, Phase, Usage};
+pub use header::{Header, Phase, Usage};
+pub use loss::{Loss, Noted};
 pub use marker::Marker;
 pub use memory::{Appender, Block, PAGE_BYTES, Priority, Record, Row, SHARED, Table, TextRoom};
 pub use rows::*;

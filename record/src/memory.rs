@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU8, Ordering, fence};
 
 use crate::cell::Extent;
 use crate::clock::Clock;
+use crate::layers::Layer;
 use crate::{Counter, Header, Text};
 
 pub const PAGE_BYTES: usize = 4096;
@@ -143,6 +144,16 @@ impl Record {
         first.ok().map(|first| first as usize)
     }
 
+    /// Counts bytes of detail against a layer's share, unless they would exceed it.
+    pub fn charge(self, layer: Layer, bytes: usize) -> bool {
+        let share = self.pages * PAGE_BYTES / 16 * layer.description().record_share;
+        let add =
+            |used: u32| Some(used as usize + bytes).filter(|&used| used <= share).map(|used| used as u32);
+        self.header().layer_bytes[layer as usize]
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, add)
+            .is_ok()
+    }
+
     /// How many bytes remain for rows and blocks of [`Priority::Detail`].
     pub fn spare_bytes(self) -> usize {
         let used = self.header().next_page.load(Ordering::Relaxed) as usize;
@@ -242,6 +253,11 @@ impl<R> Appender<R> {
 }
 
 impl<R: Row> Appender<R> {
+    /// For a layer's detail; `None` also when that has had its share.
+    pub fn push_for(&mut self, layer: Layer, row: R) -> Option<&'static R> {
+        self.record.charge(layer, size_of::<R>()).then(|| self.push(row, Priority::Detail))?
+    }
+
     /// `None` when the record is full.
     pub fn push(&mut self, row: R, priority: Priority) -> Option<&'static R> {
         let place = self.reserve(size_of::<R>(), priority)?.cast::<R>();
@@ -339,6 +355,15 @@ mod tests {
         }
         assert_eq!(record.text(&neighbour), b"neighbour");
         assert_eq!(spare - record.spare_bytes(), PAGE_BYTES);
+    }
+
+    #[test]
+    fn a_layer_stops_at_its_share() {
+        let (record, _descriptor) = Record::create(1 << 20, Clock::Monotonic).unwrap();
+        let (layer, mut peers) = (Layer::ALL[0], Appender::new(record, 0));
+        assert!(record.charge(layer, (1 << 16) * layer.description().record_share - 2 * size_of::<Peer>()));
+        assert_eq!((0..5).filter_map(|rank| peers.push_for(layer, peer(rank))).count(), 2);
+        assert!(peers.push(peer(7), Priority::Detail).is_some());
     }
 
     #[test]

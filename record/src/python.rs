@@ -118,6 +118,11 @@ impl<M: Memory> Steps<M> {
         self.frame == 0
     }
 
+    /// Whether each [`Step::Entry`] has its address.
+    pub fn has_addresses(&self) -> bool {
+        self.layout.notes.is_some() || matches!(self.layout.entries, Entries::Owner(_))
+    }
+
     #[inline(always)]
     fn field(&mut self, offset: usize) -> Option<usize> {
         Some(self.memory.word(self.frame.wrapping_add(offset & !7))? >> (8 * (offset & 7)))

@@ -122,6 +122,9 @@ pub struct Recording {
     /// Trace only between these seconds after MPI_Init, such as 10:20, 10: or :20; implies --trace
     #[arg(long, env = "MPROF_TRACE_WINDOW", value_name = "FROM:TO", value_parser = values::window)]
     pub trace_window: Option<Window>,
+    /// Record only the place of each call, and not the path of calls that led there
+    #[arg(long, env = "MPROF_NO_PATHS", value_parser = values::switch)]
+    pub no_paths: bool,
     /// Read MPI_Pcontrol(1, "name") and (-1, "name") as the begin and end of a region, as IPM does
     #[arg(long, env = "MPROF_PCONTROL_REGIONS", value_parser = values::switch)]
     pub pcontrol_regions: bool,

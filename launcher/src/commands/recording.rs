@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use mprof_keeper::{Settings, TraceSettings};
 use mprof_record::handover::{
-    KEEPER_VARIABLE, PCONTROL_REGIONS_VARIABLE, SETTINGS_VARIABLE, TIMER_VARIABLE, TRACE_VARIABLE,
+    KEEPER_VARIABLE, NO_PATHS_VARIABLE, PCONTROL_REGIONS_VARIABLE, SETTINGS_VARIABLE, TIMER_VARIABLE,
+    TRACE_VARIABLE,
 };
 
 use crate::arguments::{LogLevel, Recording, Sample};
@@ -51,6 +52,7 @@ pub fn environment(
     let switches = [
         (TRACE_VARIABLE, settings.trace.is_some()),
         (TIMER_VARIABLE, recording.sample == Sample::Timer),
+        (NO_PATHS_VARIABLE, recording.no_paths),
         (PCONTROL_REGIONS_VARIABLE, recording.pcontrol_regions),
     ];
     switches.iter().filter(|(_, on)| *on).for_each(|(name, _)| environment.set(name, "1"));

@@ -5,7 +5,7 @@ use std::io;
 use std::os::fd::{IntoRawFd, OwnedFd};
 use std::time::{Duration, Instant};
 
-use super::{address, call, place, status_at};
+use super::calls::{address, call, place, status_at};
 
 /// Far from the numbers that programs choose themselves, yet within the kernel's first table of 64:
 /// growing that table stalls a process that has threads.

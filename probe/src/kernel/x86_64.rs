@@ -1,9 +1,7 @@
 //! System calls on x86-64.
 
 use std::arch::asm;
-use std::ffi::c_long;
-
-use super::Start;
+use std::ffi::{c_int, c_long};
 
 #[inline(always)]
 pub unsafe fn trap(number: c_long, words: [usize; 6]) -> isize {
@@ -22,7 +20,12 @@ pub unsafe fn trap(number: c_long, words: [usize; 6]) -> isize {
     result
 }
 
-pub unsafe fn clone(flags: usize, stack_end: usize, start: Start, argument: usize) -> isize {
+pub unsafe fn clone(
+    flags: usize,
+    stack_end: usize,
+    start: extern "C" fn(usize) -> c_int,
+    argument: usize,
+) -> isize {
     let result;
     // SAFETY: the child stays on the stack that the caller gives, and never leaves this block.
     unsafe {

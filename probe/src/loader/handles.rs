@@ -3,7 +3,8 @@
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{Link, List, links};
+use super::links::{Link, links};
+use super::list::List;
 use crate::index::digest;
 
 /// An object that finds no cell only costs a look at each of its `dlsym` calls.

@@ -6,7 +6,8 @@ use std::sync::Mutex;
 
 use libc::{Elf64_Ehdr, Elf64_Phdr};
 
-use super::Symbols;
+use super::links::our_address;
+use super::symbols::Symbols;
 use crate::kernel::call;
 use crate::lock;
 
@@ -77,6 +78,38 @@ impl Object {
 
     pub fn holds(self, address: usize) -> bool {
         self.segments(libc::PT_LOAD).any(|segment| segment.contains(&address))
+    }
+
+    pub fn is_ours(self) -> bool {
+        self.holds(our_address())
+    }
+
+    /// The segment that holds an address, if it has all of these `PF_` rights.
+    fn segment_with(self, rights: u32, address: usize) -> Option<Range<usize>> {
+        let loaded = self
+            .headers
+            .iter()
+            .filter(|header| header.p_type == libc::PT_LOAD && header.p_flags & rights == rights);
+        loaded.map(|header| self.range(header)).find(|segment| segment.contains(&address))
+    }
+
+    /// From an address to the end of its segment.
+    pub(crate) fn bytes_from(self, address: usize) -> Option<&'static [u8]> {
+        let end = self.segment_with(libc::PF_R, address)?.end;
+        // SAFETY: the range lies in a readable segment.
+        Some(unsafe { std::slice::from_raw_parts(address as *const u8, end - address) })
+    }
+
+    /// Up to `count` bytes of code that end at an address.
+    pub(crate) fn code_before(self, address: usize, count: usize) -> Option<&'static [u8]> {
+        let segment = self.segment_with(libc::PF_R | libc::PF_X, address.checked_sub(1)?)?;
+        let start = segment.start.max(address.saturating_sub(count));
+        self.bytes_from(start)?.get(..address - start)
+    }
+
+    /// Where its `.eh_frame_hdr` lies.
+    pub(crate) fn unwind_index(self) -> Option<usize> {
+        self.segments(libc::PT_GNU_EH_FRAME).next().map(|index| index.start)
     }
 
     pub fn symbols(self) -> Option<Symbols> {

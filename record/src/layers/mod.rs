@@ -23,6 +23,8 @@ pub struct Description {
     pub is_mpi_time: bool,
     /// How much of the record its detail may fill, in sixteenths.
     pub record_share: usize,
+    /// A part of the path of its Python module. A call from there has the Python line behind it as its site.
+    pub python_module: Option<&'static str>,
     functions: &'static [(&'static str, Class)],
 }
 
@@ -47,6 +49,7 @@ layers! {
         nature: Nature::Blocks,
         is_mpi_time: true,
         record_share: 12,
+        python_module: Some("/mpi4py/MPI."),
         functions: mpi::NAMES_AND_CLASSES,
     },
 }

@@ -1,0 +1,52 @@
+//! Decides whether a call is the application's own, so that each second belongs to one layer.
+//!
+//! The gate is a word of the thread's. Each call keeps the state that it found in a [`Guard`] on the
+//! thread's own stack, so calls can nest as deeply as they like.
+
+use std::sync::atomic::{Ordering, compiler_fence};
+
+use crate::local::{Local, local};
+
+/// The thread is in the application's code.
+pub const OPEN: u32 = 0;
+/// The thread is within a call that blocks, or within our own code, and its recorder is in use. Further
+/// calls are a library's, a callback's or a signal handler's. A layer may have states of its own between
+/// these two, in which the recorder is free.
+pub const BUSY: u32 = u32::MAX;
+
+/// Holds the gate in a state until it is dropped, which an exception from an error handler does too.
+pub struct Guard {
+    local: &'static Local,
+    afterwards: u32,
+}
+
+impl Guard {
+    #[inline(always)]
+    pub fn new(local: &'static Local, meanwhile: u32, afterwards: u32) -> Self {
+        local.gate.set(meanwhile);
+        // A signal handler must find the gate closed before we touch the recorder.
+        compiler_fence(Ordering::SeqCst);
+        Self { local, afterwards }
+    }
+
+    /// Ends the guard, with the gate in another state than was planned.
+    #[inline(always)]
+    pub fn leave_as(mut self, afterwards: u32) {
+        self.afterwards = afterwards;
+    }
+
+    /// Closes the gate, if it is open.
+    #[inline(always)]
+    pub fn if_open() -> Option<Self> {
+        let local = local();
+        (local.gate.get() == OPEN).then(|| Self::new(local, BUSY, OPEN))
+    }
+}
+
+impl Drop for Guard {
+    #[inline(always)]
+    fn drop(&mut self) {
+        compiler_fence(Ordering::SeqCst);
+        self.local.gate.set(self.afterwards);
+    }
+}

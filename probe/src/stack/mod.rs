@@ -1,0 +1,19 @@
+//! Reads the calling thread's stack of native frames, by the unwind tables that programs carry anyway.
+
+mod checks;
+mod encoding;
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
+mod machine;
+mod objects;
+mod origin;
+mod rules;
+mod tables;
+mod walker;
+
+pub(crate) use checks::{Check, Checks};
+pub(crate) use objects::Kind;
+pub use objects::on_new_object;
+pub use origin::Origin;
+pub(crate) use origin::with_origin;
+pub(crate) use walker::{Native, Walker};
