@@ -29,6 +29,12 @@ pub enum Problem {
     Truncated { bytes: u64, expected: u64 },
     #[error("is damaged: {0}")]
     Damaged(String),
+    /// Holds the filter's name.
+    #[error(
+        "is compressed with {0}, which mprof cannot read; make a copy that it can with \
+         `h5repack -f GZIP=6 FILE COPY`"
+    )]
+    UnknownFilter(String),
     #[error("claims an absurd size: {0}")]
     Absurd(String),
 }

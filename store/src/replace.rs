@@ -73,6 +73,11 @@ impl Replacement {
         &self.target
     }
 
+    /// For a writer that opens the file itself.
+    pub(crate) fn temporary(&self) -> &Path {
+        self.temporary.0.as_deref().unwrap_or(&self.target)
+    }
+
     pub fn commit(self) -> io::Result<()> {
         if self.target.exists() {
             sync(&self.file)?;
@@ -116,9 +121,13 @@ impl Provisional {
     }
 }
 
-/// A file system without `fsync` has no error to tell by it.
 pub fn sync(file: &File) -> io::Result<()> {
-    match file.sync_data() {
+    unless_unsupported(file.sync_data())
+}
+
+/// A file system without `fsync` has no error to tell by it.
+pub(crate) fn unless_unsupported(synced: io::Result<()>) -> io::Result<()> {
+    match synced {
         Err(error) if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => {
             Ok(())
         }

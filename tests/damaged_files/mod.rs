@@ -1,5 +1,6 @@
 //! Damaged results: bad files are named and skipped, merges do no harm, and old runs stay readable.
 
+mod compressed;
 mod foreign;
 mod formats;
 mod merges;

@@ -12,7 +12,8 @@ use crate::{Problem, Result, replace};
 
 const RANK_SITES: &str = "rank_sites";
 
-const DESCRIPTION: Description = Description { name: "profile", telling_table: "job", most_bytes: 16 << 30 };
+const DESCRIPTION: Description =
+    Description { name: "profile", telling_table: "job", most_bytes: 16 << 30, unpacked_bytes: 256 << 20 };
 static FORMAT: Format<Profile> = Format::new(DESCRIPTION);
 
 /// Writes a profile whose [`RankSite`] rows come first and the rest last.

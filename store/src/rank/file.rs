@@ -12,8 +12,12 @@ use crate::{Problem, Result, replace};
 /// A file that claims more ranks is refused, since a profile needs a row for each.
 pub const MOST_RANKS: u32 = 1 << 22;
 
-static FORMAT: Format<RankFile> =
-    Format::new(Description { name: "rank file", telling_table: "process", most_bytes: 256 << 20 });
+static FORMAT: Format<RankFile> = Format::new(Description {
+    name: "rank file",
+    telling_table: "process",
+    most_bytes: 256 << 20,
+    unpacked_bytes: 32 << 20,
+});
 
 /// Replaces the file in one step. Makes the directories above it, up to and including `ranks/`.
 pub fn write(path: &Path, rank: &RankFile) -> Result<()> {

@@ -7,11 +7,12 @@ use serde::de::{
     DeserializeOwned, DeserializeSeed, Deserializer, EnumAccess, Error, SeqAccess, VariantAccess, Visitor,
 };
 
-use super::Failure;
-use super::container::{HeapIndex, Storage};
-use super::outline::Stored;
+use super::failure::Failure;
+use super::long_texts;
 use super::schema::{Form, Kind, Table};
 use super::source::Source;
+use super::storage::Storage;
+use super::stored::{Stored, too_large};
 use crate::Problem;
 
 pub fn document<T: DeserializeOwned>(source: &Source, tables: &[Table]) -> Result<T, Problem> {
@@ -39,6 +40,12 @@ pub fn rows<Row: DeserializeOwned>(
         .map_err(|failure| *failure.0)
 }
 
+/// What a row counts towards the memory that a file may take.
+pub fn row_memory(table: &Table, stored_bytes: usize) -> usize {
+    let widths = table.columns.iter().map(|column| column.kind.width().unwrap_or(size_of::<String>()));
+    stored_bytes.max(widths.sum())
+}
+
 /// Where a column lies in a row.
 #[derive(Clone, Copy)]
 struct Cell {
@@ -62,7 +69,7 @@ struct Decoder<'a> {
     tables: std::slice::Iter<'a, Table>,
     budget: u64,
     bytes: Cow<'a, [u8]>,
-    heap: HeapIndex,
+    long_texts: Vec<String>,
     cells: Vec<Cell>,
     row_start: usize,
     next_cell: usize,
@@ -75,7 +82,7 @@ impl<'a> Decoder<'a> {
             tables: tables.iter(),
             budget: source.budget(),
             bytes: Cow::Borrowed(&[]),
-            heap: HeapIndex::default(),
+            long_texts: Vec::new(),
             cells: Vec::new(),
             row_start: 0,
             next_cell: 0,
@@ -101,11 +108,10 @@ impl<'a> Decoder<'a> {
             return Ok((1, 8));
         }
         let Some(stored) = self.source.table(&table.name)? else { return Ok((0, 0)) };
-        let in_memory: usize =
-            table.columns.iter().map(|column| column.kind.width().unwrap_or(size_of::<String>())).sum();
-        self.spend(stored.rows.saturating_mul(in_memory as u64).max(stored.bytes()))?;
-        self.locate_cells(table, stored)?;
-        (self.bytes, self.heap) = self.source.checked(&table.name, stored)?;
+        self.spend(stored.rows.saturating_mul(row_memory(table, stored.row_bytes) as u64))?;
+        self.locate_cells(table, &stored)?;
+        (self.bytes, self.long_texts) = stored.checked(self.source.content(), self.budget)?;
+        self.spend(self.long_texts.iter().map(|text| text.len() as u64).sum())?;
         Ok((stored.rows as usize, stored.row_bytes))
     }
 
@@ -113,11 +119,10 @@ impl<'a> Decoder<'a> {
         self.cells.clear();
         for (position, column) in table.columns.iter().enumerate() {
             let mut cell = Cell::missing(column.kind);
-            if let Some(member) = stored.members.find(&column.name, position) {
+            if let Some(member) = stored.member(&column.name, position) {
                 let fits = |storage: &Storage| {
                     let is_text = matches!(storage, Storage::PaddedText(_) | Storage::HeapText);
                     Storage::of_number(column.kind).map_or(is_text, |expected| expected == *storage)
-                        && member.offset.saturating_add(storage.width() as u64) <= stored.row_bytes as u64
                 };
                 let wrong = || {
                     Problem::Damaged(format!(
@@ -126,7 +131,7 @@ impl<'a> Decoder<'a> {
                     ))
                 };
                 cell.storage = Some(member.storage.filter(fits).ok_or_else(wrong)?);
-                cell.offset = member.offset as usize;
+                cell.offset = member.offset;
             }
             self.cells.push(cell);
         }
@@ -134,9 +139,7 @@ impl<'a> Decoder<'a> {
     }
 
     fn spend(&mut self, bytes: u64) -> Result<(), Problem> {
-        let absurd =
-            || Problem::Absurd(format!("its tables would take more than {} bytes", self.source.budget()));
-        self.budget = self.budget.checked_sub(bytes).ok_or_else(absurd)?;
+        self.budget = self.budget.checked_sub(bytes).ok_or_else(|| too_large(self.source.budget()))?;
         Ok(())
     }
 
@@ -165,18 +168,16 @@ impl<'a> Decoder<'a> {
                 let padded = &self.bytes[start..start + width];
                 Ok(&padded[..padded.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)])
             }
-            (Some(_), _) => self.heap_text(start),
+            (Some(_), _) => self.long_text(start),
             (None, Kind::Name { default }) => Ok(default.as_bytes()),
             (None, _) => Ok(&[]),
         }
     }
 
-    fn heap_text(&mut self, start: usize) -> Result<&[u8], Failure> {
-        let text = self.bytes[start..].first_chunk().and_then(|reference| self.heap.find(reference));
-        let text = text.ok_or_else(|| Failure::custom("a row refers to text that is not there"))?;
-        // Many rows could refer to one long text.
-        self.spend(text.len() as u64)?;
-        Ok(&self.bytes[text])
+    fn long_text(&self, start: usize) -> Result<&[u8], Failure> {
+        let number = self.bytes[start..].first_chunk().map(long_texts::number_in);
+        let text = number.and_then(|number| self.long_texts.get(number));
+        text.map(String::as_bytes).ok_or_else(|| Failure::custom("a row refers to text that is not there"))
     }
 }
 

@@ -4,7 +4,7 @@
 
 use serde::ser::{Impossible, Serialize, SerializeSeq, SerializeStruct, SerializeTuple, Serializer};
 
-use super::Unsupported;
+use super::failure::Unsupported;
 
 pub fn append(bytes: &mut Vec<u8>, value: &impl Serialize) -> Result<(), Unsupported> {
     value.serialize(Encoder(bytes))

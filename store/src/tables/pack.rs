@@ -1,13 +1,14 @@
 //! Cuts encoded values into rows of one width, and chooses how each column of text is stored.
 
-use std::borrow::Cow;
-use std::io::{self, Seek, Write};
+use std::io;
 
-use xxhash_rust::xxh3::Xxh3;
-
-use super::container::{Container, Dataset, Heap, Storage};
+use super::long_texts;
 use super::schema::{Column, Kind, Table};
-use super::{CHECKSUM_ATTRIBUTE, HEAP_BYTES_ATTRIBUTE};
+use super::storage::{REFERENCE_BYTES, Storage};
+
+/// What HDF5's heap takes for each text, and in all at the least.
+const HEAP_HEADER_BYTES: usize = 16;
+const LEAST_HEAP_BYTES: usize = 4096;
 
 /// What is left of the output of `encode`.
 #[derive(Clone)]
@@ -70,7 +71,8 @@ struct Texts {
 impl Texts {
     /// Padded text is faster and simpler to read, so it may take twice the room of the heap.
     fn storage(&self, rows: usize) -> Storage {
-        if self.any_holds_nul || self.longest * rows > 2 * Heap::bytes_for(rows, self.total) {
+        let heap = (rows * HEAP_HEADER_BYTES + self.total).max(LEAST_HEAP_BYTES);
+        if self.any_holds_nul || self.longest * rows > 2 * (rows * REFERENCE_BYTES + heap) {
             Storage::HeapText
         } else {
             Storage::PaddedText(self.longest + 1)
@@ -102,60 +104,51 @@ fn choose_storage(columns: &[Column], rows: usize, mut values: Values) -> io::Re
     Ok(columns.iter().zip(texts).map(choose).collect())
 }
 
-pub fn rows<'a>(
-    columns: &[Column],
-    storage: &[Storage],
-    rows: usize,
-    values: &mut Values<'a>,
-    heap: &mut Heap,
-) -> io::Result<Cow<'a, [u8]>> {
-    let bytes = rows * Storage::row_bytes(storage);
-    let varies =
-        |column: &Column| matches!(column.kind, Kind::Text | Kind::Name { .. } | Kind::Present { .. });
-    if !columns.iter().any(varies) {
-        return values.take(bytes).map(Cow::Borrowed);
-    }
-    let mut packed = Vec::with_capacity(bytes);
-    for _ in 0..rows {
-        values.row(columns, |position, cell| match storage[position] {
-            Storage::HeapText => packed.extend_from_slice(&heap.add(cell)),
-            storage => {
-                let end = packed.len() + storage.width();
-                packed.extend_from_slice(cell);
-                packed.resize(end, 0);
-            }
-        })?;
-    }
-    Ok(Cow::Owned(packed))
+/// The rows of one table, as a file holds them but for the cells of `long_texts`.
+#[derive(Clone)]
+pub struct Packed<'a> {
+    pub table: &'a Table,
+    pub storage: Vec<Storage>,
+    pub rows: usize,
+    pub bytes: Vec<u8>,
+    pub long_texts: Vec<String>,
+    pub checksum: u64,
 }
 
-/// Writes the rows, and straight after them their heap, so that one checksum covers both.
-pub fn write_table<W: Write + Seek>(
-    container: &mut Container<W>,
-    table: &Table,
-    count: usize,
-    values: &mut Values,
-) -> io::Result<()> {
-    let storage = choose_storage(&table.columns, count, values.clone())?;
-    let address = container.position();
-    let mut heap = Heap::at(address + (count * Storage::row_bytes(&storage)) as u64);
-    let packed = rows(&table.columns, &storage, count, values, &mut heap)?;
-    let heap = heap.finish();
-    let mut checksum = Xxh3::new();
-    for bytes in [&packed[..], &heap] {
-        checksum.update(bytes);
-        container.write(bytes)?;
+impl<'a> Packed<'a> {
+    pub fn new(table: &'a Table, rows: usize, values: &mut Values) -> io::Result<Self> {
+        let storage = choose_storage(&table.columns, rows, values.clone())?;
+        let (length, mut long_texts) = (rows * Storage::row_bytes(&storage), Vec::new());
+        let mut bytes = Vec::with_capacity(length);
+        let varies =
+            |column: &Column| matches!(column.kind, Kind::Text | Kind::Name { .. } | Kind::Present { .. });
+        if table.columns.iter().any(varies) {
+            for _ in 0..rows {
+                values.row(&table.columns, |position, cell| match storage[position] {
+                    Storage::HeapText => {
+                        bytes.extend(long_texts::numbered(long_texts.len()));
+                        long_texts.push(String::from_utf8_lossy(cell).into_owned());
+                    }
+                    storage => {
+                        let end = bytes.len() + storage.width();
+                        bytes.extend_from_slice(cell);
+                        bytes.resize(end, 0);
+                    }
+                })?;
+            }
+        } else {
+            bytes.extend_from_slice(values.take(length)?);
+        }
+        let checksum = long_texts::checksum(&bytes, &long_texts);
+        Ok(Self { table, storage, rows, bytes, long_texts, checksum })
     }
-    let mut attributes = vec![(CHECKSUM_ATTRIBUTE, checksum.digest())];
-    if !heap.is_empty() {
-        attributes.push((HEAP_BYTES_ATTRIBUTE, heap.len() as u64));
+
+    /// Puts the next of these references into each cell of a long text.
+    pub fn refer_to(&mut self, references: &mut impl Iterator<Item = long_texts::Cell>) {
+        let columns = (0..self.storage.len()).filter(|&column| self.storage[column] == Storage::HeapText);
+        let offsets: Vec<_> = columns.map(|column| Storage::row_bytes(&self.storage[..column])).collect();
+        long_texts::for_each_cell(&mut self.bytes, Storage::row_bytes(&self.storage), &offsets, |cell| {
+            *cell = references.next().unwrap_or_default();
+        });
     }
-    container.add(&Dataset {
-        table,
-        storage: &storage,
-        address,
-        rows: count as u64,
-        attributes: &attributes,
-    });
-    Ok(())
 }

@@ -1,27 +1,33 @@
-//! A table too large for memory, in the same file as a document: written in one pass, read in pieces.
+//! A table too large for memory, in the same file as a document: compressed and written chunk by chunk, read in pieces.
 //!
 //! Its rows hold no text. Each block of them has a checksum in the table `NAME.checksums`.
 
-use std::fs::File;
-use std::io::{self, BufWriter};
+use std::io::{self, Write};
 use std::marker::PhantomData;
 use std::path::Path;
 
+use hdf5_pure::{
+    AttrValue, Dataset, File, FileAccessProperties, FileBuilder, FileLocking, MaxExtent, MemoryStrategy,
+    SyncPolicy,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::container::{Container, Dataset, Heap, Storage};
-use super::outline::Stored;
+use super::description::CHECKSUM_ATTRIBUTE;
+use super::failure::io_error;
+use super::format::Format;
+use super::pack::{self, Packed, Values};
 use super::schema::{self, Table};
-use super::source::wrong_checksum;
-use super::{CHECKSUM_ATTRIBUTE, Format, Source, decode, encode, pack};
-use crate::replace::Replacement;
+use super::source::Source;
+use super::storage::{self, Storage};
+use super::stored::{Stored, too_large, wrong_checksum};
+use super::{decode, encode, write};
+use crate::replace::{self, Replacement};
 use crate::{Problem, Result};
 
 /// Part of the format.
 const BLOCK_ROWS: usize = 1024;
-const BUFFER_BYTES: usize = 1 << 20;
 
 fn checksum_table(name: &str) -> io::Result<Table> {
     Ok(schema::of_rows::<u64>(&format!("{name}.checksums"))?)
@@ -29,14 +35,14 @@ fn checksum_table(name: &str) -> io::Result<Table> {
 
 /// The file gets its name in `finish`; dropped before that, the writer leaves nothing.
 pub struct StreamWriter<Row> {
-    container: Container<BufWriter<File>>,
+    file: File,
+    dataset: Dataset,
     replacement: Replacement,
     table: Table,
-    storage: Vec<Storage>,
-    address: u64,
+    chunk_rows: usize,
     rows: u64,
-    /// The encoded rows of the block that is being filled.
-    block: Vec<u8>,
+    /// The encoded rows of the chunk that is being filled.
+    chunk: Vec<u8>,
     checksums: Vec<u8>,
     row: PhantomData<fn(Row)>,
 }
@@ -47,18 +53,25 @@ impl<Row: Serialize + DeserializeOwned> StreamWriter<Row> {
             let table = schema::of_rows::<Row>(table)?;
             let storage = pack::fixed_storage(&table.columns)
                 .ok_or_else(|| io::Error::other("a streamed table cannot hold text"))?;
+            let chunk_rows = (write::CHUNK_BYTES / Storage::row_bytes(&storage)).next_multiple_of(BLOCK_ROWS);
             let replacement = Replacement::create(path)?;
-            let container =
-                Container::new(BufWriter::with_capacity(BUFFER_BYTES, replacement.file().try_clone()?))?;
-            let (address, block, checksums) = (container.position(), Vec::new(), Vec::new());
+            replacement.file().write_all(&empty_file(&table, &storage, chunk_rows).map_err(io_error)?)?;
+            // Nobody else knows the temporary name, so no lock is needed.
+            let access = FileAccessProperties::new()
+                .with_locking(FileLocking::Disabled)
+                .with_memory_strategy(MemoryStrategy::Bounded)
+                .with_sync_policy(SyncPolicy::OnClose);
+            let file = File::open_rw_with_options(replacement.temporary(), access).map_err(io_error)?;
+            let dataset = file.dataset(&table.name).map_err(io_error)?;
+            let (chunk, checksums) = (Vec::new(), Vec::new());
             Ok(Self {
-                container,
+                file,
+                dataset,
                 replacement,
                 table,
-                storage,
-                address,
+                chunk_rows,
                 rows: 0,
-                block,
+                chunk,
                 checksums,
                 row: PhantomData,
             })
@@ -70,9 +83,10 @@ impl<Row: Serialize + DeserializeOwned> StreamWriter<Row> {
     pub fn append(&mut self, rows: &[Row]) -> Result<u64> {
         let first = self.rows;
         let appended = rows.iter().try_for_each(|row| {
-            encode::append(&mut self.block, row)?;
+            encode::append(&mut self.chunk, row)?;
             self.rows += 1;
-            if self.rows.is_multiple_of(BLOCK_ROWS as u64) { self.write_block(BLOCK_ROWS) } else { Ok(()) }
+            let is_full = self.rows.is_multiple_of(self.chunk_rows as u64);
+            if is_full { self.write_chunk(self.chunk_rows) } else { Ok(()) }
         });
         appended.map(|()| first).map_err(|error| Problem::Unwritable(error).at(self.replacement.target()))
     }
@@ -80,36 +94,45 @@ impl<Row: Serialize + DeserializeOwned> StreamWriter<Row> {
     pub fn finish<T: Serialize + DeserializeOwned>(mut self, format: &Format<T>, document: &T) -> Result<()> {
         let path = self.replacement.target().to_owned();
         let finish = || {
-            let left = self.rows as usize % BLOCK_ROWS;
+            let left = self.rows as usize % self.chunk_rows;
             if left > 0 {
-                self.write_block(left)?;
+                self.write_chunk(left)?;
             }
-            let Self { mut container, table, storage, address, rows, checksums, replacement, .. } = self;
-            let attributes = &[(CHECKSUM_ATTRIBUTE, xxh3_64(&checksums))];
-            container.add(&Dataset { table: &table, storage: &storage, address, rows, attributes });
-            let blocks = checksums.len() / size_of::<u64>();
-            pack::write_table(
-                &mut container,
-                &checksum_table(&table.name)?,
-                blocks,
-                &mut pack::Values::new(&checksums),
-            )?;
-            let attributes = format.write_tables(&mut container, document)?;
-            // An error is told only once, and this is the file's first descriptor to close.
-            crate::replace::close(container.finish(&attributes)?.into_inner()?)?;
+            let Self { file, mut dataset, table, checksums, replacement, .. } = self;
+            dataset.set_attr(CHECKSUM_ATTRIBUTE, AttrValue::U64(xxh3_64(&checksums))).map_err(io_error)?;
+            drop(dataset);
+            let (list, blocks) = (checksum_table(&table.name)?, checksums.len() / size_of::<u64>());
+            let mut contents = format.contents(document)?;
+            contents.tables.push(Packed::new(&list, blocks, &mut Values::new(&checksums))?);
+            contents.add_to(&file, format.description.unpacked_bytes / 2).map_err(io_error)?;
+            // An error is told only once, at the first `close`, and the crate would not pass it on.
+            replace::flush(replacement.file())?;
+            replace::unless_unsupported(file.close().map_err(io_error))?;
             replacement.commit()
         };
         finish().map_err(|error| Problem::Unwritable(error).at(&path))
     }
 
-    fn write_block(&mut self, rows: usize) -> io::Result<()> {
-        let values = &mut pack::Values::new(&self.block);
-        let packed = pack::rows(&self.table.columns, &self.storage, rows, values, &mut Heap::at(0))?;
-        self.checksums.extend(xxh3_64(&packed).to_le_bytes());
-        self.container.write(&packed)?;
-        self.block.clear();
-        Ok(())
+    fn write_chunk(&mut self, rows: usize) -> io::Result<()> {
+        let Packed { bytes, storage, .. } = Packed::new(&self.table, rows, &mut Values::new(&self.chunk))?;
+        let blocks = bytes.chunks(BLOCK_ROWS * Storage::row_bytes(&storage));
+        self.checksums.extend(blocks.flat_map(|block| xxh3_64(block).to_le_bytes()));
+        self.chunk.clear();
+        self.dataset.append_raw(&bytes).map_err(io_error)
     }
+}
+
+/// A file with nothing but the table, which has no rows yet and can grow.
+fn empty_file(
+    table: &Table,
+    storage: &[Storage],
+    chunk_rows: usize,
+) -> std::result::Result<Vec<u8>, hdf5_pure::Error> {
+    let mut file = FileBuilder::new();
+    let dataset = file.create_dataset(&table.name);
+    dataset.with_raw_data(storage::compound(&table.columns, storage)?, Vec::new(), 0);
+    write::compress(dataset.with_maxshape(&[MaxExtent::Unlimited]), chunk_rows);
+    file.finish()
 }
 
 /// Reads pieces of a streamed table; each call is given the source that it was opened on.
@@ -126,10 +149,13 @@ impl<Row: DeserializeOwned> StreamReader<Row> {
             let table = schema::of_rows::<Row>(name).map_err(|error| Problem::Unreadable(error.into()))?;
             let list = checksum_table(name).map_err(Problem::Unreadable)?.name;
             let checksums = match source.table(&list)? {
-                Some(stored) => source.checked(&list, stored)?.0.into_owned(),
+                Some(stored) if stored.rows * stored.row_bytes as u64 > source.budget() => {
+                    return Err(too_large(source.budget()));
+                }
+                Some(stored) => stored.checked(source.content(), 0)?.0.into_owned(),
                 None => Vec::new(),
             };
-            Ok(Self { table, stored: source.table(name)?.cloned(), checksums, row: PhantomData })
+            Ok(Self { table, stored: source.table_in_pieces(name)?, checksums, row: PhantomData })
         };
         open().map_err(|problem: Problem| problem.at(source.path()))
     }
@@ -150,7 +176,7 @@ impl<Row: DeserializeOwned> StreamReader<Row> {
         let (block_rows, width) = (BLOCK_ROWS as u64, stored.row_bytes);
         let start = first - first % block_rows;
         let end = (first + count).next_multiple_of(block_rows).min(stored.rows);
-        let bytes = source.bytes(stored.address + start * width as u64, (end - start) * width as u64)?;
+        let bytes = stored.unchecked(source.content(), start..end, source.budget())?;
         let mut checksums = self.checksums.chunks(size_of::<u64>()).skip((start / block_rows) as usize);
         if !bytes
             .chunks(BLOCK_ROWS * width)

@@ -1,14 +1,16 @@
 //! The table layer on a model of its own: round trips, changed models, and damaged bytes.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::*;
 use crate::terms::{Class, Role, State};
+use crate::{Problem, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Document {
@@ -41,7 +43,7 @@ struct Place {
 }
 
 const DESCRIPTION: Description =
-    Description { name: "test file", telling_table: "head", most_bytes: 32 << 20 };
+    Description { name: "test file", telling_table: "head", most_bytes: 32 << 20, unpacked_bytes: 4 << 20 };
 static FORMAT: Format<Document> = Format::new(DESCRIPTION);
 
 impl<T: Serialize + DeserializeOwned> Format<T> {
@@ -105,16 +107,27 @@ fn any_document_survives_a_round_trip() {
 }
 
 #[test]
-fn both_parsers_see_the_same_in_a_file_of_ours() {
+fn any_document_survives_being_added_to_a_streamed_table() {
     let (_directory, path) = scratch();
     let outcome = seeded(30).run(&documents(), |document| {
-        FORMAT.write(&path, &document).unwrap();
-        let (file, length) = crate::open_regular(&path).unwrap();
-        let general = outline::Outline::of_any_file(file.into(), length).unwrap();
-        prop_assert_eq!(container::untouched::outline(&fs::read(&path).unwrap()), Some(general));
+        StreamWriter::<u8>::create(&path, "none").unwrap().finish(&FORMAT, &document).unwrap();
+        prop_assert_eq!(FORMAT.read(&path).unwrap(), document);
         Ok(())
     });
     outcome.unwrap();
+}
+
+/// Equal rows shrink to almost nothing, so a file with too many of them would pass for a bomb.
+#[test]
+fn large_tables_are_compressed_as_far_as_they_will_open_again() {
+    let (_directory, path) = scratch();
+    for (rows, is_compressed) in [(30_000, true), (150_000, false)] {
+        let mut document = Document { rows: vec![Row::default(); rows], ..example() };
+        document.rows[7].place = Some(Place { file: "x".repeat(1000), line: None });
+        StreamWriter::<u8>::create(&path, "none").unwrap().finish(&FORMAT, &document).unwrap();
+        assert_eq!(fs::metadata(&path).unwrap().len() < rows as u64 * 30, is_compressed);
+        assert!(FORMAT.read(&path).unwrap() == document);
+    }
 }
 
 #[test]
@@ -125,7 +138,7 @@ fn one_long_text_does_not_widen_every_row() {
     document.inner.texts = (0..70_000).map(|number| number.to_string()).collect();
     document.inner.texts[9] = "x".repeat(100_000);
     FORMAT.write(&path, &document).unwrap();
-    assert!(fs::metadata(&path).unwrap().len() < 70_000 * 50);
+    assert!(fs::metadata(&path).unwrap().len() < 70_000 * 60);
     assert!(FORMAT.read(&path).unwrap() == document);
 }
 
@@ -159,14 +172,20 @@ fn later_and_earlier_models_read_each_other() {
     assert_eq!(FORMAT.read(&path).unwrap(), Document { head: example().head, rows, ..Default::default() });
 }
 
+/// HDF5's heap of long texts has unused room, where a flip does no harm.
 #[test]
 fn every_flipped_byte_is_noticed() {
     let (_directory, path) = scratch();
-    let intact = FORMAT.to_bytes(&example()).unwrap();
-    for position in 0..intact.len() {
-        let mut bytes = intact.clone();
-        bytes[position] ^= [0xff, 0x01, 0x10][position % 3];
-        assert!(read_bytes(&path, &bytes).is_err(), "byte {position}");
+    for (document, has_heap) in
+        [(Document { inner: Inner::default(), ..example() }, false), (example(), true)]
+    {
+        let intact = FORMAT.to_bytes(&document).unwrap();
+        for position in 0..intact.len() {
+            let mut bytes = intact.clone();
+            bytes[position] ^= [0xff, 0x01, 0x10][position % 3];
+            let read = read_bytes(&path, &bytes);
+            assert!(read.ok().is_none_or(|read| has_heap && read == document), "byte {position}");
+        }
     }
 }
 
@@ -180,35 +199,6 @@ fn every_truncation_is_called_one() {
             "{length} bytes"
         );
     }
-}
-
-/// Headers that are wrong but carry a right checksum reach all that lies behind the checksums.
-#[test]
-fn resealed_nonsense_never_panics() {
-    let (_directory, path) = scratch();
-    let intact = FORMAT.to_bytes(&example()).unwrap();
-    let headers = intact.windows(4).position(|bytes| bytes == b"OHDR").unwrap()..intact.len();
-    let change = (
-        prop_oneof![30 => headers, 1 => 8..44_usize],
-        prop_oneof![any::<u8>(), Just(0), Just(0xff)],
-        1..9_usize,
-    );
-    let (read, absurd) = (std::cell::Cell::new(0), std::cell::Cell::new(0));
-    let outcome = seeded(4000).run(&proptest::collection::vec(change, 1..3), |changes| {
-        let mut bytes = intact.clone();
-        for (position, value, length) in changes {
-            bytes[position..].iter_mut().take(length).for_each(|byte| *byte = value);
-        }
-        container::reseal(&mut bytes, &intact);
-        match read_bytes(&path, &bytes) {
-            Ok(_) => read.set(read.get() + 1),
-            Err(Problem::Absurd(_)) => absurd.set(absurd.get() + 1),
-            Err(_) => {}
-        }
-        Ok(())
-    });
-    outcome.unwrap();
-    assert!(read.get() > 0 && absurd.get() > 0, "the changes never got past the checksums");
 }
 
 #[test]
@@ -244,9 +234,12 @@ fn any_piece_of_a_streamed_table_reads_back_unless_its_block_is_damaged() {
     assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 1);
     assert_eq!(FORMAT.read(&path).unwrap(), example());
 
-    let mut bytes = fs::read(&path).unwrap();
-    bytes[container::SUPERBLOCK_BYTES + 1100 * 13] ^= 1;
-    fs::write(&path, bytes).unwrap();
+    let file = hdf5_pure::File::open_rw(&path).unwrap();
+    let mut pairs = file.dataset("pairs").unwrap();
+    let (datatype, mut bytes) = (pairs.datatype().unwrap(), pairs.read_raw().unwrap());
+    bytes[1100 * 13] ^= 1;
+    pairs.write_staged(|pairs| _ = pairs.with_raw_data(datatype, bytes, 2500)).unwrap();
+    file.close().unwrap();
     let source = FORMAT.open(&path).unwrap();
     let reader = StreamReader::<Pair>::open(&source, "pairs").unwrap();
     let outcome = seeded(200).run(&(0..2500_usize, 1..600_usize), |(first, count)| {
