@@ -90,7 +90,7 @@ impl Baselines {
             }
         }
         let moved =
-            file.peers.iter().flat_map(|peer| [peer.one_sided_bytes_sent, peer.one_sided_bytes_received]);
+            file.peers.iter().flat_map(|peer| [peer.one_sided.bytes_sent, peer.one_sided.bytes_received]);
         self.most_one_sided_bytes = self.most_one_sided_bytes.max(moved.fold(0, u64::saturating_add));
     }
 
@@ -114,7 +114,7 @@ impl Baselines {
         // A group's waiting goes to its slots as far as each exceeds the transfer.
         let excess = |&Member { slot, group }: &Member| {
             let (slot, (_, _, transfer_ns)) = (&file.slots[slot], estimates[group]);
-            (slot.total_ns as f64 - slot.calls as f64 * transfer_ns).max(0.0)
+            (slot.total_ns as f64 - slot.volume.calls as f64 * transfer_ns).max(0.0)
         };
         let mut all_excess = vec![0.0; groups.len()];
         members.iter().for_each(|member| all_excess[member.group] += excess(member));
@@ -172,10 +172,10 @@ impl Baselines {
 
 impl CallGroup {
     fn add(&mut self, slot: &Slot) {
-        if slot.calls > 0 && (self.calls == 0 || slot.least_ns < self.least_ns) {
+        if slot.volume.calls > 0 && (self.calls == 0 || slot.least_ns < self.least_ns) {
             self.least_ns = slot.least_ns;
         }
-        self.calls = self.calls.saturating_add(slot.calls);
+        self.calls = self.calls.saturating_add(slot.volume.calls);
         self.total_ns = self.total_ns.saturating_add(slot.total_ns);
     }
 
@@ -212,7 +212,7 @@ pub fn is_point_to_point(class: Class) -> bool {
     matches!(class, Class::Send | Class::Receive | Class::SendReceive | Class::Wait)
 }
 
-/// Whether a call of this class involves all ranks of its channel.
+/// Whether a call of this class involves all ranks of its resource.
 pub fn is_collective(class: Class) -> bool {
     use Class::*;
     matches!(class, Barrier | AllToAll | OneToAll | AllToOne | Partial | Manage | CollectiveFile)
@@ -249,9 +249,9 @@ fn groups(file: &RankFile, keys: &Keys) -> (Vec<CallGroup>, Vec<Member>) {
 fn kind_of(slot: &Slot, file: &RankFile, keys: &Keys) -> Option<CallKind> {
     let class = class_of(file, slot.function);
     let rounds = if is_collective(class) || class == Class::Synchronise {
-        let channel = file.channels.get(slot.channel as usize);
+        let resource = file.resources.get(slot.resource as usize);
         let size =
-            channel.map_or(file.world_size, |channel| channel.size.saturating_add(channel.remote_size));
+            resource.map_or(file.world_size, |resource| resource.size.saturating_add(resource.remote_size));
         // Alone, a rank has nobody to wait for.
         (size.checked_sub(1)?.checked_ilog2()? + 1) as u8
     } else if is_point_to_point(class) {
@@ -276,7 +276,7 @@ fn count_failed_polls(file: &RankFile, waits: &mut [Wait]) {
         slot.size_class >= LARGE_CLASS && !is_failed(slot) && class_of(file, slot.function) == Class::Poll
     });
     let polled_bytes: f64 =
-        completing.map(|slot| slot.calls as f64 * 2f64.powi(slot.size_class.into())).sum();
+        completing.map(|slot| slot.volume.calls as f64 * 2f64.powi(slot.size_class.into())).sum();
     let waiting_share = (1.0 - polled_bytes * POLLED_NS_PER_BYTE / failed_ns).max(0.0);
     for (slot, wait) in file.slots.iter().zip(waits).filter(|(slot, _)| is_failed(slot)) {
         let low_ns = ((slot.total_ns as f64 * waiting_share) as u64).min(slot.total_ns);

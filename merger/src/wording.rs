@@ -52,17 +52,18 @@ pub fn time_and_share(time_s: f64, whole_s: f64) -> String {
     format!("{} ({})", duration(time_s), percent_of(time_s, whole_s))
 }
 
-/// "MPI_Recv in exchange (halo.c:40)", with as much of that as is known.
-pub fn site(Site { function, caller, .. }: &Site) -> String {
+/// "MPI_Recv in exchange (halo.c:40) via receive", with as much of that as is known.
+pub fn site(Site { function, caller, via, .. }: &Site) -> String {
     let base_name = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
     let line = format!("{}:{}", base_name(&caller.file), caller.line);
-    match (caller.function.as_str(), caller.line) {
+    let call = match (caller.function.as_str(), caller.line) {
         ("", 0) if caller.object.is_empty() => function.clone(),
         ("", 0) => format!("{function} at {}+{:#x}", base_name(&caller.object), caller.offset),
         ("", _) => format!("{function} at {line}"),
         (name, 0) => format!("{function} in {name}"),
         (name, _) => format!("{function} in {name} ({line})"),
-    }
+    };
+    if via.is_empty() { call } else { format!("{call} via {via}") }
 }
 
 /// A sampled function. Tables show one without a name as its object in brackets.

@@ -1,12 +1,12 @@
 //! Sums a site's or a function's calls over the ranks that the user chose.
 
 use mprof_store::profile::{RankSite, Spread, SpreadSums};
+use mprof_store::terms::Volume;
 use mprof_store::units::nanoseconds;
 
 #[derive(Default)]
 pub(crate) struct CallTotals {
-    /// Calls, bytes sent and bytes received.
-    volume: [u64; 3],
+    volume: Volume,
     time: SpreadSums,
     wait: SpreadSums,
 }
@@ -16,9 +16,7 @@ impl CallTotals {
     pub fn add_rank<'a>(&mut self, ranks: &[u32], at: usize, rows: impl Iterator<Item = &'a RankSite>) {
         let (mut time_ns, mut wait_ns) = (0u64, 0u64);
         for row in rows {
-            for (sum, value) in self.volume.iter_mut().zip([row.calls, row.bytes_sent, row.bytes_received]) {
-                *sum = sum.saturating_add(value);
-            }
+            self.volume += row.volume;
             time_ns = time_ns.saturating_add(nanoseconds(row.time_s));
             wait_ns = wait_ns.saturating_add(nanoseconds(row.wait_s));
         }
@@ -27,7 +25,7 @@ impl CallTotals {
     }
 
     /// The volume, the time and the waiting.
-    pub fn finish(self, ranks: &[u32]) -> ([u64; 3], Spread, Spread) {
+    pub fn finish(self, ranks: &[u32]) -> (Volume, Spread, Spread) {
         let spread = |mut sums: SpreadSums| {
             sums.close(ranks);
             sums.spread(ranks.len() as u32, 1e9, |rank| rank)

@@ -28,6 +28,8 @@ pub fn write(view: &View, out: impl Write) -> Result<(), Error> {
                 Value::Null => Ok(()),
                 Value::Text(text) => field.write_str(&inert(&text)),
                 Value::Ranks(ranks) => field.write_str(&inert(ranks)),
+                Value::Bool(is_so) => write!(field, "{is_so}"),
+                frames @ Value::Frames(..) => field.write_str(&inert(&frames.show(column.unit))),
                 Value::Whole(number) => write!(field, "{number}"),
                 Value::Signed(number) => write!(field, "{number}"),
                 Value::Real(number) => write!(field, "{number:?}"),

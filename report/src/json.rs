@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use mprof_store::profile::{Efficiency, Profile};
+use mprof_store::profile::{Efficiency, Frame, Location, Profile};
 use mprof_store::ranges;
 use serde::Serialize;
 use serde_json::json;
@@ -146,9 +146,35 @@ fn value(value: &Value, out: &mut impl Write) -> io::Result<()> {
         Value::Whole(number) => AsciiFormatter.write_u64(out, *number),
         Value::Signed(number) => AsciiFormatter.write_i64(out, *number),
         Value::Real(number) => AsciiFormatter.write_f64(out, *number),
+        Value::Bool(is_so) => AsciiFormatter.write_bool(out, *is_so),
+        Value::Frames(frames, innermost) => {
+            serialize(&Vec::from_iter(Frame::chain(frames, *innermost).map(JsonFrame::of)), out)
+        }
         Value::Ranks(folded) => {
             let ranks = ranges::parse(folded).unwrap_or_default();
             Ok(serde::Serializer::collect_seq(&mut Serializer::new(out), ranks.iter())?)
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct JsonFrame<'a> {
+    function: Option<&'a str>,
+    file: Option<&'a str>,
+    line: Option<u32>,
+    object: Option<&'a str>,
+    offset: Option<u64>,
+}
+
+impl<'a> JsonFrame<'a> {
+    fn of(frame: &'a Location) -> Self {
+        let known = |text: &'a str| Some(text).filter(|text| !text.is_empty());
+        Self {
+            function: known(&frame.function),
+            file: known(&frame.file),
+            line: Some(frame.line).filter(|&line| line != 0),
+            object: known(&frame.object),
+            offset: known(&frame.object).map(|_| frame.offset),
         }
     }
 }

@@ -146,9 +146,25 @@ pub(crate) fn place(location: &Location) -> String {
     }
 }
 
-/// Such as `MPI_Recv from exchange (halo.c:42)`.
+/// Such as `exchange (halo.c:42) < main (main.c:9)`, for frames from the innermost on.
+pub(crate) fn chain<'a>(frames: impl Iterator<Item = &'a Location>) -> String {
+    frames.map(place).collect::<Vec<_>>().join(" < ")
+}
+
+/// Such as `MPI_Recv from exchange (halo.c:42) via receive`.
 pub(crate) fn site(site: &Site) -> String {
-    format!("{} from {}", site.function, place(&site.caller))
+    format!("{} from {}{}", site.function, place(&site.caller), via(&site.via))
+}
+
+/// Follows a caller.
+pub(crate) fn via(way_down: &str) -> String {
+    if way_down.is_empty() { String::new() } else { format!(" via {way_down}") }
+}
+
+/// A call as the user's code makes it. A profile of format 1 has only its site.
+pub(crate) fn own_call(profile: &Profile, path: Option<u32>, site: u32) -> Option<&Site> {
+    let path = path.and_then(|path| profile.paths.get(path as usize));
+    path.map(|path| &path.own).or_else(|| profile.sites.get(site as usize))
 }
 
 pub(crate) fn site_at(profile: &Profile, row: u32) -> Option<String> {

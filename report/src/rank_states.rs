@@ -81,7 +81,10 @@ pub(crate) fn groups(profile: &Profile, most_detailed: usize) -> Vec<RankGroup> 
         let mut groups = BTreeMap::<_, Vec<usize>>::new();
         for (row, rank) in profile.ranks.iter().enumerate() {
             let place = view.position(row).map(|position| {
-                (position.in_call, position.site, with_peers.then_some((position.peer, &position.waits_for)))
+                // Paths that differ only further out than the user's line would read the same.
+                let call = names::own_call(profile, position.path, position.site);
+                let call = call.map(|call| (&call.function, &call.caller, &call.via));
+                (position.in_call, call, with_peers.then_some((position.peer, &position.waits_for)))
             });
             let is_later = profile.job.first_ended != Some(row as u32);
             groups.entry((is_later, rank.world, rank.state, place)).or_default().push(row);
@@ -114,7 +117,8 @@ fn description(profile: &Profile, ranks: &[&Rank], positions: &[&Position]) -> S
         _ => format!("{} ", names::state(state)),
     };
     if let Some(position) = positions.first() {
-        let site = names::site_at(profile, position.site).unwrap_or_else(|| "an unknown call".to_owned());
+        let call = names::own_call(profile, position.path, position.site);
+        let site = call.map_or_else(|| "an unknown call".to_owned(), names::site);
         let time = span(positions.iter().map(|position| position.for_s)).unwrap_or_default();
         text += &match (position.in_call, state) {
             (true, State::Aborted) => format!("in {site}"),

@@ -12,6 +12,12 @@ pub(crate) fn has_bottleneck(profile: &Profile) -> bool {
     profile.findings.iter().any(|finding| finding.cost_s > 0.01 * profile.job.wall_s.max)
 }
 
+/// Otherwise each path is only its site, as in format 1 or with `--no-paths`, and people need not see both.
+pub(crate) fn has_paths(profile: &Profile) -> bool {
+    profile.frames.iter().any(|frame| frame.parent.is_some())
+        || profile.paths.iter().any(|path| path.site.is_none())
+}
+
 /// What to say of a whole job in which no finding costs much.
 pub(crate) fn healthy_verdict(profile: &Profile) -> Option<String> {
     let job = &profile.job;

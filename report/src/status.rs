@@ -36,6 +36,6 @@ pub fn text(profile: &Profile, style: &Style) -> String {
 }
 
 pub fn json(profile: &Profile, out: impl Write) -> Result<(), Error> {
-    let kinds = ["ranks", "findings", "warnings"].into_iter().filter_map(tables::kind);
+    let kinds = ["ranks", "findings", "paths", "warnings"].into_iter().filter_map(tables::kind);
     json::write_tables(&View::whole(profile), kinds, out)
 }

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use mprof_store::profile::Spread;
+use mprof_store::profile::{Frame, Spread};
+use mprof_store::terms::Volume;
 use mprof_store::units;
 
 use crate::names;
@@ -19,6 +20,9 @@ pub(crate) enum Value<'a> {
     Real(f64),
     /// Ranges such as `0-6,8`; a list in JSON.
     Ranks(&'a str),
+    Bool(bool),
+    /// The profile's frames, and the innermost of a path; a list in JSON.
+    Frames(&'a [Frame], u32),
 }
 
 macro_rules! values_from {
@@ -31,6 +35,7 @@ macro_rules! values_from {
     )*};
 }
 values_from! {
+    bool => Value::Bool;
     u64 => Value::Whole;
     u32 => |number| Value::Whole(u64::from(number));
     usize => |number| Value::Whole(number as u64);
@@ -65,6 +70,8 @@ impl Value<'_> {
             Self::Null | Self::Ranks("") => "-".to_owned(),
             Self::Text(text) => text.to_string(),
             Self::Ranks(ranks) => names::first_ranges(ranks),
+            Self::Bool(is_so) => if *is_so { "yes" } else { "no" }.to_owned(),
+            Self::Frames(frames, innermost) => names::chain(Frame::chain(frames, *innermost)),
             Self::Whole(number) if unit == Unit::Count => units::count(*number),
             _ => unit.show(self.number().unwrap_or(f64::NAN)),
         }
@@ -202,11 +209,10 @@ impl<'a, T> TableBuilder<'a, T> {
         self.spread(group, Unit::Seconds, move |row| Some(get(row)))
     }
 
-    /// The columns `calls`, `bytes_sent` and `bytes_received`.
-    pub fn volume(self, get: impl Fn(&'a T) -> [u64; 3] + Copy + 'a) -> Self {
-        self.figure("calls", Unit::Count, move |row| get(row)[0])
-            .figure("bytes_sent", Unit::Bytes, move |row| get(row)[1])
-            .figure("bytes_received", Unit::Bytes, move |row| get(row)[2])
+    pub fn volume(self, get: impl Fn(&'a T) -> Volume + Copy + 'a) -> Self {
+        self.figure("calls", Unit::Count, move |row| get(row).calls)
+            .figure("bytes_sent", Unit::Bytes, move |row| get(row).bytes_sent)
+            .figure("bytes_received", Unit::Bytes, move |row| get(row).bytes_received)
     }
 
     pub fn only(mut self, keep: impl Fn(&'a T) -> bool) -> Self {

@@ -29,24 +29,13 @@ pub struct View<'a> {
     pub(crate) selection: Selection,
     /// Over the chosen ranks, as are `sites` and `wall_total_s`.
     pub(crate) functions: Cow<'a, [Function]>,
-    pub(crate) sites: Vec<SiteRow<'a>>,
+    pub(crate) sites: Cow<'a, [Site]>,
+    /// Their rows in the profile, by which other tables refer to them.
+    pub(crate) site_ids: Vec<usize>,
     pub(crate) wall_total_s: f64,
     chosen: Option<ChosenRanks>,
     /// By row of `ranks`.
     positions: Vec<Option<&'a Position>>,
-}
-
-pub(crate) struct SiteRow<'a> {
-    /// Its row in the profile, by which other tables refer to it.
-    pub id: usize,
-    pub site: Cow<'a, Site>,
-}
-
-impl SiteRow<'_> {
-    /// The shortest and longest call are kept only over all ranks.
-    pub fn extremes_known(&self) -> bool {
-        matches!(self.site, Cow::Borrowed(site) if site.calls > 0)
-    }
 }
 
 struct ChosenRanks {
@@ -62,13 +51,12 @@ impl<'a> View<'a> {
                 *slot = Some(position);
             }
         }
-        let sites =
-            profile.sites.iter().enumerate().map(|(id, site)| SiteRow { id, site: Cow::Borrowed(site) });
         Self {
             profile,
             selection: Selection::default(),
             functions: Cow::Borrowed(&profile.functions),
-            sites: sites.collect(),
+            sites: Cow::Borrowed(&profile.sites),
+            site_ids: (0..profile.sites.len()).collect(),
             wall_total_s: profile.job.wall_s.total,
             chosen: None,
             positions,
@@ -125,7 +113,7 @@ impl<'a> View<'a> {
         *self.positions.get(rank_row)?
     }
 
-    /// CallTotals `functions` and `sites` anew, over the chosen ranks.
+    /// Sums `functions` and `sites` anew, over the chosen ranks.
     fn narrow<E: Display>(
         &mut self,
         mut rank_sites: impl FnMut(&Rank) -> Result<Vec<RankSite>, E>,
@@ -150,17 +138,17 @@ impl<'a> View<'a> {
             }
         }
         let site_row = |(id, sums): (usize, CallTotals)| {
-            let ([calls, bytes_sent, bytes_received], time_s, wait_s) = sums.finish(&numbers);
-            let site =
-                Site { calls, bytes_sent, bytes_received, time_s, wait_s, ..profile.sites[id].clone() };
-            SiteRow { id, site: Cow::Owned(site) }
+            let (volume, time_s, wait_s) = sums.finish(&numbers);
+            (id, Site { volume, time_s, wait_s, ..profile.sites[id].clone() })
         };
-        self.sites = by_site.into_iter().map(site_row).collect();
-        self.sites.sort_by(|a, b| b.site.time_s.total.total_cmp(&a.site.time_s.total));
+        let mut sites: Vec<_> = by_site.into_iter().map(site_row).collect();
+        sites.sort_by(|a, b| b.1.time_s.total.total_cmp(&a.1.time_s.total));
+        let (ids, sites): (_, Vec<_>) = sites.into_iter().unzip();
+        (self.site_ids, self.sites) = (ids, sites.into());
         let function_row = |function: &Function| {
             let sums = by_function.remove(function.name.as_str())?;
-            let ([calls, bytes_sent, bytes_received], time_s, wait_s) = sums.finish(&numbers);
-            Some(Function { calls, bytes_sent, bytes_received, time_s, wait_s, ..function.clone() })
+            let (volume, time_s, wait_s) = sums.finish(&numbers);
+            Some(Function { volume, time_s, wait_s, ..function.clone() })
         };
         let mut functions: Vec<_> = profile.functions.iter().filter_map(function_row).collect();
         functions.sort_by(|a, b| b.time_s.total.total_cmp(&a.time_s.total));

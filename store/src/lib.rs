@@ -22,7 +22,7 @@ use std::path::Path;
 pub use error::{Error, Problem, Result};
 
 /// The version of both file formats. A change that an older reader would misread raises it.
-pub const FORMAT_VERSION: u64 = 1;
+pub const FORMAT_VERSION: u64 = 2;
 
 /// Opens a file and tells its length. A pipe or device in its place is refused, not waited for.
 fn open_regular(path: &Path) -> io::Result<(File, u64)> {

@@ -1,5 +1,8 @@
 //! The words that rank files and profiles share. Files hold them by name, never by number.
 
+use std::iter::Sum;
+use std::ops::AddAssign;
+
 use bitcode::{Decode, Encode};
 use mprof_record::layers::mpi::{FUNCTIONS, Parameter, Rule};
 use serde::{Deserialize, Serialize};
@@ -26,12 +29,54 @@ pub enum State {
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Encode, Decode,
 )]
 #[serde(rename_all = "snake_case")]
-pub enum ChannelKind {
+pub enum ResourceKind {
     #[default]
     Communicator,
     Intercommunicator,
     Window,
     File,
+    /// Its layer says what it is. A kind from a later release reads as this too.
+    #[serde(other)]
+    Other,
+}
+
+/// Calls, and the bytes that they moved. Each table that holds one has these columns.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Encode, Decode,
+)]
+#[serde(rename = "embedded")]
+pub struct Volume {
+    pub calls: u64,
+    pub bytes_sent: u64,
+    pub bytes_received: u64,
+}
+
+impl Volume {
+    pub fn new(calls: u64, bytes_sent: u64, bytes_received: u64) -> Self {
+        Self { calls, bytes_sent, bytes_received }
+    }
+
+    /// In both directions.
+    pub fn bytes(self) -> u64 {
+        self.bytes_sent.saturating_add(self.bytes_received)
+    }
+}
+
+impl AddAssign for Volume {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        self.calls = self.calls.saturating_add(other.calls);
+        self.bytes_sent = self.bytes_sent.saturating_add(other.bytes_sent);
+        self.bytes_received = self.bytes_received.saturating_add(other.bytes_received);
+    }
+}
+
+impl Sum for Volume {
+    fn sum<I: Iterator<Item = Self>>(volumes: I) -> Self {
+        let mut sum = Self::default();
+        volumes.for_each(|volume| sum += volume);
+        sum
+    }
 }
 
 /// The part that a rank played in a call.
@@ -56,20 +101,22 @@ pub enum Role {
 
 macro_rules! classes {
     ($($class:ident),*) => {
-        /// What an MPI function does; [`mprof_record::layers::mpi::Class`] describes each.
+        /// What a function does; [`mprof_record::layers::Class`] describes each.
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Encode, Decode)]
         #[serde(rename_all = "snake_case")]
         pub enum Class {
             $($class,)*
+            /// A class from a later release reads as this too.
             #[default]
+            #[serde(other)]
             Local,
         }
 
-        impl From<mprof_record::layers::mpi::Class> for Class {
-            fn from(class: mprof_record::layers::mpi::Class) -> Self {
+        impl From<mprof_record::layers::Class> for Class {
+            fn from(class: mprof_record::layers::Class) -> Self {
                 match class {
-                    $(mprof_record::layers::mpi::Class::$class => Self::$class,)*
-                    mprof_record::layers::mpi::Class::Local => Self::Local,
+                    $(mprof_record::layers::Class::$class => Self::$class,)*
+                    mprof_record::layers::Class::Local => Self::Local,
                 }
             }
         }
@@ -81,7 +128,7 @@ classes! {
 }
 
 impl Class {
-    /// Whether calls of this class lie within a rank's wall time, and so count as its MPI time.
+    /// Whether calls of this class lie within a rank's wall time.
     pub fn is_within_wall_time(self) -> bool {
         !matches!(self, Self::Start | Self::End)
     }

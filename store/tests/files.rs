@@ -10,7 +10,7 @@ use model::Model;
 use mprof_store::profile::{self, Profile, RankSite};
 use mprof_store::rank::{self, RankFile};
 use mprof_store::run::{Manifest, RunDirectory};
-use mprof_store::terms::{ChannelKind, Class, NONE, OTHER, Role, State};
+use mprof_store::terms::{Class, NONE, OTHER, ResourceKind, Role, State, Volume};
 use mprof_store::{Problem, replace};
 use tempfile::tempdir;
 
@@ -35,7 +35,10 @@ fn a_rank_of_200_sites_reads_back_from_a_small_file() {
 fn references_to_rows_that_do_not_exist_are_refused() {
     let region = |parent| rank::Region { parent, ..Default::default() };
     type Change<'a> = &'a dyn Fn(&mut RankFile);
-    let changes: [(&str, Change); 10] = [
+    let changes: [(&str, Change); 13] = [
+        ("slots.path", &|file| file.slots[3].path = Some(200)),
+        ("paths.callers", &|file| file.paths[3].callers = 200),
+        ("callers.parent", &|file| file.callers[3].parent = 3),
         ("slots.site", &|file| file.slots[3].site = 200),
         ("slots.function", &|file| file.slots[3].function = 8),
         ("slots.region", &|file| file.slots[3].region = 0),
@@ -70,7 +73,7 @@ fn every_word_of_format_1_is_still_known() {
         }
     }
     assert_known::<State>("finalized aborted died snapshot missing");
-    assert_known::<ChannelKind>("communicator intercommunicator window file");
+    assert_known::<ResourceKind>("communicator intercommunicator window file");
     assert_known::<Role>("plain root failed_poll idle sends_only unfinished");
     assert_known::<rank::Doing>("computing calling polling");
     assert_known::<rank::Activity>("work mpi idle");
@@ -78,6 +81,12 @@ fn every_word_of_format_1_is_still_known() {
         "start end send receive send_receive begin wait poll barrier all_to_all one_to_all all_to_one partial
          manage one_sided synchronise file collective_file local",
     );
+}
+
+#[test]
+fn a_class_or_kind_of_a_later_release_reads_as_the_plainest() {
+    assert_eq!(serde_json::from_value::<Class>("teleport".into()).unwrap(), Class::Local);
+    assert_eq!(serde_json::from_value::<ResourceKind>("device".into()).unwrap(), ResourceKind::Other);
 }
 
 #[test]
@@ -96,7 +105,9 @@ fn an_open_profile_outlives_its_replacement() {
     let directory = tempdir().unwrap();
     let path = directory.path().join("profile.h5");
     let profile = Profile { sites: vec![Default::default()], ..Default::default() };
-    let rows = |calls: std::ops::Range<u64>| calls.map(|calls| RankSite { calls, ..Default::default() });
+    let rows = |calls: std::ops::Range<u64>| {
+        calls.map(|calls| RankSite { volume: Volume::new(calls, 0, 0), ..Default::default() })
+    };
     let write_and_open = |calls| {
         profile::write(&path, &profile, rows(calls)).unwrap();
         profile::Reader::open(&path).unwrap()

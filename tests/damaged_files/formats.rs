@@ -1,7 +1,7 @@
 //! The files are plain HDF5 to other tools.
 
-use mprof_store::rank;
 use mprof_store::terms::Line;
+use mprof_store::{FORMAT_VERSION, rank};
 
 use super::MODEL;
 use crate::large_runs::{Model, generate};
@@ -37,7 +37,7 @@ with h5py.File(sys.argv[1]) as r, h5py.File(sys.argv[2]) as p:
     let calls: u64 = (0..MODEL.sites).map(Model::calls).sum();
     let warnings: Vec<&str> = file.warnings.iter().map(|line| line.text.as_str()).collect();
     let expected = serde_json::json!({
-        "attributes": [1, 0, 16], "version": 1, "state": "finalized", "aborted": false,
+        "attributes": [FORMAT_VERSION, 0, 16], "version": FORMAT_VERSION, "state": "finalized", "aborted": false,
         "warnings": warnings, "calls": [calls, 16 * calls, 16 * calls],
     });
     assert_eq!(scratch.python(code).args(&files).succeeds().json(), expected);

@@ -62,7 +62,7 @@ fn a_bad_file_is_named_with_its_fault_and_the_rest_merges() {
             scratch.python("import h5py, sys; h5py.File(sys.argv[1], 'w')['x'] = [1]").arg(file).succeeds();
         }),
         ("not an mprof rank file", &|file| File::create(file).unwrap().set_len(1 << 36).unwrap()),
-        ("newer", &|file| edit(&scratch, file, "f.attrs['format_version'] = 2")),
+        ("newer", &|file| edit(&scratch, file, "f.attrs['format_version'] += 1")),
         ("checksum", &|file| {
             edit(&scratch, file, "r = f['slots'][:]; r['calls'][0] += 1; f['slots'][:] = r")
         }),

@@ -1,11 +1,12 @@
 //! The sample run of every released format still opens, and all of it is still read.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use mprof_store::profile::{self, Reader};
 use mprof_store::{FORMAT_VERSION, rank};
 
-use crate::support::{Fields, Report, Scratch, in_tests, line_of};
+use crate::support::{Fields, Mpi, Report, Scratch, in_tests, line_of};
 
 /// A copy of each sample, as `run`.
 fn samples() -> impl Iterator<Item = Scratch> {
@@ -86,6 +87,34 @@ with h5py.File(sys.argv[1]) as old, h5py.File(sys.argv[2]) as new:
         let rank_sites = whole.ranks.iter().flat_map(|rank| reader.rank_sites(rank).unwrap());
         profile::write(&again, &whole, rank_sites).unwrap();
         assert_nothing_lost(&path);
+    }
+}
+
+/// An h5py script that was written for a sample finds the same tables and columns in today's files.
+#[test]
+fn a_new_run_has_the_columns_of_every_sample() {
+    let columns = r#"
+import h5py, json, sys
+def columns(path):
+    with h5py.File(path) as file:
+        def kind(column):
+            return "text" if h5py.check_string_dtype(column) else column.str
+        tables = [table for table in file if not table.endswith(".checksums")]
+        found = [f"{table} {name} {kind(file[table].dtype[name])}" for table in tables for name in file[table].dtype.names]
+        return found + [f"attribute {name}" for name in file.attrs]
+print(json.dumps([f"{number} {column}" for number, path in enumerate(sys.argv[1:]) for column in columns(path)]))
+"#;
+    let columns_of = |scratch: &Scratch, run: &str| -> BTreeSet<String> {
+        let files = [scratch.rank_files(run).remove(0), scratch.join(run).join("profile.h5")];
+        serde_json::from_value(scratch.python(columns).args(files).succeeds().json()).unwrap()
+    };
+    let mpi = Mpi::open_mpi();
+    let job = mpi.profile(3, mpi.build("samples/ring.c"), &[]);
+    let new = columns_of(&job.scratch, "out");
+    for (version, scratch) in (1..).zip(samples()) {
+        let old = columns_of(&scratch, "run");
+        let lost = Vec::from_iter(old.difference(&new));
+        assert!(old.len() > 200 && lost.is_empty(), "format {version} had {lost:?}");
     }
 }
 

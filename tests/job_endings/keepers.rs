@@ -84,7 +84,7 @@ fn rank_file(scratch: &Scratch) -> Option<RankFile> {
 
 fn barriers(file: &RankFile) -> u64 {
     let slots = file.slots.iter().filter(|slot| file.functions[slot.function as usize].name == "MPI_Barrier");
-    slots.map(|slot| slot.calls).sum()
+    slots.map(|slot| slot.volume.calls).sum()
 }
 
 fn log(scratch: &Scratch) -> String {

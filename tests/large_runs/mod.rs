@@ -56,7 +56,7 @@ fn more_ranks_than_descriptors_merge_exactly() {
     for rank in profile.profile().unwrap().ranks.iter().step_by(37) {
         let rows = profile.rank_sites(rank).unwrap();
         let mut found: Vec<_> =
-            rows.iter().map(|row| (row.calls, (row.time_s * 1e9).round() as u64)).collect();
+            rows.iter().map(|row| (row.volume.calls, (row.time_s * 1e9).round() as u64)).collect();
         found.sort_unstable();
         let expected = (0..24).map(|site| (Model::calls(site), Model::time_ns(rank.rank, site)));
         assert_eq!(found, expected.collect::<Vec<_>>(), "rank {}", rank.rank);

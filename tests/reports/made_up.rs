@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use mprof_store::profile::*;
-use mprof_store::terms::{ChannelKind, Class, Line, State};
+use mprof_store::terms::{Class, Line, ResourceKind, State, Volume};
 
 use crate::support::Scratch;
 
@@ -50,8 +50,7 @@ pub fn profile(ranks: u32, neighbours: u32, name: impl Fn(&str) -> String) -> Pr
     let function = |name: &str| Function {
         name: name.into(),
         class: Class::Send,
-        calls: 1000,
-        bytes_sent: 100_000,
+        volume: Volume::new(1000, 100_000, 0),
         time_s: each(2.0),
         ..Function::default()
     };
@@ -59,20 +58,37 @@ pub fn profile(ranks: u32, neighbours: u32, name: impl Fn(&str) -> String) -> Pr
         function: "MPI_Send".into(),
         caller: location(&name, &format!("exchange{index}"), index + 1),
         source: name("MPI_Send(&halo);"),
-        calls: u64::from(index) + 1,
+        volume: Volume::new(u64::from(index) + 1, 0, 0),
         time_s: each(1.0 / f64::from(index + 1)),
         wait_s: each(0.5 / f64::from(index + 1)),
         ..Site::default()
+    };
+    // Each site has one path, from `main`.
+    let main = Frame { parent: None, location: location(&name, "main", 999) };
+    let frame = |index| Frame { parent: Some(0), location: site(index).caller };
+    let path = |index| Path {
+        layer: "mpi".into(),
+        class: Class::Send,
+        own: site(index),
+        site: Some(index),
+        frame: index + 1,
+        ..Path::default()
     };
     let size = |site: u32| SizeClass {
         site,
         least_bytes: 1 << (site % 20),
         greatest_bytes: (2 << (site % 20)) - 1,
-        calls: u64::from(site) + 1,
+        volume: Volume::new(u64::from(site) + 1, 0, 0),
         time_s: 1.0,
         ..SizeClass::default()
     };
-    let channel = |kind| Channel { kind, name: name("channel"), size: ranks, calls: 1, ..Channel::default() };
+    let channel = |kind| Resource {
+        kind,
+        name: name("channel"),
+        size: ranks,
+        volume: Volume::new(1, 0, 0),
+        ..Resource::default()
+    };
     let pair = |from, step| Traffic { world: 0, from, to: (from + step) % ranks, messages: 10, bytes: 1000 };
     let finding = Finding {
         kind: "load_imbalance".into(),
@@ -107,18 +123,26 @@ pub fn profile(ranks: u32, neighbours: u32, name: impl Fn(&str) -> String) -> Pr
         nodes: (0..ranks.div_ceil(RANKS_PER_NODE)).map(node).collect(),
         functions: ["MPI_Send", "MPI_Recv", "MPI_Wait"].map(function).into(),
         sites: (0..SITES).map(site).collect(),
+        paths: (0..SITES).map(path).collect(),
+        frames: [main].into_iter().chain((0..SITES).map(frame)).collect(),
         sizes: (0..SITES).map(size).collect(),
-        channels: [ChannelKind::Communicator, ChannelKind::Window, ChannelKind::File].map(channel).into(),
+        resources: [ResourceKind::Communicator, ResourceKind::Window, ResourceKind::File].map(channel).into(),
         traffic: (0..ranks).flat_map(|from| (1..=neighbours).map(move |step| pair(from, step))).collect(),
         one_sided_traffic: vec![OneSidedTraffic {
             target: 1,
-            calls: 3,
-            bytes_sent: 24,
+            volume: Volume::new(3, 24, 0),
             ..Default::default()
         }],
         efficiency: Efficiency { parallel: Some(0.4), load_balance: Some(0.4), communication: Some(1.0) },
         findings: vec![finding; 5],
-        stretches: vec![Stretch { after: 0, before: 1, count: 1, time_s: each(4.0), greatest_s: 4.0 }],
+        stretches: vec![Stretch {
+            after: 0,
+            before: 1,
+            count: 1,
+            time_s: each(4.0),
+            greatest_s: 4.0,
+            ..Stretch::default()
+        }],
         regions: vec![Region { name: name("solve"), calls: 1, time_s: each(9.0), ..Region::default() }],
         activity: activity(ranks, &name),
         overview: overview(ranks),
@@ -187,6 +211,7 @@ pub fn abort(profile: &mut Profile, places: u32) {
         in_call: true,
         for_s: 2.0,
         site: rank_row % places,
+        path: None,
         peer: Some(5),
         waits_for: "5".into(),
     };

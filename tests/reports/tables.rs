@@ -100,7 +100,7 @@ fn every_table_is_the_same_in_csv_and_json_and_is_in_the_manual() {
     made_up::save(&scratch, "p.h5", &profile);
     let (report, manual) = (report(&scratch, "p.h5"), manual());
     let tables: Vec<_> = report.as_object().unwrap().iter().filter(|(_, rows)| rows.is_array()).collect();
-    assert_eq!(tables.len(), 19);
+    assert_eq!(tables.len(), 20);
     for key in report["job"].as_object().unwrap().keys() {
         assert!(manual.contains(&format!("`{key}`")), "job.{key} is not in the manual");
     }
@@ -115,6 +115,12 @@ fn every_table_is_the_same_in_csv_and_json_and_is_in_the_manual() {
             match column.split('.').fold(&rows[0], |value, key| &value[key]) {
                 Value::Null => assert_eq!(*field, "", "{table}.{column}"),
                 Value::String(text) => assert_eq!(field, text, "{table}.{column}"),
+                Value::Bool(is_so) => assert_eq!(*field, is_so.to_string(), "{table}.{column}"),
+                Value::Array(frames) if *column == "frames" => {
+                    let shown =
+                        |frame: &Value| format!("{} (halo.c:{})", frame.text("function"), frame["line"]);
+                    assert_eq!(*field, frames.iter().map(shown).collect::<Vec<_>>().join(" < "));
+                }
                 Value::Array(ranks) => assert_eq!(*field, ranks[0].to_string()),
                 number => assert_eq!(field.parse().ok(), number.as_f64(), "{table}.{column}"),
             }

@@ -1,5 +1,5 @@
-/* The program of the sample runs beside it, each made by the first release of its format:
- * `mprof --trace -o format-N mpirun -np 3 ./ring`. Never make one again: later releases must open it as it is. */
+/* The program of the sample runs beside it, each made by `scripts/renew-sample` until its format is released.
+ * Never make a released one again, nor move a line here: later releases must open each as it is. */
 #include <mpi.h>
 
 int main(int argc, char **argv) {

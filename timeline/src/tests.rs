@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mprof_store::rank::{self, Channel, Function};
+use mprof_store::rank::{self, Function, Resource};
 use mprof_store::terms::{ANY_PEER, Class, NO_PEER, NONE, OTHER};
 use mprof_store::trace::{
     Appender, ClockReading, Definitions, Encoder, Event, Frames, Identity, Progress, kind,
@@ -50,15 +50,9 @@ fn write(folder: &Path, ranks: &[Vec<Event>], length: u64, shown: impl Fn(usize,
             frames.events(0, &mut encoder);
         }
         frames.definitions(Definitions {
-            functions: (0..)
-                .zip(FUNCTIONS.map(|(name, class)| Function {
-                    name: name.into(),
-                    class,
-                    layer: "mpi".into(),
-                }))
-                .collect(),
+            functions: (0..).zip(FUNCTIONS.map(|(name, class)| Function::of_mpi(name, class))).collect(),
             paths: (0..20).map(|path| (path, rank::Path { site: path / 10, callers: NONE })).collect(),
-            channels: vec![(0, Channel { rank, size: world_size, ..Channel::default() })],
+            channels: vec![(0, Resource { rank, size: world_size, ..Resource::default() })],
             ..Definitions::default()
         });
         let (start, end) = (ticks(0), ticks(length));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use mprof_store::run::RunDirectory;
-use mprof_store::terms::{ChannelKind, Class, Collective};
+use mprof_store::terms::{Class, Collective, ResourceKind};
 use mprof_store::trace::{self, BlockPlace, Definitions, Progress, TraceFile};
 use mprof_store::{launches, ranges, rank};
 use rustc_hash::FxHashMap;
@@ -62,7 +62,7 @@ pub struct Thread {
 }
 
 pub struct Channel {
-    pub kind: ChannelKind,
+    pub kind: ResourceKind,
     pub name: String,
     /// Of both groups together.
     pub size: usize,
@@ -81,7 +81,7 @@ pub struct Member {
 #[derive(Default)]
 struct Known {
     functions: FxHashMap<String, usize>,
-    channels: FxHashMap<(usize, u64, ChannelKind), usize>,
+    channels: FxHashMap<(usize, u64, ResourceKind), usize>,
 }
 
 impl Traces {

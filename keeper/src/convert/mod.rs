@@ -1,55 +1,24 @@
-//! Turns the record into the MPI tables of a rank file: ticks to nanoseconds, numbers to names.
+//! Turns the record into the tables of calls of a rank file: ticks to nanoseconds, numbers to names.
 
+mod functions;
 mod overhead;
 mod positions;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod time;
 
 use std::collections::BTreeMap;
 
-use mprof_record::clock::Clock;
-use mprof_record::layers;
 use mprof_record::{Header, Phase, Record, Slot};
-use mprof_store::rank::{Function, RankFile};
+use mprof_store::rank::RankFile;
 use mprof_store::terms::{Line, State};
 
 pub use positions::Stuck;
+pub use time::Time;
 
 use crate::system;
-
-/// The present moment, and the length of a tick as measured up to it.
-#[derive(Clone, Copy, Debug)]
-pub struct Time {
-    pub now: u64,
-    now_monotonic_ns: u64,
-    nanoseconds_per_tick: f64,
-}
-
-impl Time {
-    pub fn of(header: &Header) -> Self {
-        let reading = header.clock().reading();
-        let nanoseconds_per_tick = match header.clock() {
-            Clock::Monotonic => 1.0,
-            Clock::Cycles => reading.nanoseconds_per_tick_since(header.origin()),
-        };
-        Self { now: reading.ticks, now_monotonic_ns: reading.monotonic_ns, nanoseconds_per_tick }
-    }
-
-    pub fn ns(self, ticks: u64) -> u64 {
-        (ticks as f64 * self.nanoseconds_per_tick).round() as u64
-    }
-
-    pub fn ns_since(self, moment: u64) -> u64 {
-        self.ns(self.now.saturating_sub(moment))
-    }
-
-    /// A past moment of the monotonic clock, in ticks.
-    pub fn ticks_at(self, monotonic_ns: u64) -> u64 {
-        let ago = self.now_monotonic_ns.saturating_sub(monotonic_ns) as f64 / self.nanoseconds_per_tick;
-        self.now.saturating_sub(ago as u64)
-    }
-}
+use functions::Functions;
 
 /// Changes whenever the file of a finalized rank would.
 #[derive(Debug, PartialEq, Eq)]
@@ -63,25 +32,6 @@ impl Fingerprint {
     pub fn of(record: Record) -> Self {
         let calls = record.rows::<Slot>().fold(0, |sum: u64, (_, slot)| sum.wrapping_add(slot.calls.get()));
         Self { phase: record.header().phase(), losses: record.header().losses().count(), calls }
-    }
-}
-
-/// The file's table of functions, which holds only those that are used.
-#[derive(Default)]
-struct Functions {
-    rows: Vec<Function>,
-    row_of: BTreeMap<u32, u32>,
-}
-
-impl Functions {
-    fn row(&mut self, number: u32) -> u32 {
-        *self.row_of.entry(number).or_insert_with(|| {
-            self.rows.push(match layers::Function::numbered(number as usize) {
-                Some(function) => function.into(),
-                None => Function { name: "unknown".into(), ..Function::default() },
-            });
-            self.rows.len() as u32 - 1
-        })
     }
 }
 
@@ -126,7 +76,7 @@ pub fn fill(record: Record, otherwise: State, file: &mut RankFile) {
     let wall = Wall::of(header, time.now);
     positions::fill(&positions, time, header.paused_since.get() != 0, &mut functions, file);
     file.regions = tables::regions(record, time, wall.unpaused);
-    file.channels = tables::channels(record);
+    file.resources = tables::resources(record);
     file.paths = tables::paths(record);
     tables::find_sites(file);
     file.callers = tables::callers(record);
@@ -169,7 +119,7 @@ pub fn warn(file: &mut RankFile, text: impl Into<String>) {
 fn busiest_thread(file: &RankFile) -> (u32, u64) {
     let mut times = BTreeMap::<u32, u64>::new();
     for slot in &file.slots {
-        if file.functions[slot.function as usize].class.is_within_wall_time() {
+        if file.functions[slot.function as usize].is_mpi_time() {
             let time = times.entry(slot.thread).or_default();
             *time = time.saturating_add(slot.total_ns);
         }

@@ -26,7 +26,7 @@ pub fn in_rank(record: Record, time: Time, file: &RankFile) -> u64 {
     let is_python =
         |site: u32| file.sites.get(site as usize).is_some_and(|site| !site.script_file.is_empty());
     let in_calls = file.slots.iter().map(|slot| {
-        slot.calls as f64 * (per_call + if is_python(slot.site) { MORE_FROM_PYTHON } else { 0.0 })
+        slot.volume.calls as f64 * (per_call + if is_python(slot.site) { MORE_FROM_PYTHON } else { 0.0 })
     });
     let in_regions = file.regions.iter().map(|region| region.calls as f64 * PER_REGION);
     let usual = in_calls.chain(in_regions).sum::<f64>() * 2.0 * clock_read_ns(record.header().clock());

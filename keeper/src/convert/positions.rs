@@ -5,7 +5,8 @@ use mprof_record::{NO_PEER, Position, Record, Thread};
 use mprof_store::rank::{self, Awaited, Doing, Peer, RankFile, Slot};
 use mprof_store::terms::Role;
 
-use super::{Functions, Time};
+use super::functions::Functions;
+use super::time::Time;
 
 const STUCK_AFTER_NS: u64 = 2_000_000_000;
 /// A run of failed polls is over when it has rested for as long as it had lasted, within these bounds.
@@ -61,7 +62,7 @@ pub fn fill(
     file: &mut RankFile,
 ) {
     for &(thread, ref position) in positions {
-        let Position { path: site, resource: channel, region, tag, has_more_peers, .. } = *position;
+        let Position { path: site, resource, region, tag, has_more_peers, .. } = *position;
         let function = functions.row(position.function);
         let (doing, since) = doing(position, time);
         let for_ns = time.ns_since(since);
@@ -72,7 +73,7 @@ pub fn fill(
             function,
             site,
             path: None,
-            channel,
+            resource,
             tag,
             has_more_peers,
         });
@@ -89,7 +90,7 @@ pub fn fill(
         };
         let total_ns = time.ns_since(start);
         let role = Role::Unfinished;
-        let unfinished = Slot { thread, function, site, channel, region, role, total_ns, ..Slot::default() };
+        let unfinished = Slot { thread, function, site, resource, region, role, total_ns, ..Slot::default() };
         file.slots.push(Slot { greatest_ns: total_ns, ..unfinished });
         for rank in peers.iter().filter_map(|&peer| u32::try_from(peer).ok()) {
             let peer = peer_row(&mut file.peers, rank);

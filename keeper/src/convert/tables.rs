@@ -1,15 +1,16 @@
-//! Copies the record's tables. Objects, sites, callers, paths, channels and regions keep their row numbers.
+//! Copies the record's tables. Objects, sites, callers, paths, resources and regions keep their row numbers.
 
 use std::collections::BTreeMap;
 
 use mprof_record as record;
 use mprof_record::{Record, Text, handle_kind, resource_kind, role};
 use mprof_store::rank::{
-    Caller, Channel, Handles, Object, Path, Peer, RankFile, Region, Site, Slot, Stretch,
+    Caller, Handles, Object, Path, Peer, RankFile, Region, Resource, Site, Slot, Stretch,
 };
-use mprof_store::terms::{ChannelKind, Role};
+use mprof_store::terms::{ResourceKind, Role, Volume};
 
-use super::{Functions, Time};
+use super::functions::Functions;
+use super::time::Time;
 use crate::settings::to_hex;
 
 pub fn text(record: Record, text: &Text) -> String {
@@ -18,17 +19,17 @@ pub fn text(record: Record, text: &Text) -> String {
 
 pub fn slots(record: Record, time: Time, functions: &mut Functions) -> Vec<Slot> {
     let copy = |(thread, slot): (u32, &record::Slot)| {
-        let (key, calls, ticks) = (slot.key, slot.calls.get(), slot.ticks.get());
-        let (bytes_sent, bytes_received) = (slot.bytes_sent.get(), slot.bytes_received.get());
+        let (key, ticks) = (slot.key, slot.ticks.get());
+        let volume = Volume::new(slot.calls.get(), slot.bytes_sent.get(), slot.bytes_received.get());
         // A running rank may be halfway through these fields.
         let greatest = slot.greatest_ticks.get().min(ticks);
-        let least = if calls == 0 { 0 } else { slot.least_ticks.get().min(greatest) };
-        (calls | ticks | bytes_sent | bytes_received != 0).then(|| Slot {
+        let least = if volume.calls == 0 { 0 } else { slot.least_ticks.get().min(greatest) };
+        (ticks != 0 || volume != Volume::default()).then(|| Slot {
             thread,
             function: functions.row(key.function.into()),
             site: key.path,
             path: None,
-            channel: key.resource,
+            resource: key.resource,
             region: key.region,
             size_class: key.size_class,
             role: match key.role {
@@ -38,9 +39,7 @@ pub fn slots(record: Record, time: Time, functions: &mut Functions) -> Vec<Slot>
                 role::SENDS_ONLY => Role::SendsOnly,
                 _ => Role::Plain,
             },
-            calls,
-            bytes_sent,
-            bytes_received,
+            volume,
             total_ns: time.ns(ticks),
             least_ns: time.ns(least),
             greatest_ns: time.ns(greatest),
@@ -74,9 +73,8 @@ pub fn peers(record: Record, time: Time) -> Vec<Peer> {
         peer.bytes += row.bytes.get();
         peer.blocked_ns += time.ns(row.blocked_ticks.get());
         peer.jointly_blocked_ns += time.ns(row.jointly_blocked_ticks.get());
-        peer.one_sided_calls += row.one_sided_calls.get();
-        peer.one_sided_bytes_sent += row.one_sided_bytes_sent.get();
-        peer.one_sided_bytes_received += row.one_sided_bytes_received.get();
+        let (sent, received) = (row.one_sided_bytes_sent.get(), row.one_sided_bytes_received.get());
+        peer.one_sided += Volume::new(row.one_sided_calls.get(), sent, received);
     }
     peers.into_values().filter(|peer| *peer != Peer { rank: peer.rank, ..Peer::default() }).collect()
 }
@@ -114,21 +112,22 @@ pub fn regions(record: Record, time: Time, wall_ticks: u64) -> Vec<Region> {
     regions
 }
 
-pub fn channels(record: Record) -> Vec<Channel> {
-    let copy = |(_, channel): (u32, &record::Resource)| Channel {
-        id: channel.id,
-        group: channel.group,
-        kind: match channel.kind {
-            resource_kind::INTERCOMMUNICATOR => ChannelKind::Intercommunicator,
-            resource_kind::WINDOW => ChannelKind::Window,
-            resource_kind::FILE => ChannelKind::File,
-            _ => ChannelKind::Communicator,
+pub fn resources(record: Record) -> Vec<Resource> {
+    let copy = |(_, resource): (u32, &record::Resource)| Resource {
+        id: resource.id,
+        group: resource.group,
+        kind: match resource.kind {
+            resource_kind::COMMUNICATOR => ResourceKind::Communicator,
+            resource_kind::INTERCOMMUNICATOR => ResourceKind::Intercommunicator,
+            resource_kind::WINDOW => ResourceKind::Window,
+            resource_kind::FILE => ResourceKind::File,
+            _ => ResourceKind::Other,
         },
-        name: text(record, &channel.name),
-        rank: channel.rank,
-        size: channel.size,
-        remote_size: channel.remote_size,
-        site: channel.path,
+        name: text(record, &resource.name),
+        rank: resource.rank,
+        size: resource.size,
+        remote_size: resource.remote_size,
+        site: resource.path,
     };
     record.rows().map(copy).collect()
 }
@@ -145,7 +144,7 @@ pub fn find_sites(file: &mut RankFile) {
     };
     file.slots.iter_mut().for_each(|slot| slot.path = find(&mut slot.site));
     file.positions.iter_mut().for_each(|position| position.path = find(&mut position.site));
-    file.channels.iter_mut().for_each(|channel| _ = find(&mut channel.site));
+    file.resources.iter_mut().for_each(|resource| _ = find(&mut resource.site));
     for stretch in &mut file.stretches {
         (stretch.after_path, stretch.before_path) = (find(&mut stretch.after), find(&mut stretch.before));
     }

@@ -71,7 +71,7 @@ fn an_unfinished_call_adds_time_and_blames_its_peers_but_is_no_call() {
     thread_in(record, 1, "MPI_Waitall", &[5, 2, 5]).call_start.set(start + 700 * MS);
     let file = converted(record);
     let [receiving, waiting] = [400, 700].map(|began| file.process.wall_ns - began * MS);
-    let slots: Vec<_> = file.slots.iter().map(|slot| (slot.role, slot.calls, slot.total_ns)).collect();
+    let slots: Vec<_> = file.slots.iter().map(|slot| (slot.role, slot.volume.calls, slot.total_ns)).collect();
     assert_eq!(slots, [(Role::Unfinished, 0, receiving), (Role::Unfinished, 0, waiting)]);
     let peers: Vec<_> =
         file.peers.iter().map(|peer| (peer.rank, peer.blocked_ns, peer.jointly_blocked_ns)).collect();

@@ -55,7 +55,7 @@ struct Defined {
     callers: usize,
     paths: usize,
     regions: usize,
-    channels: Vec<rank::Channel>,
+    channels: Vec<rank::Resource>,
 }
 
 impl Tracer {
@@ -198,7 +198,7 @@ impl Defined {
         let functions = functions.filter_map(|at| Some((at as u16, Function::numbered(at)?.into())));
         // A communicator may be named at any time.
         let channels =
-            (0..).zip(&file.channels).filter(|&(at, row)| self.channels.get(at as usize) != Some(row));
+            (0..).zip(&file.resources).filter(|&(at, row)| self.channels.get(at as usize) != Some(row));
         let definitions = Definitions {
             functions: functions.collect(),
             objects: new_rows(&file.objects, &mut self.objects, |object| object.path.clone()),
@@ -209,7 +209,7 @@ impl Defined {
             regions: new_rows(&file.regions, &mut self.regions, |region| region.name.clone()),
             channels: channels.map(|(at, row)| (at, row.clone())).collect(),
         };
-        (self.functions, self.channels) = (is_function_used.to_vec(), file.channels.clone());
+        (self.functions, self.channels) = (is_function_used.to_vec(), file.resources.clone());
         definitions
     }
 }

@@ -1,5 +1,12 @@
 //! The order of a profile's tables.
 
+use mprof_store::profile::SpreadSums;
+
+/// `None` for a row that only skipped files have.
+pub fn cost(time: &SpreadSums) -> Option<u128> {
+    (time.count() > 0).then(|| time.total())
+}
+
 /// A table's rows as the profile has them, and as the plan numbers them.
 pub struct CostOrder {
     pub numbers: Vec<usize>,

@@ -1,6 +1,8 @@
 //! Turns the sums over all ranks into a profile, and writes it.
 
+mod callers;
 mod cost_order;
+mod orders;
 mod ranks;
 mod tables;
 
@@ -9,15 +11,16 @@ use std::path::Path;
 
 use anyhow::Result;
 use mprof_store::profile::{Profile, Writer};
-use mprof_store::terms::{Line, State};
+use mprof_store::terms::{Line, NONE, State};
 use mprof_store::units::counted;
 
 use crate::findings::{self, Evidence};
-use crate::reduction::{Plan, RankSites, Sums};
+use crate::reduction::{NamedAddresses, Plan, RankSites, Sums};
 use crate::request::Request;
 use crate::symbols::Symbols;
 use crate::wording;
 use cost_order::CostOrder;
+use orders::Orders;
 
 const MOST_RANK_WARNINGS: usize = 50;
 
@@ -32,10 +35,12 @@ impl DraftProfile {
         sums.summaries.sort_unstable_by_key(|summary| summary.row);
         let mut profile = Profile::default();
         ranks::fill(&mut profile, plan, &sums);
-        let (sites, stretches) = tables::fill(&mut profile, plan, &sums, symbols);
+        let orders = Orders::new(plan, &sums);
+        tables::fill(&mut profile, plan, &sums, &orders);
         (profile.traffic, profile.one_sided_traffic) = std::mem::take(&mut sums.traffic).into_tables();
         for last_call in sums.summaries.iter_mut().filter_map(|summary| summary.last_call.as_mut()) {
-            last_call.site = sites.position(last_call.site).unwrap_or_default();
+            last_call.site = orders.sites.position(last_call.site).unwrap_or(NONE);
+            last_call.path = orders.paths.position(last_call.path).unwrap_or_default();
         }
 
         let mut warnings = plan.warnings.clone();
@@ -50,18 +55,22 @@ impl DraftProfile {
         profile.activity = std::mem::take(&mut activity.activity);
         warnings.append(&mut activity.warnings);
 
-        let stretches: Vec<_> = stretches.numbers.iter().map(|&number| &sums.stretches[number]).collect();
+        callers::fill(&mut profile, plan, &sums, &orders, symbols);
+
+        let stretches: Vec<_> =
+            orders.stretches.numbers.iter().map(|&number| &sums.stretches[number]).collect();
         let evidence =
             Evidence { profile: &profile, plan, sums: &sums, stretches: &stretches, activity: &activity };
         (profile.findings, profile.positions) = findings::find(evidence);
 
-        sums.note_names(symbols);
-        profile.symbols = sums.symbols.into_values().flatten().collect();
-        warnings.extend(sums.symbol_warnings);
+        sums.named.merge(plan.named.clone());
+        sums.named.merge(NamedAddresses::of(symbols));
+        profile.symbols = sums.named.symbols.into_values().flatten().collect();
+        warnings.extend(sums.named.warnings);
         let mut said = HashSet::new();
         warnings.retain(|warning| said.insert(warning.clone()));
         profile.warnings = warnings.into_iter().map(|text| Line { text }).collect();
-        Self { profile, sites }
+        Self { profile, sites: orders.sites }
     }
 
     /// `rank_sites` is [`crate::WorkerFiles::rank_sites`] of every worker, in order of rows.

@@ -75,10 +75,8 @@ impl Losses {
             job.leaders(0.5, blame_s)
         };
         let profile = job.evidence.profile;
-        let sends = |site: u32| {
-            let site = &profile.sites[site as usize];
-            let function = profile.functions.iter().find(|function| function.name == site.function);
-            function.is_some_and(|function| match function.class {
+        let sends = |path: Option<u32>| {
+            path.is_some_and(|path| match profile.paths[path as usize].class {
                 Class::Receive | Class::Wait => false,
                 class => is_point_to_point(class) || class == Class::Begin,
             })
@@ -86,7 +84,7 @@ impl Losses {
         // Stretches that end in a send and are a late rank's go first, unless they are far shorter.
         let weight = |(number, sums): (u32, &StretchSums)| {
             let is_theirs = late.binary_search_by_key(&sums.time.max_row(), |rank| rank.row).is_ok();
-            let hints = u8::from(is_theirs) + u8::from(sends(profile.stretches[number as usize].before));
+            let hints = u8::from(is_theirs) + u8::from(sends(profile.stretches[number as usize].before_path));
             seconds(sums.time.max()) * 4f64.powi(hints.into())
         };
         let Some((stretch, sums)) = top_stretch(job, weight) else { return };

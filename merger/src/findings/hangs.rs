@@ -30,7 +30,7 @@ struct World<'a> {
     number: u32,
     ranks: Vec<Option<&'a RankSummary>>,
     graph: WaitGraph,
-    /// By channel and function: the gate of a collective, and the ranks that have not reached it.
+    /// By resource and function: the gate of a collective, and the ranks that have not reached it.
     gates: BTreeMap<(u64, u64), (usize, String)>,
 }
 
@@ -50,10 +50,10 @@ pub fn find(evidence: Evidence) -> (Vec<Finding>, Vec<Position>) {
 /// The call that it is in, if that can wait for another rank.
 fn blocking_call(rank: &RankSummary) -> Option<&LastCall> {
     let call = rank.last_call.as_deref()?;
-    (call.doing != Doing::Computing && call.class.is_within_wall_time()).then_some(call)
+    (call.doing != Doing::Computing && !call.is_compute && call.class.is_within_wall_time()).then_some(call)
 }
 
-/// The channel and the function of a call that waits for a channel's members, not for named peers.
+/// The resource and the function of a call that waits for a resource's members, not for named peers.
 fn collective(call: &LastCall) -> Option<(u64, u64)> {
     let function = match call.class {
         // A non-blocking collective can be completed by any of these.
@@ -61,7 +61,7 @@ fn collective(call: &LastCall) -> Option<(u64, u64)> {
         class if is_collective(class) || class == Class::Synchronise => call.function,
         _ => return None,
     };
-    call.channel.filter(|_| call.peers.is_empty()).map(|channel| (channel, function))
+    call.resource.filter(|_| call.peers.is_empty()).map(|resource| (resource, function))
 }
 
 impl<'a> World<'a> {
@@ -90,13 +90,13 @@ impl<'a> World<'a> {
         for rank in recorded {
             rank.memberships
                 .iter()
-                .for_each(|&(channel, done)| members.entry(channel).or_default().push((rank, done)));
+                .for_each(|&(resource, done)| members.entry(resource).or_default().push((rank, done)));
         }
         for call in recorded.iter().filter_map(blocking_call) {
             let Some(key) = collective(call).filter(|key| !self.gates.contains_key(key)) else { continue };
             let members = members.get(&key.0).map_or(&[][..], Vec::as_slice);
             let has_arrived = |rank: &RankSummary| blocking_call(rank).and_then(collective) == Some(key);
-            // A member that has finished more collectives on the channel is past this one.
+            // A member that has finished more collectives on the resource is past this one.
             let done = members
                 .iter()
                 .filter(|(rank, _)| has_arrived(rank))
@@ -107,7 +107,7 @@ impl<'a> World<'a> {
             let mut absent: Vec<u32> = absent.map(|(rank, _)| rank.rank).collect();
             let plan = self.evidence.plan;
             let size =
-                plan.channels.number(key.0).map_or(0, |number| plan.channels.rows[number as usize].1.size);
+                plan.resources.number(key.0).map_or(0, |number| plan.resources.rows[number as usize].1.size);
             if size as usize == self.ranks.len() {
                 absent.extend((0..size).filter(|&rank| self.ranks[rank as usize].is_none()));
             }
@@ -143,7 +143,7 @@ impl<'a> World<'a> {
         other.is_some_and(|other| {
             let (send, receive) = if call.class == Class::Send { (call, other) } else { (other, call) };
             (send.class, receive.class, sole_peer(other)) == (Class::Send, Class::Receive, Some(rank.rank))
-                && send.channel == receive.channel
+                && send.resource == receive.resource
                 && (receive.tag < 0 || receive.tag == send.tag)
         })
     }
@@ -164,6 +164,7 @@ impl<'a> World<'a> {
             in_call: call.doing != Doing::Computing,
             for_s: seconds(call.for_ns),
             site: call.site,
+            path: Some(call.path),
             peer: blocking_call(rank).and_then(sole_peer),
             waits_for: waits_for.unwrap_or_default(),
         })
@@ -184,7 +185,7 @@ impl<'a> World<'a> {
             } else {
                 wording::ranks([next.rank])
             };
-            format!("rank {} waits for {whom} in {}", rank.rank, self.evidence.site(call.site))
+            format!("rank {} waits for {whom} in {}", rank.rank, self.evidence.call(call.path))
         });
         let mut evidence = capitalised(&wording::list(steps)) + ".";
         if !others.is_empty() {
@@ -224,6 +225,7 @@ impl<'a> World<'a> {
                      members call the same collectives in the same order."
                 .to_owned(),
             site: on_cycle.first().map(|(_, call)| call.site),
+            path: on_cycle.first().map(|(_, call)| call.path),
             stretch: None,
         })
     }
@@ -283,10 +285,11 @@ impl<'a> World<'a> {
             evidence: format!(
                 "{cause}. Rank {} waited longest, in {}.",
                 longest.rank,
-                self.evidence.site(call.site)
+                self.evidence.call(call.path)
             ),
             advice: advice.to_owned(),
             site: Some(call.site),
+            path: Some(call.path),
             stretch: None,
         })
     }
@@ -296,7 +299,7 @@ impl<'a> World<'a> {
         let Some(rank) = self.ranks[rank as usize] else { return "left no file".to_owned() };
         let call = rank.last_call.as_ref().map(|call| {
             let relation = if call.doing == Doing::Computing { "outside MPI, after" } else { "in" };
-            format!(" {relation} {}", self.evidence.site(call.site))
+            format!(" {relation} {}", self.evidence.call(call.path))
         });
         match (rank.state, call) {
             (State::Finalized, _) => "had already called MPI_Finalize".to_owned(),

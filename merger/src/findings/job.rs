@@ -17,7 +17,7 @@ const NOTABLE_S: f64 = 0.025;
 pub struct Evidence<'a> {
     pub profile: &'a Profile,
     pub plan: &'a Plan,
-    /// With summaries in order of rows, and their sites numbered as in the profile.
+    /// With summaries in order of rows, and their sites and paths numbered as in the profile.
     pub sums: &'a Sums,
     /// In the order of the profile's.
     pub stretches: &'a [&'a StretchSums],
@@ -63,29 +63,21 @@ impl Job<'_> {
         wording::time_and_share(cost_s, self.wall_s)
     }
 
-    /// The site with the greatest figure, if that is above 0.
-    pub fn top_site(&self, figure: impl Fn(&Site, Class) -> f64) -> Option<u32> {
-        let profile = self.evidence.profile;
-        let class = |site: &Site| {
-            let function = profile.functions.iter().find(|function| function.name == site.function);
-            function.map_or(Class::Local, |function| function.class)
-        };
-        let figures = (0..).zip(&profile.sites).map(|(number, site)| (number, figure(site, class(site))));
-        figures
-            .filter(|&(_, figure)| figure > 0.0)
-            .min_by(|one, other| other.1.total_cmp(&one.1))
-            .map(|top| top.0)
+    /// A path of MPI time: of the place in the user's code with the greatest figure, if that is above 0.
+    pub fn top_path(&self, figure: impl Fn(&Site, Class) -> f64) -> Option<u32> {
+        let top = self.evidence.profile.top_paths(|path| figure(&path.own, path.class));
+        top.first().copied()
     }
 
-    /// " Most are MPI_Send in f (a.c:1)." for the `lead` "Most are", and nothing without a site.
-    pub fn mention(&self, lead: &str, site: Option<u32>) -> String {
-        site.map(|site| format!(" {lead} {}.", self.evidence.site(site))).unwrap_or_default()
+    /// " Most are MPI_Send in f (a.c:1)." for the `lead` "Most are", and nothing without a path.
+    pub fn mention(&self, lead: &str, path: Option<u32>) -> String {
+        path.map(|path| format!(" {lead} {}.", self.evidence.call(path))).unwrap_or_default()
     }
 }
 
 impl Evidence<'_> {
-    pub fn site(&self, site: u32) -> String {
-        wording::site(&self.profile.sites[site as usize])
+    pub fn call(&self, path: u32) -> String {
+        wording::site(&self.profile.paths[path as usize].own)
     }
 }
 

@@ -33,7 +33,7 @@ pub fn start_up(job: &Job) -> Option<Finding> {
         advice: "Do more work in each launch, keep the program and its libraries on a fast file system, and start \
                  through PMIx."
             .to_owned(),
-        site: job.top_site(|site, class| if class == Class::Start { site.time_s.total } else { 0.0 }),
+        path: job.top_path(|site, class| if class == Class::Start { site.time_s.total } else { 0.0 }),
         ..finding("start_up", &ranks, cost_s)
     })
 }

@@ -65,6 +65,9 @@ pub fn find(evidence: Evidence) -> (Vec<Finding>, Vec<Position>) {
         job
     });
     findings.extend(run_checks(job.as_ref(), evidence.activity));
+    for finding in &mut findings {
+        finding.site = finding.site.or_else(|| evidence.profile.paths[finding.path? as usize].site);
+    }
     findings.sort_by(|one, other| other.cost_s.total_cmp(&one.cost_s));
     (findings, positions)
 }

@@ -31,10 +31,14 @@ pub fn small_messages(job: &Job) -> Option<Finding> {
         return None;
     }
     let is_small = |bytes: u64, calls: u64| bytes / calls.max(1) < 1024;
-    let site = job.top_site(|site, class| {
-        let sends =
-            matches!(class, Class::Send | Class::SendReceive) || class == Class::Begin && site.bytes_sent > 0;
-        if sends && is_small(site.bytes_sent, site.calls) { site.calls as f64 } else { 0.0 }
+    let path = job.top_path(|site, class| {
+        let sends = matches!(class, Class::Send | Class::SendReceive)
+            || class == Class::Begin && site.volume.bytes_sent > 0;
+        if sends && is_small(site.volume.bytes_sent, site.volume.calls) {
+            site.volume.calls as f64
+        } else {
+            0.0
+        }
     });
     Some(Finding {
         headline: format!(
@@ -46,11 +50,11 @@ pub fn small_messages(job: &Job) -> Option<Finding> {
         evidence: format!(
             "Apart from waiting, they took {} a rank: a small message costs as much as an empty one.{}",
             duration(cost_s),
-            job.mention("Most come from", site)
+            job.mention("Most come from", path)
         ),
         advice: "Pack the messages for one rank into one, or use a derived datatype or a collective."
             .to_owned(),
-        site,
+        path,
         ..finding("small_messages", &senders, cost_s)
     })
 }
@@ -65,7 +69,7 @@ pub fn polling(job: &Job) -> Option<Finding> {
     // Blocking would wait just as long, so only polls of the rank that holds up the job cost wall time.
     let cost_s =
         polled_s(job.leader(|rank| -job.losses.idle_s(rank))).min(job.losses.turns_s.max(job.losses.order_s));
-    let site = job.top_site(|site, class| if class == Class::Poll { site.wait_s.total } else { 0.0 });
+    let path = job.top_path(|site, class| if class == Class::Poll { site.wait_s.total } else { 0.0 });
     Some(Finding {
         headline: format!(
             "Polling: {} spent up to {} of the run in tests and probes that found nothing.",
@@ -82,10 +86,10 @@ pub fn polling(job: &Job) -> Option<Finding> {
             most.rank,
             duration(polled_s(most)),
             counted(most.failed_polls.calls, "failed poll"),
-            job.mention("Most time goes to", site)
+            job.mention("Most time goes to", path)
         ),
         advice: "Do useful work between polls, or block in MPI_Wait, MPI_Waitany or MPI_Probe.".to_owned(),
-        site,
+        path,
         ..finding("polling", &pollers, cost_s)
     })
 }
@@ -136,7 +140,7 @@ pub fn barriers(job: &Job) -> Option<Finding> {
     if calls < MANY_BARRIERS || !job.is_notable(cost_s / 2.0) {
         return None;
     }
-    let site = job.top_site(|site, class| if class == Class::Barrier { site.time_s.total } else { 0.0 });
+    let path = job.top_path(|site, class| if class == Class::Barrier { site.time_s.total } else { 0.0 });
     Some(Finding {
         headline: format!(
             "Costly barriers: ranks spent {} of the run in up to {} each.",
@@ -148,12 +152,12 @@ pub fn barriers(job: &Job) -> Option<Finding> {
             "The barriers themselves took {} a rank, and waiting in them {}.{}",
             duration(own_s),
             duration(waited_s),
-            job.mention("The costliest is", site)
+            job.mention("The costliest is", path)
         ),
         advice:
             "Messages and collectives already order what they need: remove barriers that guard nothing else."
                 .to_owned(),
-        site,
+        path,
         ..finding("barriers", &job.leaders(0.5, |rank| rank.barriers.calls as f64), cost_s)
     })
 }
@@ -186,7 +190,7 @@ pub fn serial_io(job: &Job) -> Option<Finding> {
     let (rank, io_s, bytes, how) =
         through_mpi.into_iter().chain(direct).max_by(|one, other| one.1.total_cmp(&other.1))?;
     let cost_s = io_s * (ranks - 1.0) / ranks;
-    let site = job.top_site(|site, class| if class == Class::File { site.time_s.max } else { 0.0 });
+    let path = job.top_path(|site, class| if class == Class::File { site.time_s.max } else { 0.0 });
     job.is_notable(cost_s).then(|| Finding {
         headline: format!("Serial I/O: rank {} does nearly all reading and writing.", rank.rank),
         saving: format!("I/O from all ranks would save up to {}, if the file system keeps up.", job.amount(cost_s)),
@@ -194,11 +198,11 @@ pub fn serial_io(job: &Job) -> Option<Finding> {
             "It moved {} and spent {} {how}.{}",
             units::bytes(bytes as f64),
             duration(io_s),
-            job.mention("The costliest call is", site)
+            job.mention("The costliest call is", path)
         ),
         advice: "Let every rank move its own part, with MPI_File_write_at_all or parallel HDF5, or write less often."
             .to_owned(),
-        site,
+        path,
         ..finding("serial_io", &[rank], cost_s)
     })
 }

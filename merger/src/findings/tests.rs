@@ -147,7 +147,7 @@ fn slow_start_names_the_rank_that_came_last() {
 }
 
 /// A call and its peers, or `None` while computing.
-type Stuck = Option<(Call, &'static [i32])>;
+type Stuck = Option<(Call<'static>, &'static [i32])>;
 
 /// Each rank was killed after 5 s in its place.
 fn hung(calls: &[Stuck]) -> Vec<RankFile> {

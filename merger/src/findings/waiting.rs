@@ -28,10 +28,10 @@ pub fn load_imbalance(job: &Job) -> Option<Finding> {
     let (headline, mut evidence, stretch) =
         if losses.turns_s > 0.0 { in_turn(job, &slow) } else { throughout(job, &slow, &rest)? };
 
-    let site = job.top_site(|site, _| site.wait_s.total);
+    let path = job.top_path(|site, _| site.wait_s.total);
     evidence += &shared_node(job, &slow);
     evidence += &chain(&slow, &rest);
-    evidence += &job.mention("Most waiting is in", site);
+    evidence += &job.mention("Most waiting is in", path);
     let advice = if losses.turns_s > 0.0 {
         "Even out the work of each step and phase, or synchronise less often, so that delays average out."
     } else {
@@ -46,7 +46,7 @@ pub fn load_imbalance(job: &Job) -> Option<Finding> {
         ),
         evidence,
         advice: advice.to_owned(),
-        site,
+        path,
         stretch,
         ..finding("load_imbalance", &slow, cost_s)
     })
@@ -59,7 +59,7 @@ pub fn late_sender(job: &Job) -> Option<Finding> {
     let (late, rest): (Vec<_>, Vec<_>) = job.ranks.iter().partition(is_late);
     let waited = percent_of(job.mean(|rank| losses.idle_s(rank)), job.wall_s);
     let is_message = |class| is_point_to_point(class) || class == Class::Poll;
-    let site = job.top_site(|site, class| site.wait_s.total * if is_message(class) { 4.0 } else { 1.0 });
+    let path = job.top_path(|site, class| site.wait_s.total * if is_message(class) { 4.0 } else { 1.0 });
     Some(Finding {
         headline: format!(
             "Late sender: {} held up {}, and ranks waited for {waited} of the run.",
@@ -79,12 +79,12 @@ pub fn late_sender(job: &Job) -> Option<Finding> {
             describe_stretch(job, stretch),
             shared_node(job, &late),
             chain(&late, &rest),
-            job.mention("The wait is in", site)
+            job.mention("The wait is in", path)
         ),
         advice: "Send as soon as the data are ready and compute afterwards, receive as late as possible, \
                  or cut the work into smaller pieces so that the next rank starts sooner."
             .to_owned(),
-        site,
+        path,
         stretch: Some(stretch),
         ..finding("late_sender", &late, losses.order_s)
     })
@@ -180,7 +180,8 @@ fn hot_functions(job: &Job, slow: &[&RankSummary]) -> String {
 
 fn describe_stretch(job: &Job, stretch: u32) -> String {
     let stretch = &job.evidence.profile.stretches[stretch as usize];
-    format!("after {} and before {}", job.evidence.site(stretch.after), job.evidence.site(stretch.before))
+    let call = |path: Option<u32>| path.map(|path| job.evidence.call(path)).unwrap_or_default();
+    format!("after {} and before {}", call(stretch.after_path), call(stretch.before_path))
 }
 
 fn shared_node(job: &Job, slow: &[&RankSummary]) -> String {

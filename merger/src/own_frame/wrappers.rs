@@ -31,20 +31,21 @@ struct Function {
 
 impl Wrappers {
     /// From all call paths of a job, each innermost first, and its sampled stacks if it has any.
-    pub fn of_calls<'a>(paths: impl IntoIterator<Item = &'a [Location]>, stacks: &[Stack]) -> Self {
+    pub fn of_calls(paths: impl IntoIterator<Item = impl AsRef<[Location]>>, stacks: &[Stack]) -> Self {
         let work = work_with_callees(stacks);
         let all_s = stacks.iter().map(|stack| stack.self_s).sum();
         Self::find(paths, all_s, |frame| work.get(frame.function.as_str()).copied().unwrap_or(0.0))
     }
 
     /// `work_s` gives a function's part of `all_s`, apart from where the paths lead.
-    pub fn find<'a>(
-        paths: impl IntoIterator<Item = &'a [Location]>,
+    pub fn find(
+        paths: impl IntoIterator<Item = impl AsRef<[Location]>>,
         all_s: f64,
         work_s: impl Fn(&Location) -> f64,
     ) -> Self {
         let mut functions = FxHashMap::<u64, Function>::default();
         for path in paths {
+            let path = path.as_ref();
             let mut callee = None;
             for frame in path.iter().filter(|frame| !is_runtime(frame)) {
                 let (key, place) = (function_key(frame), place_key(frame));

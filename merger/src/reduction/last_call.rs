@@ -15,9 +15,12 @@ pub(crate) struct LastCall {
     pub for_ns: u64,
     /// As the plan numbers them.
     pub site: u32,
+    pub path: u32,
+    /// Its layer's time is a part of compute, so it waits for no other rank.
+    pub is_compute: bool,
     pub function: u64,
     pub class: Class,
-    pub channel: Option<u64>,
+    pub resource: Option<u64>,
     pub tag: i32,
     /// Ascending, each once.
     pub peers: Vec<i32>,
@@ -35,9 +38,12 @@ impl LastCall {
         polled_ns: u64,
         cpu_ns: Option<u64>,
     ) -> Option<Self> {
+        let is_compute = |position: &Position| {
+            file.functions.get(position.function as usize).is_some_and(|row| row.is_compute)
+        };
         let longest_in_call = |position: &&Position| match position.doing {
-            Doing::Computing => (false, u64::MAX - position.for_ns),
-            _ => (true, position.for_ns),
+            Doing::Computing => (false, false, u64::MAX - position.for_ns),
+            _ => (true, !is_compute(position), position.for_ns),
         };
         let position = file
             .positions
@@ -56,11 +62,13 @@ impl LastCall {
             doing: position.doing,
             for_ns: position.for_ns,
             site: plan.sites.number(keys.site(position.site, position.function))?,
+            path: plan.tree.number(keys.path(position.path, position.site, position.function))?,
+            is_compute: is_compute(position),
             function: keys.function(position.function),
             class: class_of(file, position.function),
-            channel: keys
-                .channel(position.channel)
-                .filter(|_| (position.channel as usize) < file.channels.len()),
+            resource: keys
+                .resource(position.resource)
+                .filter(|_| (position.resource as usize) < file.resources.len()),
             tag: position.tag,
             peers,
             has_more_peers: position.has_more_peers,
@@ -69,17 +77,17 @@ impl LastCall {
     }
 }
 
-/// The channels on which some rank is in a call and to which this one belongs, with its finished collectives.
+/// The resources on which some rank is in a call and to which this one belongs, with its finished collectives.
 pub fn memberships(plan: &Plan, file: &RankFile, keys: &Keys) -> Vec<(u64, u64)> {
-    if plan.open_channels.is_empty() {
+    if plan.open_resources.is_empty() {
         return Vec::new();
     }
-    let mut finished = vec![0u64; file.channels.len()];
+    let mut finished = vec![0u64; file.resources.len()];
     for slot in file.slots.iter().filter(|slot| is_collective(class_of(file, slot.function))) {
-        if let Some(finished) = finished.get_mut(slot.channel as usize) {
-            *finished = finished.saturating_add(slot.calls);
+        if let Some(finished) = finished.get_mut(slot.resource as usize) {
+            *finished = finished.saturating_add(slot.volume.calls);
         }
     }
-    let channels = (0..).zip(finished).filter_map(|(row, finished)| Some((keys.channel(row)?, finished)));
-    channels.filter(|(key, _)| plan.open_channels.contains(key)).collect()
+    let resources = (0..).zip(finished).filter_map(|(row, finished)| Some((keys.resource(row)?, finished)));
+    resources.filter(|(key, _)| plan.open_resources.contains(key)).collect()
 }

@@ -2,14 +2,23 @@
 //!
 //! 1. [`Inputs::list`] finds the files.
 //! 2. [`WorkerFiles::read`] reads some of them once, and takes their [`Inventory`].
-//! 3. [`Plan::new`] settles, from the whole inventory, which files count, and numbers ranks and sites.
+//! 3. [`Plan::new`] settles, from the whole inventory, which files count, and numbers ranks, sites and paths.
 //! 4. [`WorkerFiles::sum`] adds its files to [`Sums`] under that plan.
 //! 5. [`crate::DraftProfile`] turns the whole sums into a profile, and writes it with [`WorkerFiles::rank_sites`].
 
 mod batches;
+mod call_sums;
+mod call_tree;
+mod catalogue;
+mod code;
 mod inputs;
 mod inventory;
+mod keyed_file;
 mod last_call;
+mod named;
+mod numbered;
+#[cfg(test)]
+mod path_tests;
 mod plan;
 mod rank_summary;
 mod selection;
@@ -26,7 +35,8 @@ pub use plan::Plan;
 pub use sums::Sums;
 pub use worker_files::{RankSites, WorkerFiles};
 
-pub(crate) use inventory::Caller;
+pub(crate) use call_sums::CallSums;
 pub(crate) use last_call::LastCall;
+pub(crate) use named::NamedAddresses;
 pub(crate) use rank_summary::RankSummary;
-pub(crate) use sums::{CallSums, RegionSums, StretchSums};
+pub(crate) use sums::{RegionSums, StretchSums};

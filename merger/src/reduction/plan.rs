@@ -1,24 +1,27 @@
-//! What all who sum must agree on: the file and row of each rank, and a number for each site.
+//! What all who sum must agree on: the file and row of each rank, and a number for each site, path and resource.
 
-use std::hash::Hash;
+use std::sync::{Arc, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, bail};
 use mprof_store::profile::{Reader, Site, Spread, SpreadSums, Symbol};
 use mprof_store::run::Manifest;
-use mprof_store::terms::Class;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+use super::call_tree::CallTree;
+use super::catalogue::{FunctionName, RegionName, ResourceName, SiteName, keep_least};
 use super::inputs::{self, Inputs};
-use super::inventory::{ChannelName, Inventory, RegionName, SiteName};
+use super::inventory::Inventory;
+use super::named::NamedAddresses;
+use super::numbered::Numbered;
 use super::selection::{SelectedFiles, World, select_rank_files};
 use super::traffic;
 use crate::request::Request;
 use crate::symbols::Symbols;
 use crate::waits::Baselines;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Plan {
     pub(crate) run_id: String,
     pub(crate) manifest: Option<Manifest>,
@@ -30,42 +33,29 @@ pub struct Plan {
     /// The ranks of the first world that compute clearly more than its mean.
     pub(crate) slow_rows: FxHashSet<u32>,
     pub(crate) traffic_block: u32,
-    pub(crate) functions: Numbered<u64, (String, Class)>,
+    pub(crate) functions: Numbered<u64, FunctionName>,
     pub(crate) sites: Numbered<u64, SiteName>,
-    /// With the time of a quick pass.
-    pub(crate) stretches: Numbered<(u64, u64), u64>,
-    pub(crate) channels: Numbered<u64, ChannelName>,
+    pub(crate) tree: CallTree,
+    /// By the numbers of their paths, with the time of a quick pass.
+    pub(crate) stretches: Numbered<(u32, u32), u64>,
+    pub(crate) resources: Numbered<u64, ResourceName>,
     pub(crate) regions: Numbered<u64, RegionName>,
-    pub(crate) open_channels: FxHashSet<u64>,
+    pub(crate) open_resources: FxHashSet<u64>,
     pub(crate) baselines: Baselines,
     /// From the profile that this merge replaces.
     earlier_symbols: Vec<Symbol>,
     pub(crate) earlier_sites: Vec<Site>,
-}
-
-/// Rows in an order that depends only on what they are.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Numbered<K: Hash + Eq, V> {
-    pub rows: Vec<(K, V)>,
-    numbers: FxHashMap<K, u32>,
-}
-
-impl<K: Hash + Ord + Copy, V: Ord> Numbered<K, V> {
-    fn new(map: FxHashMap<K, V>) -> Self {
-        let mut rows: Vec<(K, V)> = map.into_iter().collect();
-        rows.sort_unstable_by(|one, other| (&one.1, one.0).cmp(&(&other.1, other.0)));
-        Self { numbers: rows.iter().map(|&(key, _)| key).zip(0..).collect(), rows }
-    }
-
-    pub fn number(&self, key: K) -> Option<u32> {
-        self.numbers.get(&key).copied()
-    }
+    /// What `tree` took.
+    pub(crate) named: NamedAddresses,
+    /// The process that made the plan need not read the objects again.
+    #[serde(skip)]
+    symbols: OnceLock<Arc<Symbols>>,
 }
 
 impl Plan {
     /// Fails for a mix of runs, and where no file is usable.
     pub fn new(inventory: Inventory, inputs: Inputs, request: &Request) -> Result<Self> {
-        let Inventory { entries, skipped, catalogue } = inventory;
+        let Inventory { entries, skipped, mut catalogue } = inventory;
         let selected =
             select_rank_files(entries, skipped, request.run_id.as_deref(), &inputs::names(request))?;
         let (foreign, own): (Vec<_>, Vec<_>) =
@@ -93,6 +83,16 @@ impl Plan {
         let pairs = selected.chosen.iter().map(|(_, entry)| entry.peers).sum();
         let traffic_block = traffic::block_for(pairs, selected.worlds.iter().map(|world| world.size).sum());
         warnings.extend(traffic::warning(traffic_block));
+
+        let symbols = Arc::new(Symbols::remembering(earlier.symbols.clone()));
+        let mut sites = Numbered::new(std::mem::take(&mut catalogue.sites));
+        let tree = CallTree::new(&catalogue, &mut sites, &symbols);
+        let mut stretches = FxHashMap::default();
+        for ((after, before), quick_ns) in catalogue.stretches {
+            if let Some(ends) = tree.number(after).zip(tree.number(before)) {
+                keep_least(&mut stretches, ends, quick_ns);
+            }
+        }
         Ok(Self {
             manifest,
             warnings,
@@ -101,22 +101,29 @@ impl Plan {
             slow_rows: slow_rows(&selected),
             traffic_block,
             functions: Numbered::new(catalogue.functions),
-            sites: Numbered::new(catalogue.sites),
-            stretches: Numbered::new(catalogue.stretches),
-            channels: Numbered::new(catalogue.channels),
+            sites,
+            tree,
+            stretches: Numbered::new(stretches),
+            resources: Numbered::new(catalogue.resources),
             regions: Numbered::new(catalogue.regions),
-            open_channels: catalogue.open_channels,
+            open_resources: catalogue.open_resources,
             baselines: catalogue.baselines,
             earlier_symbols: earlier.symbols,
-            earlier_sites: earlier.sites,
+            earlier_sites: earlier
+                .sites
+                .into_iter()
+                .chain(earlier.paths.into_iter().map(|path| path.own))
+                .collect(),
+            named: NamedAddresses::of(&symbols),
+            symbols: symbols.into(),
             run_id: selected.run_id,
             worlds: selected.worlds,
         })
     }
 
     /// Names for this run's addresses.
-    pub fn symbols(&self) -> Symbols {
-        Symbols::remembering(self.earlier_symbols.clone())
+    pub fn symbols(&self) -> Arc<Symbols> {
+        self.symbols.get_or_init(|| Symbols::remembering(self.earlier_symbols.clone()).into()).clone()
     }
 
     /// Over all worlds, missing ranks included.

@@ -150,7 +150,7 @@ impl RankSummary {
             }
             self.wait_ns = self.wait_ns.saturating_add(wait.low_ns).min(self.mpi_ns);
             self.wait_upper_ns = self.wait_upper_ns.saturating_add(wait.upper_ns).min(self.mpi_ns);
-            let spend = |spent: &mut CallTime| spent.add(slot.calls, slot.total_ns, wait.low_ns);
+            let spend = |spent: &mut CallTime| spent.add(slot.volume.calls, slot.total_ns, wait.low_ns);
             if slot.role == Role::FailedPoll {
                 spend(&mut self.failed_polls);
             }
@@ -158,13 +158,17 @@ impl RankSummary {
                 spend(&mut self.barriers);
             } else if class == Class::File {
                 self.file_ns = self.file_ns.saturating_add(slot.total_ns);
-                self.file_bytes =
-                    self.file_bytes.saturating_add(slot.bytes_sent).saturating_add(slot.bytes_received);
+                self.file_bytes = self.file_bytes.saturating_add(slot.volume.bytes());
             } else if is_point_to_point(class) || matches!(class, Class::Begin | Class::Poll) {
                 spend(&mut self.point_to_point);
                 if slot.size_class <= SMALL_CLASS && slot.role != Role::Idle {
-                    let is_send = matches!(class, Class::Send | Class::SendReceive) || slot.bytes_sent > 0;
-                    self.small_messages.add(if is_send { slot.calls } else { 0 }, slot.total_ns, wait.low_ns);
+                    let is_send =
+                        matches!(class, Class::Send | Class::SendReceive) || slot.volume.bytes_sent > 0;
+                    self.small_messages.add(
+                        if is_send { slot.volume.calls } else { 0 },
+                        slot.total_ns,
+                        wait.low_ns,
+                    );
                 }
             }
         }

@@ -1,26 +1,24 @@
 //! The second pass: sums over ranks, in integers, in tables that the plan has numbered.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use bitcode::{Decode, Encode};
-use mprof_store::profile::{SpreadSums, Symbol};
-use mprof_store::rank::{RankFile, Slot};
+use mprof_store::profile::SpreadSums;
+use mprof_store::rank::RankFile;
 use mprof_store::terms::Line;
 use mprof_store::trace::SiteWait;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
+use super::call_sums::{CallTables, PackedRow, Turn, merge_rows};
+use super::keyed_file::KeyedFile;
+use super::named::NamedAddresses;
 use super::plan::Plan;
 use super::rank_summary::{RankSummary, blocked_ns, others};
 use super::traffic::Matrices;
 use crate::activity::ActivitySums;
 use crate::keys::Keys;
 use crate::symbols::Symbols;
-use crate::waits::{Wait, burst_ns, class_of, replace_by_measured};
-
-/// The rows of a batch, ascending, and the place among them of the rank being added.
-type Turn<'a> = (&'a [u32], usize);
+use crate::waits::{burst_ns, class_of, replace_by_measured};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sums {
@@ -29,20 +27,14 @@ pub struct Sums {
     pub(crate) identity: Option<(u32, JobIdentity)>,
     /// With the rows of the ranks that gave each.
     pub(crate) warnings: BTreeMap<String, Vec<u32>>,
-    pub(crate) functions: Vec<CallSums>,
-    pub(crate) sites: Vec<CallSums>,
-    pub(crate) channels: Vec<CallSums>,
-    /// By site and size class.
-    pub(crate) sizes: FxHashMap<(u32, u8), Calls>,
+    pub(crate) calls: CallTables,
     pub(crate) stretches: Vec<StretchSums>,
     pub(crate) regions: Vec<RegionSums>,
     pub(crate) traffic: Matrices,
     pub(crate) activity: ActivitySums,
     /// By row: the longest that any one rank waited in calls that involved this one.
     pub(crate) blame_ns: FxHashMap<u32, u64>,
-    /// By build and address.
-    pub(crate) symbols: BTreeMap<(String, u64), Vec<Symbol>>,
-    pub(crate) symbol_warnings: BTreeSet<String>,
+    pub(crate) named: NamedAddresses,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -50,25 +42,6 @@ pub(crate) struct JobIdentity {
     pub program: Vec<Line>,
     pub job_id: String,
     pub mpi_library: String,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Calls {
-    pub calls: u64,
-    pub bytes_sent: u64,
-    pub bytes_received: u64,
-    pub time_ns: u64,
-    pub wait_ns: u64,
-    /// `u64::MAX` before the first call.
-    least_ns: u64,
-    pub greatest_ns: u64,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct CallSums {
-    pub all: Calls,
-    pub time: SpreadSums,
-    pub wait: SpreadSums,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -90,69 +63,6 @@ pub(crate) struct RegionSums {
     pub time: SpreadSums,
     pub mpi: SpreadSums,
     pub compute: SpreadSums,
-}
-
-/// A [`mprof_store::profile::RankSite`] in whole numbers, which pack smaller.
-#[derive(Encode, Decode)]
-pub(super) struct PackedSite {
-    pub site: u32,
-    pub calls: u64,
-    pub bytes_sent: u64,
-    pub bytes_received: u64,
-    pub time_ns: u64,
-    pub wait_ns: u64,
-}
-
-impl Default for Calls {
-    fn default() -> Self {
-        Self {
-            calls: 0,
-            bytes_sent: 0,
-            bytes_received: 0,
-            time_ns: 0,
-            wait_ns: 0,
-            least_ns: u64::MAX,
-            greatest_ns: 0,
-        }
-    }
-}
-
-impl Calls {
-    fn of(slot: &Slot, wait: Wait) -> Self {
-        let &Slot { calls, bytes_sent, bytes_received, total_ns, least_ns, greatest_ns, .. } = slot;
-        let least_ns = if calls == 0 { u64::MAX } else { least_ns };
-        Self {
-            calls,
-            bytes_sent,
-            bytes_received,
-            time_ns: total_ns,
-            wait_ns: wait.low_ns,
-            least_ns,
-            greatest_ns,
-        }
-    }
-
-    fn add(&mut self, other: &Self) {
-        self.calls = self.calls.saturating_add(other.calls);
-        self.bytes_sent = self.bytes_sent.saturating_add(other.bytes_sent);
-        self.bytes_received = self.bytes_received.saturating_add(other.bytes_received);
-        self.time_ns = self.time_ns.saturating_add(other.time_ns);
-        self.wait_ns = self.wait_ns.saturating_add(other.wait_ns);
-        self.least_ns = self.least_ns.min(other.least_ns);
-        self.greatest_ns = self.greatest_ns.max(other.greatest_ns);
-    }
-
-    pub fn least_ns(&self) -> u64 {
-        if self.calls == 0 { 0 } else { self.least_ns }
-    }
-}
-
-impl CallSums {
-    fn merge(&mut self, other: &Self) {
-        self.all.add(&other.all);
-        self.time.merge(&other.time);
-        self.wait.merge(&other.wait);
-    }
 }
 
 impl StretchSums {
@@ -182,24 +92,18 @@ impl Sums {
         for (warning, rows) in other.warnings {
             self.warnings.entry(warning).or_default().extend(rows);
         }
-        merge_rows(&mut self.functions, other.functions, CallSums::merge);
-        merge_rows(&mut self.sites, other.sites, CallSums::merge);
-        merge_rows(&mut self.channels, other.channels, CallSums::merge);
+        self.calls.merge(other.calls);
         merge_rows(&mut self.stretches, other.stretches, StretchSums::merge);
         merge_rows(&mut self.regions, other.regions, RegionSums::merge);
-        other.sizes.into_iter().for_each(|(key, calls)| self.sizes.entry(key).or_default().add(&calls));
         other.blame_ns.into_iter().for_each(|(row, waited_ns)| self.blame(row, waited_ns));
         self.traffic.merge(other.traffic);
         self.activity.merge(other.activity);
-        self.symbols.extend(other.symbols);
-        self.symbol_warnings.extend(other.symbol_warnings);
+        self.named.merge(other.named);
     }
 
     pub(super) fn new(plan: &Plan) -> Self {
         Self {
-            functions: vec![CallSums::default(); plan.functions.rows.len()],
-            sites: vec![CallSums::default(); plan.sites.rows.len()],
-            channels: vec![CallSums::default(); plan.channels.rows.len()],
+            calls: CallTables::new(plan),
             stretches: vec![StretchSums::default(); plan.stretches.rows.len()],
             regions: vec![RegionSums::default(); plan.regions.rows.len()],
             ..Self::default()
@@ -210,12 +114,12 @@ impl Sums {
     pub(super) fn add(
         &mut self,
         plan: &Plan,
-        file: &RankFile,
-        keys: &Keys,
+        keyed: &KeyedFile,
         measured: Option<&[SiteWait]>,
         symbols: &Symbols,
         turn: Turn,
-    ) -> Vec<PackedSite> {
+    ) -> Vec<PackedRow> {
+        let KeyedFile { file, keys, .. } = keyed;
         let row = turn.0[turn.1];
         let mut waits = plan.baselines.estimate(file, keys);
         if let Some(measured) = measured {
@@ -237,27 +141,15 @@ impl Sums {
             (row, JobIdentity { program: file.command.clone(), job_id, mpi_library })
         });
         self.summaries.push(summary);
-        self.add_calls(plan, file, keys, &waits, turn)
+        self.calls.add(plan, keyed, &waits, turn)
     }
 
     /// Ends a batch.
     pub(super) fn close(&mut self, rows: &[u32]) {
-        let calls = [&mut self.functions, &mut self.sites, &mut self.channels].into_iter().flatten();
-        let spreads = calls
-            .flat_map(|sums| [&mut sums.time, &mut sums.wait])
-            .chain(self.regions.iter_mut().flat_map(|sums| [&mut sums.time, &mut sums.mpi]))
+        self.calls.close(rows);
+        let spreads = (self.regions.iter_mut().flat_map(|sums| [&mut sums.time, &mut sums.mpi]))
             .chain(self.stretches.iter_mut().map(|sums| &mut sums.time));
         spreads.for_each(|spread_sums| spread_sums.close(rows));
-    }
-
-    /// Takes over the names that a worker has looked up.
-    pub(crate) fn note_names(&mut self, symbols: &Symbols) {
-        let table = symbols.table();
-        for frames in table.chunk_by(|one, other| (&one.build, one.address) == (&other.build, other.address))
-        {
-            self.symbols.insert((frames[0].build.clone(), frames[0].address), frames.to_vec());
-        }
-        self.symbol_warnings.extend(symbols.warnings());
     }
 
     fn blame(&mut self, row: u32, waited_ns: u64) {
@@ -265,56 +157,13 @@ impl Sums {
         *longest = waited_ns.max(*longest);
     }
 
-    fn add_calls(
-        &mut self,
-        plan: &Plan,
-        file: &RankFile,
-        keys: &Keys,
-        waits: &[Wait],
-        turn: Turn,
-    ) -> Vec<PackedSite> {
-        let mut sites = Vec::with_capacity(file.slots.len());
-        let mut functions = vec![None; file.functions.len()];
-        let mut channels = vec![None; file.channels.len() + 1];
-        for (slot, &wait) in file.slots.iter().zip(waits) {
-            let calls = Calls::of(slot, wait);
-            let Some(site) = plan.sites.number(keys.site(slot.site, slot.function)) else { continue };
-            sites.push((site, calls));
-            self.sizes.entry((site, slot.size_class)).or_default().add(&calls);
-            let channel = keys.channel(slot.channel).map(|_| file.channels.len().min(slot.channel as usize));
-            let sums =
-                [functions.get_mut(slot.function as usize), channel.map(|channel| &mut channels[channel])];
-            sums.into_iter()
-                .flatten()
-                .for_each(|sum: &mut Option<Calls>| sum.get_or_insert_default().add(&calls));
-        }
-        let numbered = |sums: Vec<Option<Calls>>, number: &dyn Fn(u32) -> Option<u32>| {
-            (0..)
-                .zip(sums)
-                .filter_map(|(row, calls)| calls.and_then(|calls| Some((number(row)?, calls))))
-                .collect()
-        };
-        let functions = numbered(functions, &|row| plan.functions.number(keys.function(row)));
-        let channels = numbered(channels, &|row| plan.channels.number(keys.channel(row)?));
-        add_rank(&mut self.functions, functions, turn);
-        add_rank(&mut self.channels, channels, turn);
-        let sites = add_rank(&mut self.sites, sites, turn);
-        let mut order: Vec<_> =
-            (0u32..).zip(&sites).map(|(at, (site, calls))| (Reverse(calls.time_ns), *site, at)).collect();
-        order.sort_unstable();
-        let pack = |(_, site, at): (_, u32, u32)| {
-            let (_, Calls { calls, bytes_sent, bytes_received, time_ns, wait_ns, .. }) = sites[at as usize];
-            PackedSite { site, calls, bytes_sent, bytes_received, time_ns, wait_ns }
-        };
-        order.into_iter().map(pack).collect()
-    }
-
     /// Returns the rank's lateness. Its compute time is that of one thread, and so are its stretches.
     fn add_stretches(&mut self, plan: &Plan, file: &RankFile, keys: &Keys, (rows, at): Turn) -> u64 {
         let own = file.stretches.iter().filter(|stretch| stretch.thread == file.process.busiest_thread);
         let mut passes = Vec::with_capacity(file.stretches.len());
         passes.extend(own.filter_map(|stretch| {
-            let number = plan.stretches.number(keys.stretch(stretch.after, stretch.before)?)?;
+            let (after, before) = keys.stretch(stretch)?;
+            let number = plan.stretches.number((plan.tree.number(after)?, plan.tree.number(before)?))?;
             Some((number, [stretch.count, stretch.total_ns, burst_ns(stretch), stretch.greatest_ns]))
         }));
         join_alike(&mut passes, |sum, &[count, total_ns, burst_ns, greatest_ns]| {
@@ -370,18 +219,6 @@ impl Sums {
     }
 }
 
-/// Adds one rank's calls to a table, and returns them with one entry for each row of it.
-fn add_rank(table: &mut [CallSums], mut calls: Vec<(u32, Calls)>, (rows, at): Turn) -> Vec<(u32, Calls)> {
-    join_alike(&mut calls, Calls::add);
-    for (number, calls) in &calls {
-        let sums = &mut table[*number as usize];
-        sums.all.add(calls);
-        sums.time.add_in_turn(rows, at, calls.time_ns);
-        sums.wait.add_in_turn(rows, at, calls.wait_ns);
-    }
-    calls
-}
-
 /// Adds each entry to the first that has its number.
 fn join_alike<T: Copy>(entries: &mut Vec<(u32, T)>, add: impl Fn(&mut T, &T)) {
     let mut firsts = FxHashMap::with_capacity_and_hasher(entries.len(), FxBuildHasher);
@@ -393,13 +230,4 @@ fn join_alike<T: Copy>(entries: &mut Vec<(u32, T)>, add: impl Fn(&mut T, &T)) {
         }
     }
     entries.truncate(firsts.len());
-}
-
-/// A default [`Sums`] has no rows yet.
-fn merge_rows<T>(rows: &mut Vec<T>, others: Vec<T>, merge: fn(&mut T, &T)) {
-    if rows.is_empty() {
-        *rows = others;
-    } else {
-        rows.iter_mut().zip(&others).for_each(|(row, other)| merge(row, other));
-    }
 }

@@ -33,8 +33,17 @@ fn play(script: &Script) -> Vec<RankFile> {
         for (at, &(call, bytes, time_ns)) in (0..).zip(calls.as_ref()?) {
             let name = format!("region {call}");
             file.regions.push(Region { name, parent: NONE, calls: 1, total_ns: 2 * time_ns, thread: 0 });
-            file.calls(CALLS[call], bytes, &[time_ns, time_ns / 3]).region = at;
-            file.computes(CALLS[call], &[time_ns, bytes]);
+            // Every other rank has no paths, as in format 1.
+            if number % 2 == 0 {
+                file.calls(CALLS[call], bytes, &[time_ns, time_ns / 3]).region = at;
+                file.computes(CALLS[call], &[time_ns, bytes]);
+                file.path(CALLS[call], &["wrapper"]);
+                file.paths.clear();
+            } else {
+                let path = file.path(CALLS[call], &["wrapper", ["even", "odd"][bytes as usize % 2], "main"]);
+                file.calls_on(path, bytes, &[time_ns, time_ns / 3]).region = at;
+                file.computes_between([0, path], &[time_ns, bytes]);
+            }
             file.warnings.push(Line { text: format!("warning {call}") });
         }
         file.sends_to((number + 1) % size, number.into());
@@ -135,7 +144,7 @@ fn mix_of_runs_is_refused_with_their_ids_until_one_is_chosen() {
     let error = survey(&request).unwrap_err().to_string();
     assert!(error.contains("later (3 files) and run (2 files)") && error.contains("--run"), "{error}");
     let chosen = survey(&Request { run_id: Some("run".into()), ..request.clone() }).unwrap();
-    assert_eq!((chosen.job.ranks, chosen.functions[0].calls, chosen.job.complete), (2, 2, true));
+    assert_eq!((chosen.job.ranks, chosen.functions[0].volume.calls, chosen.job.complete), (2, 2, true));
     assert!(survey(&Request { run_id: Some("none".into()), ..request }).is_err());
 }
 
@@ -152,7 +161,7 @@ fn duplicate_missing_and_stray_files_are_each_told_once() {
     }
     let profile = merged(&files);
     assert_eq!((profile.job.ranks, profile.job.ranks_recorded, profile.job.complete), (8, 5, false));
-    assert_eq!((profile.functions.len(), profile.sites.len(), profile.functions[0].calls), (1, 1, 5));
+    assert_eq!((profile.functions.len(), profile.sites.len(), profile.functions[0].volume.calls), (1, 1, 5));
     for text in [
         "ranks 2-4 are missing",
         "duplicate files of ranks 0-1",
@@ -190,7 +199,7 @@ fn spawned_worlds_are_kept_apart() {
     assert!(profile.job.complete && profile.warnings.is_empty());
     assert_eq!(profile.traffic.iter().map(|pair| pair.world).collect::<Vec<_>>(), [1, 1, 1]);
     assert_eq!(
-        profile.channels.iter().map(|channel| (channel.size, channel.calls)).collect::<Vec<_>>(),
+        profile.resources.iter().map(|resource| (resource.size, resource.volume.calls)).collect::<Vec<_>>(),
         [(3, 3), (2, 2)]
     );
 }
@@ -208,11 +217,14 @@ fn calls_past_a_full_table_keep_the_totals_exact() {
     let profile = merged(&ranks(2, |file| {
         file.calls(SEND, 8, &[MS]);
         let slot = file.calls(SEND, 8, &[2 * MS, MS]);
-        (slot.site, slot.channel) = (OTHER, OTHER);
+        (slot.site, slot.resource) = (OTHER, OTHER);
     }));
-    assert_eq!((profile.functions[0].calls, profile.sites[0].calls, profile.channels[0].calls), (6, 4, 4));
     assert_eq!(
-        (profile.sites[0].caller.function.as_str(), profile.channels[0].name.as_str()),
+        (profile.functions[0].volume.calls, profile.sites[0].volume.calls, profile.resources[0].volume.calls),
+        (6, 4, 4)
+    );
+    assert_eq!(
+        (profile.sites[0].caller.function.as_str(), profile.resources[0].name.as_str()),
         ("other", "other")
     );
 }
@@ -244,7 +256,7 @@ fn largest_figures_overflow_nothing() {
     let profile = merged(&ranks(3, |file| {
         for call in CALLS {
             let slot = file.calls(call, 8, &[1]);
-            (slot.calls, slot.total_ns, slot.bytes_sent, slot.size_class) =
+            (slot.volume.calls, slot.total_ns, slot.volume.bytes_sent, slot.size_class) =
                 (u64::MAX, u64::MAX, u64::MAX, 64);
             file.computes(call, &[1]);
         }
@@ -254,7 +266,7 @@ fn largest_figures_overflow_nothing() {
         (file.process.wall_ns, file.process.paused_ns, file.process.mpi_ns) =
             (u64::MAX, u64::MAX, file.rank.into());
     }));
-    assert_eq!(profile.functions[0].calls, u64::MAX);
+    assert_eq!(profile.functions[0].volume.calls, u64::MAX);
 }
 
 #[test]

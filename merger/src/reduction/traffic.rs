@@ -1,9 +1,11 @@
 //! Who sent how much to whom: by pairs of ranks, or by pairs of blocks where those would be too many.
 
 use std::collections::BTreeMap;
+use std::ops::AddAssign;
 
 use mprof_store::profile::{OneSidedTraffic, Traffic};
 use mprof_store::rank::RankFile;
+use mprof_store::terms::Volume;
 use mprof_store::units::counted;
 use serde::{Deserialize, Serialize};
 
@@ -30,10 +32,8 @@ type Pair = (u32, u32, u32);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Matrices {
-    /// Messages and bytes.
-    messages: Matrix<[u64; 2]>,
-    /// Calls, bytes sent and bytes received.
-    one_sided: Matrix<[u64; 3]>,
+    messages: Matrix<Messages>,
+    one_sided: Matrix<Volume>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -43,9 +43,24 @@ struct Matrix<V> {
     blocks: BTreeMap<Pair, V>,
 }
 
-impl<const N: usize> Matrix<[u64; N]> {
-    fn add(&mut self, (world, from, to): Pair, figures: [u64; N], block: u32) {
-        if figures == [0; N] {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Messages {
+    count: u64,
+    bytes: u64,
+}
+
+impl AddAssign for Messages {
+    fn add_assign(&mut self, other: Self) {
+        *self = Self {
+            count: self.count.saturating_add(other.count),
+            bytes: self.bytes.saturating_add(other.bytes),
+        };
+    }
+}
+
+impl<V: Default + Ord + AddAssign> Matrix<V> {
+    fn add(&mut self, (world, from, to): Pair, figures: V, block: u32) {
+        if figures == V::default() {
             return;
         }
         if block == 1 {
@@ -55,9 +70,8 @@ impl<const N: usize> Matrix<[u64; N]> {
         }
     }
 
-    fn add_to_block(&mut self, pair: Pair, figures: [u64; N]) {
-        let sums = self.blocks.entry(pair).or_insert([0; N]);
-        sums.iter_mut().zip(figures).for_each(|(sum, figure)| *sum = sum.saturating_add(figure));
+    fn add_to_block(&mut self, pair: Pair, figures: V) {
+        *self.blocks.entry(pair).or_default() += figures;
     }
 
     fn merge(&mut self, other: Self) {
@@ -66,7 +80,7 @@ impl<const N: usize> Matrix<[u64; N]> {
         other.blocks.into_iter().for_each(|(pair, figures)| self.add_to_block(pair, figures));
     }
 
-    fn in_order(mut self) -> impl Iterator<Item = (Pair, [u64; N])> {
+    fn in_order(mut self) -> impl Iterator<Item = (Pair, V)> {
         self.pairs.extend(self.blocks);
         self.pairs.sort_unstable();
         self.pairs.into_iter()
@@ -77,9 +91,8 @@ impl Matrices {
     pub fn add(&mut self, world: u32, file: &RankFile, block: u32) {
         for peer in file.peers.iter().filter(|peer| peer.rank < file.world_size) {
             let pair = (world, file.rank, peer.rank);
-            let accesses = [peer.one_sided_calls, peer.one_sided_bytes_sent, peer.one_sided_bytes_received];
-            self.messages.add(pair, [peer.messages, peer.bytes], block);
-            self.one_sided.add(pair, accesses, block);
+            self.messages.add(pair, Messages { count: peer.messages, bytes: peer.bytes }, block);
+            self.one_sided.add(pair, peer.one_sided, block);
         }
     }
 
@@ -89,15 +102,18 @@ impl Matrices {
     }
 
     pub fn into_tables(self) -> (Vec<Traffic>, Vec<OneSidedTraffic>) {
-        let message = |((world, from, to), [messages, bytes]): (Pair, [u64; 2])| Traffic {
+        let message = |((world, from, to), Messages { count: messages, bytes }): (Pair, Messages)| Traffic {
             world,
             from,
             to,
             messages,
             bytes,
         };
-        let access = |((world, origin, target), [calls, bytes_sent, bytes_received]): (Pair, [u64; 3])| {
-            OneSidedTraffic { world, origin, target, calls, bytes_sent, bytes_received }
+        let access = |((world, origin, target), volume): (Pair, Volume)| OneSidedTraffic {
+            world,
+            origin,
+            target,
+            volume,
         };
         (self.messages.in_order().map(message).collect(), self.one_sided.in_order().map(access).collect())
     }

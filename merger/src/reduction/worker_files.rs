@@ -14,11 +14,13 @@ use mprof_store::units::seconds;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::batches::in_batches;
+use super::call_sums::PackedRow;
 use super::inventory::{FileEntry, Inventory};
+use super::keyed_file::KeyedFile;
+use super::named::NamedAddresses;
 use super::plan::Plan;
 use super::spill::{Packed, Spill};
-use super::sums::{PackedSite, Sums};
-use crate::keys::Keys;
+use super::sums::Sums;
 use crate::request::Request;
 use crate::symbols::Symbols;
 
@@ -26,7 +28,7 @@ use crate::symbols::Symbols;
 const STEPS_TO_READ: u64 = 2;
 
 pub struct WorkerFiles {
-    /// Each with its [`Keys`] in place of its sites, under the hash of its path, until they are summed.
+    /// Each a [`KeyedFile`], under the hash of its path, until they are summed.
     files: Vec<(u64, Packed)>,
     /// By row, ascending, once they are summed.
     rank_sites: Vec<(u32, Packed)>,
@@ -65,7 +67,7 @@ impl WorkerFiles {
         let sum_batch = |batch: &[(u32, Packed)]| self.sum_batch(batch, &files, plan, symbols, request);
         let (mut sums, rank_sites) = in_batches(&chosen, request, sum_batch, Sums::merge)?;
         self.rank_sites = rank_sites;
-        sums.note_names(symbols);
+        sums.named = NamedAddresses::of(symbols);
         if let Some(progress) = request.progress {
             progress(self.steps, self.steps);
         }
@@ -76,17 +78,15 @@ impl WorkerFiles {
     pub fn rank_sites(&self, rows: Range<u32>) -> impl Iterator<Item = Result<RankSites>> {
         let [start, end] =
             [rows.start, rows.end].map(|bound| self.rank_sites.partition_point(|&(row, _)| row < bound));
-        let unpack = |PackedSite { site, calls, bytes_sent, bytes_received, time_ns, wait_ns }| RankSite {
+        let unpack = |(site, volume, time_ns, wait_ns): PackedRow| RankSite {
             site,
-            calls,
-            bytes_sent,
-            bytes_received,
+            volume,
             time_s: seconds(time_ns),
             wait_s: seconds(wait_ns),
         };
         let mut unpacker = self.spill.unpacker();
         self.rank_sites[start..end.max(start)].iter().map(move |(row, packed)| {
-            let sites: Vec<PackedSite> = unpacker.get(packed)?;
+            let sites: Vec<PackedRow> = unpacker.get(packed)?;
             Ok((*row, sites.into_iter().map(unpack).collect()))
         })
     }
@@ -95,16 +95,16 @@ impl WorkerFiles {
         let (mut inventory, mut files) = (Inventory::default(), self.spill.packer());
         for path in paths {
             match read_usable(path) {
-                Ok(mut file) => {
+                Ok(file) => {
                     let (rank, host, state) = (file.rank, &file.process.host, file.process.state);
                     tracing::trace!(?path, rank, host, ?state, "read a rank file");
                     let key = xxh3_64(path.as_os_str().as_bytes());
                     inventory.entries.push(FileEntry::new(path.display().to_string(), key, &file));
                     if request.run_id.as_ref().is_none_or(|wanted| *wanted == file.process.run_id) {
-                        let keys = Keys::of(&file);
-                        inventory.catalogue.add(&file, &keys);
-                        file.sites.clear();
-                        files.push(key, &(file, keys))?;
+                        let (mut keyed, callers) = KeyedFile::new(file);
+                        inventory.catalogue.add(&keyed, &callers);
+                        keyed.forget_names();
+                        files.push(key, &keyed)?;
                     }
                 }
                 Err(cause) => {
@@ -130,11 +130,12 @@ impl WorkerFiles {
             (Sums::new(plan), self.spill.packer(), files.unpacker());
         let traced = request.measured.as_ref().and_then(|measured| measured.waits.as_ref());
         for (at, (row, packed)) in batch.iter().enumerate() {
-            let (file, keys): (RankFile, Keys) = unpacker.get(packed)?;
+            let keyed: KeyedFile = unpacker.get(packed)?;
+            let file = &keyed.file;
             let measured = traced.map(|waits| {
                 waits.get(&(file.process.world.clone(), file.rank)).map_or(&[][..], Vec::as_slice)
             });
-            let sites = sums.add(plan, &file, &keys, measured, symbols, (&rows, at));
+            let sites = sums.add(plan, &keyed, measured, symbols, (&rows, at));
             rank_sites.push(*row, &sites)?;
             self.advance(1, request);
         }

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use mprof_store::profile::{Profile, Site};
+use mprof_store::terms::Volume;
 use serde::Serialize;
 
 use super::matching::{Match, match_sites};
 use crate::units::ratio;
-use crate::{json, names};
+use crate::{json, names, sentences};
 
 #[derive(Clone, Copy)]
 pub struct Run<'a> {
@@ -25,6 +26,8 @@ pub(super) struct Comparison<'a> {
     pub wall_change_percent: Option<f64>,
     pub functions: Vec<Row<'a>>,
     pub sites: Vec<Row<'a>>,
+    /// One row for the paths that pass through one line of the user's code, and from there the same way down.
+    pub paths: Vec<Row<'a>>,
     pub hotspots: Vec<Row<'a>>,
     pub regions: Vec<Row<'a>>,
     pub warnings: Vec<String>,
@@ -48,6 +51,8 @@ pub(super) struct Row<'a> {
     pub name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub caller: Option<String>,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub via: &'a str,
     pub change_s: f64,
     /// `None` for a run that has no such row.
     pub runs: Vec<Option<Figures<'a>>>,
@@ -64,9 +69,8 @@ pub(super) struct Figures<'a> {
 
 #[derive(Clone, Default, Serialize)]
 pub(super) struct Calls {
-    pub calls: u64,
-    pub bytes_sent: u64,
-    pub bytes_received: u64,
+    #[serde(flatten)]
+    pub volume: Volume,
     pub wait_s: f64,
 }
 
@@ -78,6 +82,12 @@ pub(super) struct SourceLines<'a> {
 }
 
 impl Comparison<'_> {
+    /// Otherwise the paths only repeat the sites.
+    pub fn shows_paths(&self) -> bool {
+        let mut paths = self.runs.iter().flat_map(|run| &run.profile.paths);
+        !self.paths.is_empty() && paths.any(|path| path.own_frame > 0 || path.site.is_none())
+    }
+
     /// Otherwise the runs are versions of one job, and there is no scaling to speak of.
     pub fn shows_scaling(&self) -> bool {
         matches!(&self.runs[..], [first, _, .., last] if first.profile.job.ranks != last.profile.job.ranks)
@@ -128,18 +138,21 @@ pub(super) fn compare<'a>(runs: &[Run<'a>]) -> Comparison<'a> {
             "waiting was measured from a trace in some of these runs, and estimated in others".to_owned(),
         );
     }
+    let with_paths = runs.iter().filter(|run| sentences::has_paths(run.profile)).count();
+    let mut paths: Vec<_> = runs.iter().map(|run| run.profile.paths.iter().map(|path| &path.own)).collect();
+    if with_paths < runs.len() {
+        paths.clear();
+        warnings.extend(
+            (with_paths > 0).then(|| "call paths are not compared, since not every run has them".to_owned()),
+        );
+    }
     Comparison {
         format_version: json::FORMAT_VERSION,
         runs: runs.iter().map(|run| compared_run(run, runs[0].profile)).collect(),
         wall_change_percent: wall_change(&runs).map(|change| change * 100.0),
         functions: by_name(&runs, |profile| {
             profile.functions.iter().map(|function| {
-                let calls = Calls {
-                    calls: function.calls,
-                    bytes_sent: function.bytes_sent,
-                    bytes_received: function.bytes_received,
-                    wait_s: function.wait_s.mean,
-                };
+                let calls = Calls { volume: function.volume, wait_s: function.wait_s.mean };
                 (
                     function.name.clone(),
                     Figures { time_s: function.time_s.mean, calls: Some(calls), source_lines: None },
@@ -147,6 +160,7 @@ pub(super) fn compare<'a>(runs: &[Run<'a>]) -> Comparison<'a> {
             })
         }),
         sites: greatest_change_first(match_sites(&sites).into_iter().filter_map(site_row)),
+        paths: greatest_change_first(match_sites(&paths).into_iter().filter_map(site_row)),
         hotspots,
         regions: by_name(&runs, |profile| {
             let regions = &profile.regions;
@@ -176,7 +190,7 @@ fn incompleteness(run: &Run) -> Option<String> {
 
 fn row<'a>(name: String, caller: Option<String>, runs: Vec<Option<Figures<'a>>>) -> Row<'a> {
     let time_s = |run: Option<&Option<Figures>>| run.and_then(Option::as_ref).map_or(0.0, |run| run.time_s);
-    Row { name, caller, change_s: time_s(runs.last()) - time_s(runs.first()), runs }
+    Row { name, caller, via: "", change_s: time_s(runs.last()) - time_s(runs.first()), runs }
 }
 
 fn greatest_change_first<'a>(rows: impl Iterator<Item = Row<'a>>) -> Vec<Row<'a>> {
@@ -204,18 +218,15 @@ fn by_name<'a, I: Iterator<Item = (String, Figures<'a>)>>(
 fn site_row(runs: Match) -> Option<Row> {
     let latest = runs.iter().rev().find_map(|sites| sites.first())?;
     let figures = runs.iter().map(|sites| site_figures(sites)).collect();
-    Some(row(latest.function.clone(), Some(names::code(&latest.caller)), figures))
+    Some(Row { via: &latest.via, ..row(latest.function.clone(), Some(names::code(&latest.caller)), figures) })
 }
 
 fn site_figures<'a>(sites: &[&'a Site]) -> Option<Figures<'a>> {
     let file = Some(sites.first()?.caller.file.as_str()).filter(|file| !file.is_empty());
     let mut lines: Vec<_> = sites.iter().map(|site| site.caller.line).filter(|&line| line != 0).collect();
     lines.dedup();
-    let sum = |get: fn(&Site) -> u64| sites.iter().map(|site| get(site)).fold(0, u64::saturating_add);
     let calls = Calls {
-        calls: sum(|site| site.calls),
-        bytes_sent: sum(|site| site.bytes_sent),
-        bytes_received: sum(|site| site.bytes_received),
+        volume: sites.iter().map(|site| site.volume).sum(),
         wait_s: sites.iter().map(|site| site.wait_s.mean).sum(),
     };
     let time_s = sites.iter().map(|site| site.time_s.mean).sum();

@@ -6,19 +6,19 @@ use mprof_store::profile::Site;
 
 use crate::names;
 
-/// The sites on one line of one run; the compiler may have made several calls of one.
+/// The sites on one line of one run; the compiler may have made several calls of one, and many paths may lead there.
 type SitesOnLine<'a> = Vec<&'a Site>;
 /// For each run, its spots in the order of the source.
 type Candidates<'a> = Vec<Vec<SitesOnLine<'a>>>;
 /// For each run, the sites that stand for one call in the program; none where the run did not make it.
 pub(super) type Match<'a> = Vec<Vec<&'a Site>>;
 
-pub(super) fn match_sites<'a>(runs: &[&'a [Site]]) -> Vec<Match<'a>> {
+pub(super) fn match_sites<'a>(runs: &[impl IntoIterator<Item = &'a Site> + Clone]) -> Vec<Match<'a>> {
     let mut groups = BTreeMap::<_, Vec<BTreeMap<_, SitesOnLine>>>::new();
     for (run, sites) in runs.iter().enumerate() {
-        for site in *sites {
+        for site in sites.clone() {
             let group = groups
-                .entry((&site.function, owner(site)))
+                .entry((&site.function, owner(site), &site.via))
                 .or_insert_with(|| vec![BTreeMap::new(); runs.len()]);
             group[run].entry(position(site)).or_default().push(site);
         }

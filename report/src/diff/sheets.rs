@@ -45,16 +45,22 @@ pub(super) fn verdict(comparison: &Comparison) -> Vec<String> {
     let matters = |row: &&Row| row.change_s.abs() > 0.01 * from.wall_s.max.max(to.wall_s.max);
     let change = |row: &Row| Unit::Seconds.show_change(row.change_s);
     // MPI_Init and MPI_Finalize lie outside the wall time, so they explain no change in it.
-    let is_within_wall_time = |row: &&Row| {
-        let mut functions = first.profile.functions.iter().chain(&last.profile.functions);
+    let is_mpi_time = |row: &&Row| {
+        let mut functions = comparison.runs.iter().flat_map(|run| &run.profile.functions);
         functions
             .find(|function| function.name == row.name)
-            .is_none_or(|function| function.class.is_within_wall_time())
+            .is_some_and(|function| function.class.is_within_wall_time())
     };
-    let site = comparison.sites.iter().find(is_within_wall_time).filter(matters).map(|row| {
+    let calls = if comparison.shows_paths() { &comparison.paths } else { &comparison.sites };
+    let site = calls.iter().find(is_mpi_time).filter(matters).map(|row| {
         let caller = row.caller.as_deref().unwrap_or_default();
         let at = lines(row).map(|lines| format!(" ({lines})")).unwrap_or_default();
-        format!("Greatest change in MPI: {} per rank in {} from {caller}{at}.", change(row), row.name)
+        format!(
+            "Greatest change in MPI: {} per rank in {} from {caller}{at}{}.",
+            change(row),
+            row.name,
+            names::via(row.via)
+        )
     });
     let hotspot = comparison.hotspots.first().filter(matters);
     let hotspot =
@@ -74,15 +80,18 @@ pub(super) fn sheets(comparison: &Comparison, limit: usize) -> Vec<Sheet> {
     let shows_scaling = comparison.shows_scaling();
     let mut sheets = vec![if shows_scaling { scaling(comparison) } else { overall(comparison) }];
     let titles = match shows_scaling {
-        false => ["MPI functions", "Call sites", "Hot functions outside MPI", "Regions"],
+        false => ["MPI functions", "Call paths", "Call sites", "Hot functions outside MPI", "Regions"],
         true => [
             "MPI functions that grow",
+            "Call paths that grow",
             "Call sites that grow",
             "Hot functions that grow",
             "Regions that grow",
         ],
     };
-    let tables = [&comparison.functions, &comparison.sites, &comparison.hotspots, &comparison.regions];
+    let paths = if comparison.shows_paths() { &comparison.paths[..] } else { &[] };
+    let tables =
+        [&comparison.functions[..], paths, &comparison.sites, &comparison.hotspots, &comparison.regions];
     for (title, rows) in titles.into_iter().zip(tables) {
         let mut rows: Vec<_> = rows.iter().collect();
         if shows_scaling {
@@ -167,10 +176,12 @@ fn changes(title: &str, rows: &[&Row], comparison: &Comparison, limit: usize) ->
     let runs = 0..comparison.runs.len();
     let has_callers = rows[0].caller.is_some();
     let has_lines = rows.iter().any(|row| lines(row).is_some());
+    let has_ways = rows.iter().any(|row| !row.via.is_empty());
     let has_calls = runs.len() == 2 && runs.clone().any(|run| calls(rows[0], run).is_some());
     let mut headings = vec!["name".to_owned()];
     headings.extend(has_callers.then(|| "caller".to_owned()));
     headings.extend(has_lines.then(|| "at".to_owned()));
+    headings.extend(has_ways.then(|| "via".to_owned()));
     let names = headings.len();
     headings.extend(runs.clone().map(|run| match comparison.shows_scaling() {
         false => format!("time {}", letter(run)),
@@ -187,19 +198,17 @@ fn changes(title: &str, rows: &[&Row], comparison: &Comparison, limit: usize) ->
         let mut cells = vec![Cell::text(&row.name)];
         cells.extend(row.caller.as_ref().map(Cell::text));
         cells.extend(has_lines.then(|| Cell::text(lines(row).unwrap_or_else(|| "-".to_owned()))));
+        cells.extend(has_ways.then(|| Cell::text(if row.via.is_empty() { "-" } else { row.via })));
         cells.extend(runs.clone().map(|run| Cell::figure(Unit::Seconds, row.time_s(run))));
         cells.push(Cell::change(Unit::Seconds, row.change_s));
         if has_calls {
             let change =
                 |get: fn(&Calls) -> f64| calls(row, 1).map_or(0.0, get) - calls(row, 0).map_or(0.0, get);
             cells.push(Cell::change(Unit::Seconds, change(|calls| calls.wait_s)));
-            cells.extend(
-                [0, 1].map(|run| Cell::figure(Unit::Count, calls(row, run).map(|calls| calls.calls as f64))),
-            );
-            cells.push(Cell::change(
-                Unit::Bytes,
-                change(|calls| calls.bytes_sent as f64 + calls.bytes_received as f64),
-            ));
+            cells.extend([0, 1].map(|run| {
+                Cell::figure(Unit::Count, calls(row, run).map(|calls| calls.volume.calls as f64))
+            }));
+            cells.push(Cell::change(Unit::Bytes, change(|calls| calls.volume.bytes() as f64)));
         }
         sheet.push(cells);
     }

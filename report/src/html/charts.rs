@@ -92,9 +92,8 @@ pub(super) fn matrices(profile: &Profile) -> Vec<Value> {
         let messages = profile.traffic.iter().filter(|pair| pair.world == world);
         let mut messages = messages.map(|pair| (pair.from, pair.to, pair.messages, pair.bytes));
         let accesses = profile.one_sided_traffic.iter().filter(|pair| pair.world == world);
-        let mut accesses = accesses.map(|pair| {
-            (pair.origin, pair.target, pair.calls, pair.bytes_sent.saturating_add(pair.bytes_received))
-        });
+        let mut accesses =
+            accesses.map(|pair| (pair.origin, pair.target, pair.volume.calls, pair.volume.bytes()));
         let kinds: [(_, _, &mut dyn Iterator<Item = _>); 2] = [
             ("point-to-point", ["sender", "receiver", "messages"], &mut messages),
             ("one-sided", ["origin", "target", "calls"], &mut accesses),
@@ -130,11 +129,11 @@ fn bin_pairs(pairs: impl Iterator<Item = (u32, u32, u64, u64)>, size: u32, block
 /// Functions stay apart, since a wait has the size of the messages that it completes.
 pub(super) fn histograms(profile: &Profile) -> Vec<Value> {
     let mut by_function = BTreeMap::<&str, BTreeMap<u32, (u64, f64)>>::new();
-    for size in profile.sizes.iter().filter(|size| size.calls > 0) {
+    for size in profile.sizes.iter().filter(|size| size.volume.calls > 0) {
         let Some(site) = profile.sites.get(size.site as usize) else { continue };
         let bits = u64::BITS - size.least_bytes.leading_zeros();
         let bin = by_function.entry(&site.function).or_default().entry(bits).or_default();
-        *bin = (bin.0.saturating_add(size.calls), bin.1 + size.time_s);
+        *bin = (bin.0.saturating_add(size.volume.calls), bin.1 + size.time_s);
     }
     let histograms = profile.functions.iter().filter_map(|function| {
         let bins =

@@ -41,7 +41,8 @@ pub fn write(view: &View, out: impl Write) -> Result<(), Error> {
     let overview = chart(&mut page, "overview", charts::overview(profile));
     page.section("timeline", "Timeline", &note, &overview);
 
-    let calls = tables(&["functions", "sites", "communicators", "windows", "files"]);
+    let paths = if sentences::has_paths(profile) { tables(&["paths"]) } else { String::new() };
+    let calls = tables(&["functions"]) + &paths + &tables(&["sites", "communicators", "windows", "files"]);
     page.section("calls", "MPI calls", &sentences::scope(view), &calls);
 
     let mut matrices = chart(&mut page, "matrix", filled(charts::matrices(profile)));

@@ -26,6 +26,7 @@ pub(super) fn findings<'a>(view: &'a View<'a>) -> Table<'a> {
         .name("advice", |finding| &finding.advice)
         .name("site", |finding| finding.site)
         .name("stretch", |finding| finding.stretch)
+        .name("path", |finding| finding.path)
         .build()
 }
 
@@ -36,8 +37,8 @@ pub(super) fn warnings<'a>(view: &'a View<'a>) -> Table<'a> {
 pub(super) fn stretches<'a>(view: &'a View<'a>) -> Table<'a> {
     let profile = view.profile;
     let known = |site: u32| ((site as usize) < profile.sites.len()).then_some(site);
-    let call = |site: u32| {
-        let site = profile.sites.get(site as usize)?;
+    let call = |path, site| {
+        let site = names::own_call(profile, path, site)?;
         let place = names::file_and_line(&site.caller).unwrap_or_else(|| names::code(&site.caller));
         Some(format!("{} at {place}", site.function))
     };
@@ -45,11 +46,13 @@ pub(super) fn stretches<'a>(view: &'a View<'a>) -> Table<'a> {
         .indexed("id", Unit::None, |row, _| row)
         .name("after", move |stretch| known(stretch.after))
         .name("before", move |stretch| known(stretch.before))
-        .name("after_call", move |stretch| call(stretch.after))
-        .name("before_call", move |stretch| call(stretch.before))
+        .name("after_call", move |stretch| call(stretch.after_path, stretch.after))
+        .name("before_call", move |stretch| call(stretch.before_path, stretch.before))
         .figure("count", Unit::Count, |stretch| stretch.count)
         .times("time_s", |stretch| &stretch.time_s)
         .figure("greatest_s", Unit::Seconds, |stretch| stretch.greatest_s)
+        .name("after_path", |stretch| stretch.after_path)
+        .name("before_path", |stretch| stretch.before_path)
         .build()
 }
 

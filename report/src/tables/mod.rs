@@ -40,6 +40,9 @@ kinds! {
     calls::sites, "Call sites", by_rank: true,
         "function=function,caller=code,at=at,calls=calls,sent=bytes_sent,received=bytes_received,\
          time=time_s.mean,max=time_s.max,on rank=time_s.max_rank,waiting=wait_s.mean";
+    calls::paths, "Call paths", by_rank: false,
+        "function=function,caller=code,at=at,via=via,calls=calls,sent=bytes_sent,received=bytes_received,\
+         time=time_s.mean,max=time_s.max,on rank=time_s.max_rank,waiting=wait_s.mean,called from=called_from";
     ranks::ranks, "Ranks", by_rank: true,
         "rank=label,host=host,state=state,wall=wall_s,compute=compute_s,in MPI=mpi_s,waiting=wait_s,\
          waiting at most=wait_upper_s,user=counters.user_s,system=counters.system_s,peak memory=counters.max_rss_bytes";

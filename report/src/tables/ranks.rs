@@ -46,7 +46,8 @@ pub(super) fn ranks<'a>(view: &'a View<'a>) -> Table<'a> {
 /// The call that a rank is in, or the one after which it computes.
 fn position<'a>(table: TableBuilder<'a, Rank>, view: &'a View<'a>, in_call: bool) -> TableBuilder<'a, Rank> {
     let at = move |row| view.position(row).filter(|position| position.in_call == in_call);
-    let site = move |row| view.profile.sites.get(at(row)?.site as usize);
+    let own = move |row| names::own_call(view.profile, at(row)?.path, at(row)?.site);
+    let site = move |row| view.profile.sites.get(at(row)?.site as usize).or_else(|| own(row));
     let mut table = table.indexed("function", Unit::None, move |row, _| Some(&site(row)?.function));
     if in_call {
         table = table.indexed("peer", Unit::None, move |row, _| at(row)?.peer).indexed(
@@ -60,6 +61,7 @@ fn position<'a>(table: TableBuilder<'a, Rank>, view: &'a View<'a>, in_call: bool
         .indexed("caller", Unit::None, move |row, _| Some(&site(row)?.caller.function))
         .indexed("file", Unit::None, move |row, _| Some(&site(row)?.caller.file))
         .indexed("line", Unit::None, move |row, _| Some(site(row)?.caller.line).filter(|&line| line != 0))
+        .indexed("path", Unit::None, move |row, _| at(row)?.path)
 }
 
 fn rank_counters<'a>(mut table: TableBuilder<'a, Rank>, view: &'a View<'a>) -> TableBuilder<'a, Rank> {
@@ -111,7 +113,7 @@ pub(super) fn one_sided_traffic<'a>(view: &'a View<'a>) -> Table<'a> {
         })
         .name("origin", |pair| pair.origin)
         .name("target", |pair| pair.target)
-        .volume(|pair| [pair.calls, pair.bytes_sent, pair.bytes_received])
+        .volume(|pair| pair.volume)
         .name("world", |pair| pair.world)
         .name("spawned", |pair| Some(pair.world).filter(|&world| world != 0))
         .for_people()

@@ -9,7 +9,7 @@ use crate::layout::sheets;
 use crate::output::{Error, buffered};
 use crate::rank_states;
 use crate::selection::kinds_for;
-use crate::sentences::{facts, healthy_verdict, scope};
+use crate::sentences::{facts, has_paths, healthy_verdict, scope};
 use crate::style::{Emphasis, Style};
 use crate::tables::TableKind;
 use crate::view::View;
@@ -28,7 +28,11 @@ pub fn full(view: &View, style: &Style, out: impl Write) -> Result<(), Error> {
             print(conclusions(profile, style))?;
         }
         print(vec![String::new(), style.paint(Emphasis::Faint, &scope(view))])?;
-        let says_more = |kind: &TableKind| kind.key != "nodes" || profile.nodes.len() > 1;
+        let says_more = |kind: &TableKind| match kind.key {
+            "nodes" => profile.nodes.len() > 1,
+            "paths" => has_paths(profile),
+            _ => true,
+        };
         let is_shown = |kind: &&TableKind| {
             one_table.is_some() || (view.has(kind) && says_more(kind) && !ON_REQUEST.contains(&kind.key))
         };

@@ -1,5 +1,6 @@
 //! Reports for a terminal.
 
+mod costly_calls;
 mod full;
 mod launches;
 pub(crate) mod lines;

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use mprof_store::profile::{Profile, Rank};
 use mprof_store::terms::State;
-use mprof_store::units::{bytes, counted, duration};
+use mprof_store::units::{counted, duration};
 
+use super::costly_calls;
 use super::lines::{columns, efficiency, finding, groups, sentence, title, warning};
 use crate::layout::{Cell, Sheet};
-use crate::sentences::{has_bottleneck, healthy_verdict, overhead, pause};
+use crate::sentences::{healthy_verdict, overhead, pause};
 use crate::style::{Emphasis, Style};
 use crate::units::{Unit, ratio};
 use crate::{names, rank_states};
@@ -111,9 +112,9 @@ fn functions(profile: &Profile, listed: usize, style: &Style) -> Vec<String> {
     {
         sheet.push(vec![
             Cell::text(&function.name),
-            Cell::figure(Unit::Count, function.calls as f64),
-            Cell::figure(Unit::Bytes, function.bytes_sent as f64),
-            Cell::figure(Unit::Bytes, function.bytes_received as f64),
+            Cell::figure(Unit::Count, function.volume.calls as f64),
+            Cell::figure(Unit::Bytes, function.volume.bytes_sent as f64),
+            Cell::figure(Unit::Bytes, function.volume.bytes_received as f64),
             Cell::figure(Unit::Seconds, function.time_s.mean),
             Cell::figure(Unit::Share, ratio(function.time_s.total, profile.job.wall_s.total)),
         ]);
@@ -121,24 +122,16 @@ fn functions(profile: &Profile, listed: usize, style: &Style) -> Vec<String> {
     if sheet.rows.is_empty() { Vec::new() } else { columns(&sheet, style) }
 }
 
-/// The call that waits most and the code that computes most, where they matter.
+/// The calls that cost most and the code that computes most, where they matter.
 fn pointers(profile: &Profile, style: &Style) -> Vec<String> {
     let matters = |time_s: f64| time_s > 0.0 && time_s >= 0.02 * profile.job.wall_s.max;
-    let site = profile.sites.iter().max_by(|a, b| a.wait_s.total.total_cmp(&b.wait_s.total));
-    let waiting = site.filter(|site| matters(site.wait_s.max) && has_bottleneck(profile)).map(|site| {
-        let size = ratio(site.bytes_sent.max(site.bytes_received) as f64, site.calls as f64);
-        let size =
-            size.filter(|&size| size > 0.0).map(|size| format!(" of {}", bytes(size))).unwrap_or_default();
-        let (time, rank) = (duration(site.wait_s.max), site.wait_s.max_rank);
-        let calls = (site.calls > 0).then(|| format!(" (all ranks: {}{size})", counted(site.calls, "call")));
-        format!("Most waiting: {time} on rank {rank} in {}{}", names::site(site), calls.unwrap_or_default())
-    });
+    let calls = costly_calls::pointers(profile, matters);
     let hotspot = profile.activity.hotspots.first().filter(|hotspot| matters(hotspot.self_s.max));
     let computing = hotspot.map(|hotspot| {
         let (time, rank) = (duration(hotspot.self_s.max), hotspot.self_s.max_rank);
         format!("Most compute: {time} of CPU time on rank {rank} in {}", names::place(&hotspot.location))
     });
-    waiting.into_iter().chain(computing).map(|text| style.fit(&text, 200)).collect()
+    calls.into_iter().chain(computing).map(|text| style.fit(&text, 200)).collect()
 }
 
 fn footer(profile: &Profile, style: &Style, results: &Path) -> Vec<String> {

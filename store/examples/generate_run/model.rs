@@ -1,11 +1,9 @@
 //! The rank files of an imagined stencil code. All figures follow from the rank and the site, so that
 //! a test can work out what the merged profile must say.
 
-use std::path::Path;
-
 use mprof_store::rank::{self, *};
 use mprof_store::run::RunDirectory;
-use mprof_store::terms::{Class, Line, NONE, State};
+use mprof_store::terms::{Class, Line, NONE, State, Volume};
 
 /// Site `s` calls `FUNCTIONS[s % 8]`: its name, its class, and whether it sends and receives.
 pub const FUNCTIONS: [(&str, Class, bool, bool); 8] = [
@@ -21,6 +19,8 @@ pub const FUNCTIONS: [(&str, Class, bool, bool); 8] = [
 pub const RANKS_PER_NODE: u32 = 128;
 pub const MESSAGES_PER_PEER: u64 = 1000;
 pub const BYTES_PER_PEER: u64 = 4_096_000;
+/// The frames above the sites form a binary tree, in which site `s` lies below leaf `s % LEAVES`.
+pub const LEAVES: u32 = 16;
 const WALL_NS: u64 = 600_000_000_000;
 const STARTED_UNIX_NS: u64 = 1_700_000_000_000_000_000;
 
@@ -70,7 +70,11 @@ impl Model {
         peers
     }
 
-    pub fn write(&self, directory: &Path, ranks: impl Iterator<Item = u32>) -> mprof_store::Result<()> {
+    pub fn write(
+        &self,
+        directory: &std::path::Path,
+        ranks: impl Iterator<Item = u32>,
+    ) -> mprof_store::Result<()> {
         let run = RunDirectory::new(directory);
         for file in ranks.map(|rank| self.rank_file(rank)) {
             rank::write(&run.rank_file(file.rank, &file.process), &file)?;
@@ -105,6 +109,8 @@ impl Model {
             Stretch {
                 after: row,
                 before: (row + 1) % self.sites,
+                after_path: Some(row),
+                before_path: Some((row + 1) % self.sites),
                 count,
                 total_ns,
                 squared_ns,
@@ -112,6 +118,7 @@ impl Model {
                 ..Default::default()
             }
         };
+        let path = |(row, site): (u32, &u32)| Path { site: row, callers: LEAVES - 1 + site % LEAVES };
         let mut file = RankFile {
             rank,
             world_size: self.ranks,
@@ -129,17 +136,16 @@ impl Model {
                 ..Default::default()
             },
             command: vec![Line { text: "./stencil".into() }, Line { text: "--steps=1000".into() }],
-            functions: FUNCTIONS
-                .iter()
-                .map(|&(name, class, ..)| Function { name: name.into(), class, layer: "mpi".into() })
-                .collect(),
+            functions: FUNCTIONS.iter().map(|&(name, class, ..)| Function::of_mpi(name, class)).collect(),
             objects: vec![Object {
                 path: "/nonexistent/stencil".into(),
                 build_id: "5e".repeat(20),
                 ..Default::default()
             }],
             sites: sites.iter().map(site).collect(),
-            channels: vec![Channel {
+            callers: (0..2 * LEAVES - 1).map(caller).collect(),
+            paths: (0..).zip(&sites).map(path).collect(),
+            resources: vec![Resource {
                 id: 1,
                 name: "MPI_COMM_WORLD".into(),
                 rank,
@@ -157,17 +163,21 @@ impl Model {
     }
 }
 
+fn caller(row: u32) -> Caller {
+    let parent = row.checked_sub(1).map_or(NONE, |row| row / 2);
+    Caller { parent, offset: 0x4_0000 + 0x40 * u64::from(row), ..Default::default() }
+}
+
 fn slot(rank: u32, row: u32, site: u32) -> Slot {
     let (_, _, sends, receives) = FUNCTIONS[site as usize % 8];
     let (calls, bytes, total_ns) = (Model::calls(site), Model::bytes(site), Model::time_ns(rank, site));
     Slot {
         function: site % 8,
         site: row,
+        path: Some(row),
         region: NONE,
         size_class: if sends || receives { bytes.ilog2() as u8 + 1 } else { 0 },
-        calls,
-        bytes_sent: u64::from(sends) * calls * bytes,
-        bytes_received: u64::from(receives) * calls * bytes,
+        volume: Volume::new(calls, u64::from(sends) * calls * bytes, u64::from(receives) * calls * bytes),
         total_ns,
         least_ns: total_ns / calls / 4,
         greatest_ns: total_ns / calls * 4,

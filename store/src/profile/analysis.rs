@@ -32,13 +32,19 @@ pub struct Finding {
     /// The site where the time is spent, and the stretch where the late ranks lose it.
     pub site: Option<u32>,
     pub stretch: Option<u32>,
+    /// The path to `site` on which most of that time is spent.
+    pub path: Option<u32>,
 }
 
-/// The compute after a call at one site and before a call at another.
+/// The compute after a call on one path and before a call on another.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stretch {
+    /// The sites of those paths.
     pub after: u32,
     pub before: u32,
+    /// Absent in format 1.
+    pub after_path: Option<u32>,
+    pub before_path: Option<u32>,
     pub count: u64,
     pub time_s: Spread,
     pub greatest_s: f64,

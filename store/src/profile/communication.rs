@@ -1,18 +1,16 @@
-//! A profile's tables of MPI calls.
+//! A profile's tables of calls.
 
 use serde::{Deserialize, Serialize};
 
 use super::Spread;
-use crate::terms::{ChannelKind, Class};
+use crate::terms::{Class, ResourceKind, Volume};
 
 /// Counts are sums over ranks and threads.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Function {
     pub name: String,
     pub class: Class,
-    pub calls: u64,
-    pub bytes_sent: u64,
-    pub bytes_received: u64,
+    pub volume: Volume,
     pub time_s: Spread,
     pub wait_s: Spread,
 }
@@ -40,21 +38,60 @@ pub struct Symbol {
     pub line: u32,
 }
 
+/// The calls of one function from one place in the program.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename = "embedded")]
 pub struct Site {
-    /// The MPI function.
     pub function: String,
     pub caller: Location,
+    /// The way from the caller down to the function, in a few words; empty where it makes the call itself.
+    pub via: String,
     /// The text of the calling line, where the merge could read it.
     pub source: String,
-    pub calls: u64,
-    pub bytes_sent: u64,
-    pub bytes_received: u64,
+    pub volume: Volume,
     pub time_s: Spread,
     pub wait_s: Spread,
     /// Of a single call.
     pub least_s: f64,
     pub greatest_s: f64,
+}
+
+/// The calls of one function, of any layer, that came through one chain of source lines.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Path {
+    pub layer: String,
+    pub class: Class,
+    /// Its figures, with the frame that the user would edit as the caller.
+    pub own: Site,
+    /// The row of `sites` for its innermost frame. A layer whose time is a part of compute has none.
+    pub site: Option<u32>,
+    /// Its innermost frame, a row of `frames`.
+    pub frame: u32,
+    /// How many frames further out the caller lies.
+    pub own_frame: u32,
+    /// Its outermost frame had callers, which are unknown.
+    pub is_cut_short: bool,
+}
+
+/// A path keeps at most so many frames, inlined ones included.
+pub const MOST_FRAMES: usize = 512;
+
+/// A node of the tree of call paths. A parent precedes its children.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Frame {
+    /// The next frame outwards.
+    pub parent: Option<u32>,
+    pub location: Location,
+}
+
+impl Frame {
+    /// From a row of the table outwards.
+    pub fn chain(frames: &[Self], innermost: u32) -> impl Iterator<Item = &Location> {
+        let outwards = |frame: &&Self| frames.get(frame.parent? as usize);
+        std::iter::successors(frames.get(innermost as usize), outwards)
+            .take(MOST_FRAMES)
+            .map(|frame| &frame.location)
+    }
 }
 
 /// The calls of one site that moved from `least_bytes` to `greatest_bytes` each.
@@ -63,28 +100,26 @@ pub struct SizeClass {
     pub site: u32,
     pub least_bytes: u64,
     pub greatest_bytes: u64,
-    pub calls: u64,
-    pub bytes_sent: u64,
-    pub bytes_received: u64,
+    pub volume: Volume,
     pub time_s: f64,
     pub least_s: f64,
     pub greatest_s: f64,
 }
 
-/// A communicator, window or file.
+/// What the calls of one layer work on, such as a communicator, a window or a file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Channel {
-    pub kind: ChannelKind,
+pub struct Resource {
+    pub kind: ResourceKind,
     /// The name that the program gave it, or empty.
     pub name: String,
     pub size: u32,
     pub remote_size: u32,
     /// The site that made it.
     pub site: Option<u32>,
-    pub calls: u64,
-    pub bytes_sent: u64,
-    pub bytes_received: u64,
+    pub volume: Volume,
     pub time_s: Spread,
+    /// Empty for MPI time.
+    pub layer: String,
 }
 
 /// Point-to-point, as the sender counts it.
@@ -103,9 +138,7 @@ pub struct OneSidedTraffic {
     pub world: u32,
     pub origin: u32,
     pub target: u32,
-    pub calls: u64,
-    pub bytes_sent: u64,
-    pub bytes_received: u64,
+    pub volume: Volume,
 }
 
 /// One rank's calls at one site. This table can be far larger than memory, so it is no part of
@@ -113,9 +146,7 @@ pub struct OneSidedTraffic {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RankSite {
     pub site: u32,
-    pub calls: u64,
-    pub bytes_sent: u64,
-    pub bytes_received: u64,
+    pub volume: Volume,
     pub time_s: f64,
     pub wait_s: f64,
 }

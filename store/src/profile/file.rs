@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::{Job, Profile, Rank, RankSite, Site, Symbol};
-use crate::references::{Checked, forest, parents_come_first, within};
+use crate::references::{Checked, forest, parents_come_first, strictly_within, within};
 use crate::tables::{Description, Format, Source, StreamReader, StreamWriter};
 use crate::terms::State;
 use crate::{Problem, Result, replace};
@@ -69,17 +69,18 @@ impl Reader {
         Ok(profile)
     }
 
-    /// Only `job`, `sites` and `symbols`, which are small however many ranks there are.
+    /// Only `job`, `sites`, `paths` and `symbols`, which are small however many ranks there are.
     pub fn names(&self) -> Result<Profile> {
         #[derive(Serialize, Deserialize)]
         struct Names {
             job: Job,
             sites: Vec<Site>,
+            paths: Vec<super::Path>,
             symbols: Vec<Symbol>,
         }
         static NAMES: Format<Names> = Format::new(DESCRIPTION);
-        let Names { job, sites, symbols } = NAMES.decode(&self.source)?;
-        Ok(Profile { job, sites, symbols, ..Default::default() })
+        let Names { job, sites, paths, symbols } = NAMES.decode(&self.source)?;
+        Ok(Profile { job, sites, paths, symbols, ..Default::default() })
     }
 
     pub fn rank_sites(&self, rank: &Rank) -> Result<Vec<RankSite>> {
@@ -103,7 +104,7 @@ fn check(profile: &Profile) -> Checked {
     within("threads.rank_row", activity.threads.iter().map(|row| row.rank_row), ranks.len())?;
     within("positions.site", profile.positions.iter().map(|row| row.site), sites.len())?;
     within("sizes.site", profile.sizes.iter().map(|row| row.site), sites.len())?;
-    within("channels.site", profile.channels.iter().filter_map(|row| row.site), sites.len())?;
+    within("channels.site", profile.resources.iter().filter_map(|row| row.site), sites.len())?;
     within("stretches", profile.stretches.iter().flat_map(|row| [row.after, row.before]), sites.len())?;
     within("findings.site", profile.findings.iter().filter_map(|row| row.site), sites.len())?;
     within(
@@ -111,6 +112,7 @@ fn check(profile: &Profile) -> Checked {
         profile.findings.iter().filter_map(|row| row.stretch),
         profile.stretches.len(),
     )?;
+    check_paths(profile)?;
     if activity.rank_counters.len() > ranks.len() * activity.counters.len() {
         return Err(Problem::Damaged("it has counters of more ranks than it has ranks".into()));
     }
@@ -119,4 +121,15 @@ fn check(profile: &Profile) -> Checked {
         "stacks.parent",
         activity.stacks.iter().map(|row| row.parent.unwrap_or(crate::terms::NONE)),
     )
+}
+
+fn check_paths(profile: &Profile) -> Checked {
+    let Profile { paths, frames, .. } = profile;
+    strictly_within("paths.site", paths.iter().filter_map(|row| row.site), profile.sites.len())?;
+    strictly_within("paths.frame", paths.iter().map(|row| row.frame), frames.len())?;
+    strictly_within("positions.path", profile.positions.iter().filter_map(|row| row.path), paths.len())?;
+    strictly_within("findings.path", profile.findings.iter().filter_map(|row| row.path), paths.len())?;
+    let ends = profile.stretches.iter().flat_map(|row| [row.after_path, row.before_path]);
+    strictly_within("a path of stretches", ends.flatten(), paths.len())?;
+    parents_come_first("frames.parent", frames.iter().map(|row| row.parent.unwrap_or(crate::terms::NONE)))
 }

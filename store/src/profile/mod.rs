@@ -8,6 +8,8 @@ mod file;
 mod overview;
 mod spread;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 pub use activity::*;
@@ -32,8 +34,14 @@ pub struct Profile {
     pub positions: Vec<Position>,
     pub functions: Vec<Function>,
     pub sites: Vec<Site>,
+    /// Of all layers. `functions`, `sites`, `sizes` and `resources` hold only those whose time is MPI time.
+    pub paths: Vec<Path>,
+    pub frames: Vec<Frame>,
     pub sizes: Vec<SizeClass>,
-    pub channels: Vec<Channel>,
+    #[serde(rename = "channels")]
+    pub resources: Vec<Resource>,
+    /// Those of the layers whose time is a part of compute.
+    pub compute_resources: Vec<Resource>,
     pub traffic: Vec<Traffic>,
     pub one_sided_traffic: Vec<OneSidedTraffic>,
     pub efficiency: Efficiency,
@@ -43,6 +51,25 @@ pub struct Profile {
     pub activity: Activity,
     pub overview: Overview,
     pub symbols: Vec<Symbol>,
+}
+
+impl Profile {
+    /// Many paths may lead to one line of the user's code, and from there the same way down. These are the paths of
+    /// MPI time through the line whose figures have the greatest sum above 0, with the greatest first.
+    pub fn top_paths(&self, figure: impl Fn(&Path) -> f64) -> Vec<u32> {
+        let mut places = BTreeMap::<_, Vec<(u32, f64)>>::new();
+        for (row, path) in (0..).zip(&self.paths).filter(|(_, path)| path.site.is_some()) {
+            let place = (&path.own.function, &path.own.caller, &path.own.via);
+            places.entry(place).or_default().push((row, figure(path)));
+        }
+        let sums = places.into_values().map(|paths| (paths.iter().map(|path| path.1).sum::<f64>(), paths));
+        let top = sums
+            .filter(|&(sum, _)| sum > 0.0)
+            .min_by(|one, other| other.0.total_cmp(&one.0).then(one.1[0].0.cmp(&other.1[0].0)));
+        let mut paths = top.unwrap_or_default().1;
+        paths.sort_by(|one, other| other.1.total_cmp(&one.1));
+        paths.into_iter().map(|(row, _)| row).collect()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -113,7 +140,9 @@ pub struct Position {
     /// In the call, or polling with it; else computing after it.
     pub in_call: bool,
     pub for_s: f64,
+    /// `NONE` for a call that is a part of compute.
     pub site: u32,
+    pub path: Option<u32>,
     /// Set where there is exactly one.
     pub peer: Option<u32>,
     /// Whom it waits for, as ranges such as `0-6,8`; empty if unknown.

@@ -1,10 +1,10 @@
-//! A rank file's tables of MPI calls. A reference to a row may also be `NONE` or `OTHER`.
+//! A rank file's tables of calls, of all layers. A reference to a row may also be `NONE` or `OTHER`.
 
 use bitcode::{Decode, Encode};
-use mprof_record::layers;
+use mprof_record::layers::{self, Layer};
 use serde::{Deserialize, Serialize};
 
-use crate::terms::{ChannelKind, Class, Role};
+use crate::terms::{Class, ResourceKind, Role, Volume};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct Function {
@@ -13,12 +13,35 @@ pub struct Function {
     /// The name of its layer. Format 1 knows only MPI, and leaves it empty.
     #[serde(default)]
     pub layer: String,
+    /// Its layer's time is a part of compute, not of MPI time. The file says so, since a reader may not know the layer.
+    #[serde(default)]
+    pub is_compute: bool,
+}
+
+impl Function {
+    pub fn of_mpi(name: &str, class: Class) -> Self {
+        Self { name: name.into(), class, layer: Layer::Mpi.description().name.into(), is_compute: false }
+    }
+
+    pub fn layer_name(&self) -> &str {
+        if self.layer.is_empty() { Layer::Mpi.description().name } else { &self.layer }
+    }
+
+    /// Whether its calls add to a rank's MPI time.
+    pub fn is_mpi_time(&self) -> bool {
+        !self.is_compute && self.class.is_within_wall_time()
+    }
 }
 
 impl From<layers::Function> for Function {
     fn from(function: layers::Function) -> Self {
-        let layer = function.layer.description().name.into();
-        Self { name: function.name.into(), class: function.class.into(), layer }
+        let (layers::Function { name, class, .. }, layer) = (function, function.layer.description());
+        Self {
+            name: name.into(),
+            class: class.into(),
+            layer: layer.name.into(),
+            is_compute: !layer.is_mpi_time,
+        }
     }
 }
 
@@ -75,14 +98,14 @@ pub struct Path {
     pub callers: u32,
 }
 
-/// A communicator, window or file.
+/// What a call works on, such as a communicator, a window or a file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
-pub struct Channel {
+pub struct Resource {
     /// The same on every member.
     pub id: u64,
     /// Tells the two sides of an intercommunicator apart.
     pub group: u64,
-    pub kind: ChannelKind,
+    pub kind: ResourceKind,
     pub name: String,
     /// This process's rank in the local group.
     pub rank: u32,
@@ -99,16 +122,15 @@ pub struct Slot {
     pub site: u32,
     /// Absent in format 1, and where `site` is `OTHER`.
     pub path: Option<u32>,
-    pub channel: u32,
+    #[serde(rename = "channel")]
+    pub resource: u32,
     /// The innermost region.
     pub region: u32,
     /// 0 for no bytes or an unknown size, else `k` for 2^(k-1) to 2^k - 1 bytes.
     pub size_class: u8,
     pub role: Role,
-    /// 0 where the row holds only time, or only bytes; `least_ns` is then 0 too.
-    pub calls: u64,
-    pub bytes_sent: u64,
-    pub bytes_received: u64,
+    /// Without calls where the row holds only time, or only bytes; `least_ns` is then 0 too.
+    pub volume: Volume,
     pub total_ns: u64,
     pub least_ns: u64,
     pub greatest_ns: u64,
@@ -140,9 +162,8 @@ pub struct Peer {
     pub blocked_ns: u64,
     /// The whole time of calls that could wait for this peer among others.
     pub jointly_blocked_ns: u64,
-    pub one_sided_calls: u64,
-    pub one_sided_bytes_sent: u64,
-    pub one_sided_bytes_received: u64,
+    #[serde(rename = "one_sided_")]
+    pub one_sided: Volume,
 }
 
 #[derive(
@@ -167,7 +188,8 @@ pub struct Position {
     pub function: u32,
     pub site: u32,
     pub path: Option<u32>,
-    pub channel: u32,
+    #[serde(rename = "channel")]
+    pub resource: u32,
     pub tag: i32,
     /// It may wait for more peers than `awaited` names.
     pub has_more_peers: bool,

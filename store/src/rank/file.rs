@@ -81,13 +81,19 @@ fn check(file: &RankFile) -> Checked {
     refer! {
         sites.function -> functions, sites.object -> objects,
         callers.object -> objects, paths.site -> sites, paths.callers -> callers,
-        channels.site -> sites,
-        slots.function -> functions, slots.site -> sites, slots.channel -> channels, slots.region -> regions,
+        slots.function -> functions, slots.site -> sites, slots.region -> regions,
         stretches.after -> sites, stretches.before -> sites,
-        positions.function -> functions, positions.site -> sites, positions.channel -> channels,
+        positions.function -> functions, positions.site -> sites,
         frames.object -> objects,
         samples.frame -> frames, missed.frame -> frames,
     }
+    within("channels.site", file.resources.iter().map(|resource| resource.site), file.sites.len())?;
+    within("slots.channel", file.slots.iter().map(|slot| slot.resource), file.resources.len())?;
+    within(
+        "positions.channel",
+        file.positions.iter().map(|position| position.resource),
+        file.resources.len(),
+    )?;
     let script_lines = file.frames.iter().filter_map(|frame| frame.script_line);
     strictly_within("frames.script_line", script_lines, file.script_lines.len())?;
     let paths = file.paths.len();

@@ -29,7 +29,8 @@ pub struct RankFile {
     pub sites: Vec<Site>,
     pub callers: Vec<Caller>,
     pub paths: Vec<Path>,
-    pub channels: Vec<Channel>,
+    #[serde(rename = "channels")]
+    pub resources: Vec<Resource>,
     pub slots: Vec<Slot>,
     pub stretches: Vec<Stretch>,
     pub peers: Vec<Peer>,

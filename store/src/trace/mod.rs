@@ -84,7 +84,7 @@ pub struct Definitions {
     pub sites: Vec<(u32, rank::Site)>,
     pub callers: Vec<(u32, rank::Caller)>,
     pub paths: Vec<(u32, rank::Path)>,
-    pub channels: Vec<(u32, rank::Channel)>,
+    pub channels: Vec<(u32, rank::Resource)>,
     pub regions: Vec<(u32, String)>,
 }
 

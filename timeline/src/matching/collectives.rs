@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use mprof_store::terms::{ChannelKind, Class, Collective};
+use mprof_store::terms::{Class, Collective, ResourceKind};
 use mprof_store::trace::Event;
 use rustc_hash::FxHashMap;
 
@@ -107,7 +107,7 @@ impl Collectives {
             self.unmatched += members.len() as u64;
             return;
         }
-        if traces.clocks.len() > 1 && traces.channels[channel].kind == ChannelKind::Communicator {
+        if traces.clocks.len() > 1 && traces.channels[channel].kind == ResourceKind::Communicator {
             order(&members, Flow::of(traces.class(function), traces.collective(function)), matches);
         }
         let mut starts: Vec<_> = members.iter().map(|member| member.part.timed.start.time).collect();

@@ -3,7 +3,7 @@
 //! Communicators hold only the selected ranks, so that the archive is complete in itself.
 
 use anyhow::Result;
-use mprof_store::terms::{ChannelKind, Class};
+use mprof_store::terms::{Class, ResourceKind};
 use rustc_hash::FxHashMap;
 
 use super::library::Definitions;
@@ -153,8 +153,8 @@ impl Catalog {
                 .collect();
             let mut groups: Vec<_> = members.chunk_by(|one, other| one.group == other.group).collect();
             // With one side of an intercommunicator left out, it carries no message.
-            let sides = if channel.kind == ChannelKind::Intercommunicator { 2 } else { 1 };
-            if groups.len() != sides || matches!(channel.kind, ChannelKind::Window | ChannelKind::File) {
+            let sides = if channel.kind == ResourceKind::Intercommunicator { 2 } else { 1 };
+            if groups.len() != sides || matches!(channel.kind, ResourceKind::Window | ResourceKind::File) {
                 groups.clear();
             }
             let places = groups.iter().enumerate().flat_map(|(side, group)| {
