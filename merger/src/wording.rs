@@ -66,7 +66,7 @@ pub fn site(Site { function, caller, via, .. }: &Site) -> String {
     if via.is_empty() { call } else { format!("{call} via {via}") }
 }
 
-/// A sampled function. Tables show one without a name as its object in brackets.
+/// A sampled function. Tables show one without a name as its object and start in brackets.
 pub fn code(location: &Location) -> String {
     match location.function.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
         Some(_) if location.object.is_empty() => "unnamed code".to_owned(),

@@ -70,6 +70,7 @@ pub(crate) fn job(profile: &Profile) -> serde_json::Value {
         "wait_upper_s": job.wait_upper_s,
         "waits_measured": job.waits_measured,
         "overhead_s": (job.overhead_s > 0.0).then_some(job.overhead_s),
+        "cut_off_stacks_share": profile.activity.sampling.cut_off_share,
         "traffic_block": job.traffic_block.max(1),
         "first_ended": first_ended.map(|rank| json!({"world": rank.world, "rank": rank.rank})),
         "trace": traced.then(|| json!({"events": grid.events, "dropped_events": grid.dropped_events})),

@@ -9,6 +9,7 @@ pub mod folded;
 pub mod html;
 pub mod json;
 mod layout;
+mod hot_code;
 mod names;
 mod output;
 mod rank_states;

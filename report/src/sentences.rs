@@ -57,12 +57,14 @@ pub(crate) fn overhead(profile: &Profile) -> Option<String> {
 
 /// Those that are known, each with its name.
 pub(crate) fn facts(profile: &Profile) -> impl Iterator<Item = (&'static str, String)> {
+    let cut_off = profile.activity.sampling.cut_off_share.filter(|&share| share > 0.0);
     let facts = [
         ("Command", names::command(profile)),
         ("MPI library", names::library(profile)),
         ("Job id", profile.job.job_id.clone()),
         ("Run id", profile.job.run_id.clone()),
         ("Paused", pause(profile).unwrap_or_default()),
+        ("Sampled stacks that are cut off", cut_off.map(percent).unwrap_or_default()),
         ("mprof's own overhead", overhead(profile).unwrap_or_default()),
     ];
     facts.into_iter().filter(|(_, fact)| !fact.is_empty())

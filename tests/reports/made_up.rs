@@ -179,8 +179,24 @@ fn activity(ranks: u32, name: &impl Fn(&str) -> String) -> Activity {
         hotspots: vec![Hotspot {
             location: location(name, "relax", 7),
             self_s: spread(3.0, ranks),
+            caller: location(name, "step", 21),
+            via: name("sweep"),
+            caller_share: Some(0.75),
             ..Hotspot::default()
         }],
+        lines: vec![HotLine {
+            location: location(name, "step", 21),
+            source: name("sweep(grid);"),
+            self_s: spread(3.5, ranks),
+            total_s: spread(4.0, ranks),
+        }],
+        missing_symbols: vec![MissingSymbols {
+            object: name("libsweep.so"),
+            share_without_lines: 0.5,
+            share_without_names: 0.125,
+            advice: name("install the package sweep-dbgsym"),
+        }],
+        sampling: Sampling { cut_off_share: Some(0.02) },
         stacks: vec![
             frame(None, "main", 0.0, 0.0),
             frame(Some(0), "relax", 3.0, 0.0),

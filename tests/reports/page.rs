@@ -110,7 +110,8 @@ fn the_flame_graph_and_the_timeline_zoom() {
     assert_eq!(browser.texts("#overview-chart output"), ["0 s to 10 s"]);
 
     assert_eq!(browser.hover("#series-chart rect", [0.3, 0.5]), "at 3 s\nmean 3 MiB\ngreatest 6 MiB");
-    for table in ["hotspots", "regions", "threads", "communicators", "windows", "files", "stretches"] {
+    let sampled = ["hotspots", "lines", "missing_symbols", "threads"];
+    for table in sampled.iter().chain(&["regions", "communicators", "windows", "files", "stretches"]) {
         assert_eq!(browser.texts(&format!("#{table}-table tbody tr")).len(), 1, "{table}");
     }
     browser.assert_quiet();

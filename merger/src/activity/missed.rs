@@ -39,8 +39,8 @@ pub struct MissedTime {
 impl Missed {
     pub fn add(&mut self, file: &RankFile, names: &[Arc<NamedFrame>], row: u32) {
         for missed in &file.missed {
-            let caller = names.get(missed.frame as usize).and_then(|named| named.function_and_line);
-            let key = caller.map_or(0, |(function, _)| function);
+            let caller = names.get(missed.frame as usize).and_then(|named| named.compiled());
+            let key = caller.map_or(0, |level| level.function);
             self.add_caller(key, missed.total_ns.into(), [missed.function.clone()]);
             let (missed_ns, _) = self.ranks.entry(row).or_insert((0, file.process.wall_ns));
             *missed_ns = missed_ns.saturating_add(missed.total_ns);

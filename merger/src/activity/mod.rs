@@ -1,18 +1,23 @@
-//! Reduces what ranks do outside MPI: counters, the series, hot functions, stacks, threads and missed calls.
+//! Reduces what ranks do outside MPI: counters, the series, hot functions and lines, stacks, threads and missed calls.
 //!
 //! Sums are integers and names are keyed by their hashes, so any order and split of the ranks gives the
 //! same result. A rank costs a bounded amount of memory, whatever it ran.
 
+mod callers;
 mod counters;
+mod coverage;
 mod hotspots;
+mod lines;
 mod missed;
 mod names;
+mod rank_tree;
 mod rows;
 mod series;
 mod stacks;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod work_table;
 
 use mprof_store::profile::{Activity, Rank};
 use mprof_store::rank::RankFile;
@@ -20,9 +25,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::symbols::Symbols;
 use counters::Counters;
+use coverage::Coverage;
 use hotspots::{ExtraTime, Hotspots};
+use lines::Lines;
 use missed::{Missed, MissedCalls};
 use names::Names;
+use rank_tree::RankTree;
 use series::Series;
 use stacks::Stacks;
 use threads::Threads;
@@ -36,6 +44,8 @@ pub struct ActivitySums {
     series: Series,
     names: Names,
     hotspots: Hotspots,
+    lines: Lines,
+    coverage: Coverage,
     stacks: Stacks,
     threads: Threads,
     missed: Missed,
@@ -57,10 +67,13 @@ impl ActivitySums {
         self.series.add(&file.series);
         self.threads.add(file, row);
         let frames = self.names.of_frames(file, symbols);
+        let tree = RankTree::new(file, &frames);
         if !file.process.is_unsampled {
-            self.hotspots.add(file, &frames, row);
+            self.hotspots.add(&tree, row);
+            self.lines.add(&tree, row);
+            self.coverage.add(&tree);
         }
-        self.stacks.add(file, &frames);
+        self.stacks.add(&tree);
         self.missed.add(file, &frames, row);
     }
 
@@ -69,6 +82,8 @@ impl ActivitySums {
         self.series.merge(other.series);
         self.names.merge(other.names);
         self.hotspots.merge(other.hotspots);
+        self.lines.merge(other.lines);
+        self.coverage.merge(other.coverage);
         self.stacks.merge(other.stacks);
         self.threads.merge(other.threads);
         self.missed.merge(other.missed);
@@ -78,12 +93,15 @@ impl ActivitySums {
         let mut warnings = Vec::from_iter(self.missed.warning(&self.names, ranks));
         let (counters, rank_counters) = self.counters.finish(ranks);
         let (hotspots, comparison) = self.hotspots.finish(&self.names, ranks);
+        let lines = self.lines.finish(&self.names, ranks);
+        let sampling = self.coverage.sampling(&mut warnings);
+        let missing_symbols = self.coverage.missing_symbols(&hotspots, &mut warnings);
         let stacks = self.stacks.finish(&self.names);
         let missed = self.missed.finish(&self.names, ranks);
         let diagnoses = self.threads.take_diagnoses(ranks);
         let threads = self.threads.finish(&mut warnings);
         let series = self.series.finish();
-        let activity = Activity { counters, rank_counters, series, hotspots, stacks, threads };
+        let activity = Activity { counters, rank_counters, series, hotspots, lines, missing_symbols, sampling, stacks, threads };
         ActivitySummary { activity, diagnoses, missed, warnings, hotspots: comparison }
     }
 }

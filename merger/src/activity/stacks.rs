@@ -1,29 +1,22 @@
 //! The tree of call stacks by function, summed over ranks.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
 
 use mprof_store::profile::Stack;
-use mprof_store::rank::{Activity, RankFile};
+use mprof_store::rank::Activity;
 use mprof_store::units::seconds;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::names::{NamedFrame, Names};
+use super::names::Names;
+use super::rank_tree::{RankTree, Times, add_times};
 
 /// While ranks are added, weights are unknown, so past this many nodes the deepest go. That leaves the
 /// same nodes in any order. The profile then keeps the heaviest.
 const MOST_NODES: usize = 100_000;
 const MOST_ROWS: usize = 10_000;
 const ROOT: u64 = 0;
-
-/// Nanoseconds, by the number of the activity.
-type Times = [u64; 3];
-
-fn add(sum: &mut Times, times: Times) {
-    sum.iter_mut().zip(times).for_each(|(sum, time)| *sum = sum.saturating_add(time));
-}
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Node {
@@ -40,30 +33,15 @@ struct Node {
 pub struct Stacks(FxHashMap<u64, Node>);
 
 impl Stacks {
-    pub fn add(&mut self, file: &RankFile, names: &[Arc<NamedFrame>]) {
-        let mut own = vec![Times::default(); file.frames.len()];
-        for samples in &file.samples {
-            let mut times = Times::default();
-            times[samples.activity as usize] = samples.total_ns;
-            own.get_mut(samples.frame as usize).into_iter().for_each(|own| add(own, times));
-        }
-        let mut totals = own.clone();
-        for (row, frame) in
-            file.frames.iter().enumerate().rev().filter(|(row, frame)| (frame.parent as usize) < *row)
-        {
-            let total = totals[row];
-            add(&mut totals[frame.parent as usize], total);
-        }
-
-        let mut innermost: Vec<(u64, u32)> = Vec::with_capacity(file.frames.len());
-        for (row, (frame, named)) in file.frames.iter().zip(names).enumerate() {
-            let (mut parent, mut depth) = innermost.get(frame.parent as usize).copied().unwrap_or((ROOT, 0));
-            for (inlined, &function) in
-                named.chain.iter().enumerate().filter(|_| totals[row] != Times::default())
-            {
-                let own = if inlined + 1 == named.chain.len() { own[row] } else { Times::default() };
+    pub fn add(&mut self, tree: &RankTree) {
+        let mut innermost: Vec<(u64, u32)> = Vec::with_capacity(tree.nodes.len());
+        for node in &tree.nodes {
+            let (mut parent, mut depth) = node.parent.map_or((ROOT, 0), |parent| innermost[parent]);
+            let mut functions = node.frame.shown_functions().peekable();
+            while let Some(function) = functions.next().filter(|_| node.total != Times::default()) {
+                let own = if functions.peek().is_none() { node.own } else { Times::default() };
                 let key = xxh3_64_with_seed(&function.to_le_bytes(), parent);
-                self.add_node(key, Node { parent, function, depth, own, total: totals[row] });
+                self.add_node(key, Node { parent, function, depth, own, total: node.total });
                 (parent, depth) = (key, depth + 1);
             }
             innermost.push((parent, depth));
@@ -74,8 +52,8 @@ impl Stacks {
     fn add_node(&mut self, key: u64, node: Node) {
         let sum =
             self.0.entry(key).or_insert(Node { own: Times::default(), total: Times::default(), ..node });
-        add(&mut sum.own, node.own);
-        add(&mut sum.total, node.total);
+        add_times(&mut sum.own, node.own);
+        add_times(&mut sum.total, node.total);
     }
 
     fn trim(&mut self, above: usize) {
@@ -105,11 +83,11 @@ impl Stacks {
         let mut other_roots = Times::default();
         for (key, node) in &nodes {
             if stacks.len() == MOST_ROWS {
-                add(&mut other_roots, if node.parent == ROOT { node.total } else { Times::default() });
+                add_times(&mut other_roots, if node.parent == ROOT { node.total } else { Times::default() });
                 continue;
             }
             let parent = rows.get(&node.parent).copied();
-            parent.inspect(|&parent| add(&mut explained[parent as usize], node.total));
+            parent.inspect(|&parent| add_times(&mut explained[parent as usize], node.total));
             rows.insert(*key, stacks.len() as u32);
             explained.push(node.own);
             stacks.push(stack(parent, names.location(node.function).function, node.own));

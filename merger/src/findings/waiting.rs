@@ -172,9 +172,10 @@ fn hot_functions(job: &Job, slow: &[&RankSummary]) -> String {
     if extras.is_empty() || sampled_s < (job.losses.uneven_s + job.losses.turns_s) * on_cpu_share / 4.0 {
         return String::new();
     }
-    let functions = extras
-        .iter()
-        .map(|extra| format!("{} ({})", wording::code(&extra.location), duration(extra.extra_s)));
+    let functions = extras.iter().map(|extra| {
+        let caller = extra.caller.as_ref().map(|caller| format!(" from {}", wording::code(caller)));
+        format!("{}{} ({})", wording::code(&extra.location), caller.unwrap_or_default(), duration(extra.extra_s))
+    });
     format!(" The extra CPU time goes to {}.", wording::list(functions))
 }
 

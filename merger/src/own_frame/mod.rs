@@ -9,7 +9,7 @@ mod wrappers;
 
 use mprof_store::profile::Location;
 
-pub use origin::{Origin, file_name, is_installed, is_interpreter, is_named, is_runtime, is_system_source};
+pub use origin::{Origin, file_name, is_installed, is_interpreter, is_library, is_named, is_runtime, is_runtime_object};
 pub use wrappers::Wrappers;
 
 const MOST_STEPS: usize = 3;
@@ -36,16 +36,26 @@ impl Wrappers {
     }
 
     /// The function that the own frame calls, and the innermost ones that are more than wrappers.
-    fn way_down(&self, frames: &[Location]) -> String {
-        let mut named: Vec<_> =
-            frames.iter().rev().filter(|frame| is_named(frame) && !is_runtime(frame)).collect();
-        named.dedup_by_key(|frame| short_name(frame));
+    pub fn way_down(&self, frames: &[Location]) -> String {
+        let mut named: Vec<_> = frames.iter().rev().filter(|frame| is_worth_naming(frame)).collect();
+        named.dedup_by(|callee, caller| is_part_of(&short_name(callee), &short_name(caller)));
         let Some((&entry, below)) = named.split_first() else { return String::new() };
         let is_telling = |frame: &&&Location| Origin::of(frame) > Origin::System && !self.holds(frame);
         let telling: Vec<_> = below.iter().filter(is_telling).copied().collect();
         let innermost = &telling[telling.len().saturating_sub(MOST_STEPS - 1)..];
         [entry].iter().chain(innermost).map(|frame| short_name(frame)).collect::<Vec<_>>().join(" > ")
     }
+}
+
+/// Compiled functions whose names begin with two underscores are glue that a tool has made.
+fn is_worth_naming(frame: &Location) -> bool {
+    let is_glue = !frame.object.is_empty() && frame.function.starts_with("__");
+    is_named(frame) && !is_glue && !is_runtime(frame)
+}
+
+/// `VecDot_MPI` adds nothing to its caller `VecDot`.
+fn is_part_of(callee: &str, caller: &str) -> bool {
+    callee.strip_prefix(caller).is_some_and(|rest| rest.is_empty() || rest.starts_with('_'))
 }
 
 fn short_name(frame: &Location) -> String {

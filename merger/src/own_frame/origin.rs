@@ -7,6 +7,8 @@ const SYSTEM_SOURCES: [&str; 5] =
     ["/usr/include/", "/usr/local/include/", "/usr/lib/gcc/", "/rustc/", "/include/c++/"];
 /// Not all of `/usr`: some sites keep home directories there, and containers keep programs in `/usr/src`.
 const SYSTEM_DIRECTORIES: [&str; 8] = ["bin", "sbin", "lib", "lib32", "lib64", "libexec", "share", "include"];
+/// Where vendors, Spack, EasyBuild, Conda and Nix install, each package with its own `bin`, `lib` and `include`.
+const SOFTWARE_TREES: [&str; 6] = ["/opt/", "/software/", "/envs/", "/conda/", "/nix/store/", "/cvmfs/"];
 const PYTHON_PACKAGES: [&str; 4] = ["/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3"];
 /// What compilers link into every program of their language, by the file's name up to its first dot or dash.
 const RUNTIMES: [&str; 21] = [
@@ -48,7 +50,7 @@ pub enum Origin {
 impl Origin {
     pub fn of(frame: &Location) -> Self {
         let is_script = frame.object.is_empty();
-        let is_hidden = !is_named(frame) && (is_script || file_name(&frame.object).contains(".so"));
+        let is_hidden = !is_named(frame) && (is_script || is_library(&frame.object));
         if is_hidden || is_runtime(frame) || is_system_source(&frame.file) {
             Self::System
         } else if is_installed(&frame.object) || is_script && is_installed_script(&frame.file) {
@@ -65,28 +67,45 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or_default()
 }
 
+pub fn is_library(object: &str) -> bool {
+    file_name(object).contains(".so")
+}
+
 /// Brackets stand for a function whose name is lost.
 pub fn is_named(frame: &Location) -> bool {
     !frame.function.is_empty() && !frame.function.starts_with('[')
 }
 
 pub fn is_system_source(file: &str) -> bool {
-    SYSTEM_SOURCES.iter().any(|source| file.contains(source)) || file.starts_with("<frozen ")
+    SYSTEM_SOURCES.iter().any(|source| file.contains(source))
+        || file.starts_with("<frozen ")
+        || is_in_software_tree(file, &["/include/"])
+}
+
+/// Users build in such trees too, so only the directories that an installation makes count.
+fn is_in_software_tree(path: &str, directories: &[&str]) -> bool {
+    let mut below_trees = SOFTWARE_TREES.iter().filter_map(|tree| Some(&path[path.find(tree)? + 1..]));
+    below_trees.any(|below| directories.iter().any(|directory| below.contains(directory)))
 }
 
 /// CPython's own compiled code.
-pub fn is_interpreter(frame: &Location) -> bool {
-    let name = file_name(&frame.object);
+pub fn is_interpreter(object: &str) -> bool {
+    let name = file_name(object);
     let version = name.strip_prefix("lib").unwrap_or(name).strip_prefix("python");
     version.is_some_and(|version| version.is_empty() || version.starts_with('3'))
 }
 
 pub fn is_runtime(frame: &Location) -> bool {
-    let name = file_name(&frame.object);
+    is_runtime_object(&frame.object)
+}
+
+/// The library or interpreter of a language.
+pub fn is_runtime_object(object: &str) -> bool {
+    let name = file_name(object);
     let stem = name.split(['.', '-']).next().unwrap_or_default();
     // The kernel's vDSO has no path.
-    let is_virtual = !name.is_empty() && name == frame.object && name.contains("vdso");
-    is_virtual || name.contains(".so") && RUNTIMES.contains(&stem) || is_interpreter(frame)
+    let is_virtual = !name.is_empty() && name == object && name.contains("vdso");
+    is_virtual || is_library(name) && RUNTIMES.contains(&stem) || is_interpreter(object)
 }
 
 pub fn is_installed(path: &str) -> bool {
@@ -94,6 +113,7 @@ pub fn is_installed(path: &str) -> bool {
     let directory = below.and_then(|below| below.split_once('/')).map(|(directory, _)| directory);
     directory.is_some_and(|directory| SYSTEM_DIRECTORIES.contains(&directory))
         || PYTHON_PACKAGES.iter().any(|packages| path.contains(packages))
+        || is_in_software_tree(path, &["/bin/", "/lib/", "/lib64/"])
 }
 
 /// An installer puts a package's command into `bin`, as a script without an ending.

@@ -7,6 +7,19 @@ use cpp_demangle::DemangleOptions;
 const CLONE_SUFFIXES: [&str; 8] =
     [".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.", ".localalias", ".__uniq."];
 
+/// What the C library appends to the variants of a function for different processors.
+const VARIANTS: [&str; 12] =
+    ["_sse", "_ssse", "_avx", "_evex", "_erms", "_fma", "_generic", "_simd", "_asimd", "_sve", "_mops", "_a64fx"];
+
+/// `memcpy` for `__memcpy_avx512_unaligned_erms`.
+pub fn without_variant(symbol: &str) -> &str {
+    let plain = symbol.strip_prefix("__").and_then(|name| {
+        let end = VARIANTS.iter().filter_map(|variant| name.find(variant)).min()?;
+        Some(name[..end].trim_start_matches("ieee754_"))
+    });
+    plain.unwrap_or(symbol)
+}
+
 pub fn is_fortran(language: DwLang) -> bool {
     language.static_string().is_some_and(|name| name.contains("Fortran"))
 }
@@ -54,7 +67,13 @@ fn fortran(symbol: &str, known_fortran: bool) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::demangle;
+    use super::{demangle, without_variant};
+
+    #[test]
+    fn variants_for_processors_share_one_name() {
+        let symbols = ["__memcpy_avx512_unaligned_erms", "__memset_a64fx", "__ieee754_exp_fma", "sum_avx", "__poll"];
+        assert_eq!(symbols.map(without_variant), ["memcpy", "memset", "exp", "sum_avx", "__poll"]);
+    }
 
     #[test]
     fn each_language_gets_its_source_names_back() {

@@ -5,7 +5,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use object::read::elf::ElfFile64;
-use object::{Endianness, Object, ObjectSection, ObjectSymbol, ReadCache, SymbolKind};
+use object::{Architecture, Endianness, Object, ObjectSection, ObjectSymbol, ReadCache, ReadRef, SymbolKind};
+
+use super::stripped::UnwindEntries;
+
+/// The code that chooses among a function's variants is shorter than this.
+const MOST_CHOOSER_BYTES: u64 = 4096;
 
 pub struct Elf {
     pub path: PathBuf,
@@ -18,6 +23,8 @@ pub struct Elf {
     pub debug_link: Option<(String, u32)>,
     /// The path and the build id of debug information that it shares with other files.
     pub shared_link: Option<(String, String)>,
+    /// Only of a file without lines.
+    pub unwind_entries: UnwindEntries,
     /// By address.
     functions: Vec<Function>,
     names: Vec<u8>,
@@ -27,6 +34,8 @@ struct Function {
     address: u64,
     size: u64,
     name_at: usize,
+    /// Such as `index`, beside `strchr`.
+    is_second_name: bool,
 }
 
 /// Changes with a file's content. It leaves out fractions of a second, which Lustre forgets after a while.
@@ -68,20 +77,30 @@ impl Elf {
                 address: symbol.address(),
                 size: symbol.size(),
                 name_at: symbol.elf_symbol().st_name.get(file.endian()) as usize,
+                is_second_name: false,
             })
             .collect();
+        let has_lines = file.section_by_name(".debug_line").is_some_and(|lines| lines.file_range().is_some());
+        let unwinding = file.section_by_name(".eh_frame").filter(|_| !has_lines);
+        let unwind_entries = unwinding
+            .and_then(|section| Some(UnwindEntries::read(section.data().ok()?, section.address())))
+            .unwrap_or_default();
+        if file.architecture() == Architecture::X86_64 {
+            functions.extend(variants(&file, &unwind_entries));
+        }
         functions.sort_unstable_by_key(|function| function.address);
         Some(Self {
             path: path.to_owned(),
             stamp,
             build_id: file.build_id().ok().flatten().map(hexadecimal).unwrap_or_default(),
-            has_lines: file.section_by_name(".debug_line").is_some_and(|lines| lines.file_range().is_some()),
+            has_lines,
             debug_link: file.gnu_debuglink().ok().flatten().map(|(name, checksum)| (text(name), checksum)),
             shared_link: file
                 .gnu_debugaltlink()
                 .ok()
                 .flatten()
                 .map(|(name, id)| (text(name), hexadecimal(id))),
+            unwind_entries,
             functions,
             names: names.unwrap_or_default().to_vec(),
         })
@@ -93,12 +112,38 @@ impl Elf {
             &self.functions[..self.functions.partition_point(|function| function.address <= address)];
         let start = earlier.last()?.address;
         let aliases = earlier.iter().rev().take_while(|function| function.address == start);
-        aliases
-            .filter(|function| address - start < function.size)
-            .filter_map(|function| self.names.get(function.name_at..)?.split(|&byte| byte == 0).next())
-            .filter_map(|name| str::from_utf8(name).ok())
-            .min_by_key(|name| (name.starts_with("__"), name.len(), *name))
+        let name = |function: &Function| {
+            let name = self.names.get(function.name_at..)?.split(|&byte| byte == 0).next()?;
+            Some((function.is_second_name, str::from_utf8(name).ok()?))
+        };
+        let names = aliases.filter(|function| address - start < function.size).filter_map(name);
+        let best =
+            names.min_by_key(|&(is_second, name)| (name.starts_with("__"), is_second, name.len(), name));
+        best.map(|(_, name)| name)
     }
+}
+
+/// Those of the functions that have one for each kind of processor.
+fn variants<'a>(
+    file: &ElfFile64<'a, Endianness, &'a ReadCache<File>>,
+    entries: &UnwindEntries,
+) -> Vec<Function> {
+    let choosers =
+        file.dynamic_symbols().filter(|symbol| symbol.elf_symbol().st_type() == object::elf::STT_GNU_IFUNC);
+    let with_code = choosers.filter_map(|chooser| {
+        let section = file.section_by_index(chooser.section_index()?).ok()?;
+        let at = section.file_range()?.0.checked_add(chooser.address().checked_sub(section.address())?)?;
+        Some((chooser, file.data().read_bytes_at(at, chooser.size().min(MOST_CHOOSER_BYTES)).ok()?))
+    });
+    let variants = with_code.flat_map(|(chooser, code)| {
+        entries.chosen_by(code, chooser.address()).into_iter().map(move |extent| Function {
+            address: extent.start,
+            size: extent.end - extent.start,
+            name_at: chooser.elf_symbol().st_name.get(file.endian()) as usize,
+            is_second_name: chooser.is_weak(),
+        })
+    });
+    variants.collect()
 }
 
 fn hexadecimal(bytes: &[u8]) -> String {

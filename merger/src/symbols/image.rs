@@ -1,24 +1,23 @@
 //! Finds the files that describe one build of a program or library, and looks up addresses in them.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use mprof_store::rank::Object;
 
-use super::demangle::demangle;
+use super::debug_files::{by_build_id, by_debug_link, shared_debug_file};
+use super::demangle::{demangle, without_variant};
 use super::elf::Elf;
+use super::file_times::{SECOND_NS, compare_file_times};
+use super::frame::Frame;
 use super::lines::Lines;
-use super::{Frame, SECOND_NS, compare_file_times};
-
-/// More directories to search like `/usr/lib/debug`, separated by colons.
-const DEBUG_PATH_VARIABLE: &str = "MPROF_DEBUG_PATH";
+use crate::own_frame::is_runtime_object;
 
 pub struct Image {
-    /// The separate debug file, if any, comes first: it has the fuller symbol table.
+    /// The object's own file and its separate debug file. The one whose names are better comes first.
     files: Vec<Elf>,
     lines: Lines,
+    is_runtime: bool,
 }
 
 /// Why an object cannot be looked into.
@@ -49,14 +48,19 @@ impl Image {
             Ok(own) if own.has_lines => None,
             _ => by_build_id(&object.build_id).or_else(|| by_debug_link(own.as_ref().ok()?)),
         };
-        let files: Vec<Elf> = match (debug, own) {
+        let mut files: Vec<Elf> = match (debug, own) {
             (None, Err(absence)) => return Err(absence),
             (debug, own) => debug.into_iter().chain(own.ok()).collect(),
         };
+        // Users know a language's library by the names that it exports, and have no use for its lines.
+        let is_runtime = is_runtime_object(&object.path);
+        if is_runtime {
+            files.reverse();
+        }
         tracing::debug!(object = object.path, from = ?files[0].path, "reading symbols");
-        let described = files.iter().find(|file| file.has_lines);
+        let described = files.iter().find(|file| file.has_lines && !is_runtime);
         let lines = described.map_or(Lines::None, |file| Lines::open(file, shared_debug_file(file).as_ref()));
-        Ok(Self { files, lines })
+        Ok(Self { files, lines, is_runtime })
     }
 
     pub fn warning(&self, path: &str) -> Option<String> {
@@ -69,13 +73,18 @@ impl Image {
     }
 
     /// Innermost first; none if nothing is known.
-    pub fn frames(&mut self, address: u64) -> Vec<Frame> {
+    pub fn frames(&mut self, path: &str, address: u64) -> Vec<Frame> {
         let mut frames = self.lines.frames(address);
         if let Some(symbol) = self.files.iter().find_map(|file| file.symbol_at(address)) {
             frames.resize(frames.len().max(1), Frame::default());
             if let Some(outermost) = frames.last_mut().filter(|frame| frame.function.is_empty()) {
+                let symbol = if self.is_runtime { without_variant(symbol) } else { symbol };
                 outermost.function = demangle(symbol, false);
             }
+        }
+        if frames.is_empty() {
+            let start = self.files.iter().find_map(|file| file.unwind_entries.around(address));
+            frames.extend(start.map(|extent| Frame::unnamed(path, extent.start)));
         }
         frames
     }
@@ -114,54 +123,4 @@ fn same_build(path: &Path, object: &Object) -> Result<Elf, Absence> {
         file.build_id == object.build_id
     };
     if is_same { Ok(file) } else { Err(Absence::Rebuilt) }
-}
-
-fn debug_roots() -> Vec<PathBuf> {
-    let added = std::env::var_os(DEBUG_PATH_VARIABLE).unwrap_or_default();
-    let added = std::env::split_paths(&added).filter(|root| !root.as_os_str().is_empty());
-    added.chain(["/usr/lib/debug".into()]).collect()
-}
-
-fn by_build_id(build_id: &str) -> Option<Elf> {
-    let (head, tail) = build_id.split_at_checked(2)?;
-    let paths = debug_roots().into_iter().map(|root| root.join(format!(".build-id/{head}/{tail}.debug")));
-    paths.filter_map(|path| Elf::read(&path)).find(|file| file.build_id == build_id)
-}
-
-/// Looks where GDB does.
-fn by_debug_link(own: &Elf) -> Option<Elf> {
-    let (name, expected) = own.debug_link.as_ref()?;
-    let real_path = own.path.canonicalize().ok()?;
-    let beside = real_path.parent()?;
-    let relative = beside.strip_prefix("/").ok()?;
-    let mirrored = debug_roots().into_iter().map(|root| root.join(relative));
-    let directories = [beside.to_owned(), beside.join(".debug")].into_iter().chain(mirrored);
-    directories.map(|directory| directory.join(name)).filter_map(|path| Elf::read(&path)).find(|file| {
-        let is_same_build = match own.build_id.as_str() {
-            "" => checksum(&file.path) == Some(*expected),
-            build_id => file.build_id == build_id,
-        };
-        is_same_build && file.path != real_path
-    })
-}
-
-/// Distributions move what their debug files have in common into one more file.
-fn shared_debug_file(debug: &Elf) -> Option<Elf> {
-    let (path, build_id) = debug.shared_link.as_ref()?;
-    let linked = Elf::read(&debug.path.canonicalize().ok()?.parent()?.join(path));
-    linked.filter(|file| file.build_id == *build_id).or_else(|| by_build_id(build_id))
-}
-
-fn checksum(path: &Path) -> Option<u32> {
-    let mut reader = BufReader::new(File::open(path).ok()?);
-    let mut hasher = crc32fast::Hasher::new();
-    loop {
-        let bytes = reader.fill_buf().ok()?;
-        if bytes.is_empty() {
-            return Some(hasher.finalize());
-        }
-        hasher.update(bytes);
-        let length = bytes.len();
-        reader.consume(length);
-    }
 }

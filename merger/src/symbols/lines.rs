@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use addr2line::Loader;
 use mprof_mapping::guarded;
 
-use super::Frame;
 use super::demangle::{demangle, is_fortran};
 use super::elf::{Elf, Stamp};
+use super::frame::Frame;
 
 pub enum Lines {
     None,

@@ -1,12 +1,16 @@
 //! Names for addresses: function, file and line, and only ever those of the build that ran.
 
+mod advice;
+mod debug_files;
 mod demangle;
 mod elf;
+mod file_times;
+mod frame;
 mod image;
 mod lines;
 mod source;
+mod stripped;
 
-use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -14,18 +18,12 @@ use mprof_store::profile::{Location, Symbol};
 use mprof_store::rank::Object;
 pub use mprof_store::rank::build_name;
 
+use crate::own_frame::is_named;
+pub use advice::how_to_name;
+use file_times::SECOND_NS;
+use frame::Frame;
 use image::{Absence, Image};
 pub use source::Sources;
-
-/// A function and a line in it. What is unknown is empty, or 0.
-#[derive(Clone, Debug, Default, PartialEq)]
-struct Frame {
-    function: String,
-    file: String,
-    line: u32,
-}
-
-const SECOND_NS: u64 = 1_000_000_000;
 
 /// Opens each object once, and looks up each address once. Threads share it, under one lock.
 #[derive(Default)]
@@ -36,12 +34,12 @@ pub struct Symbols {
 #[derive(Default)]
 struct Build {
     /// By path, since copies of one build may lie in several places.
-    places: BTreeMap<String, Place>,
+    copies: BTreeMap<String, InstalledCopy>,
     /// From an earlier profile of the run.
     remembered: BTreeMap<u64, Vec<Frame>>,
 }
 
-struct Place {
+struct InstalledCopy {
     image: Result<Image, Absence>,
     named: BTreeMap<u64, Arc<[Location]>>,
 }
@@ -53,14 +51,6 @@ pub fn shared_build_name(object: &Object) -> String {
     } else {
         object.build_id.clone()
     }
-}
-
-/// Compares the times of files, by whole seconds if either has no more. Lustre keeps none, and may show them
-/// for a while on the node that wrote the file.
-fn compare_file_times(one_ns: u64, other_ns: u64) -> Ordering {
-    let unit =
-        if one_ns.is_multiple_of(SECOND_NS) || other_ns.is_multiple_of(SECOND_NS) { SECOND_NS } else { 1 };
-    (one_ns / unit).cmp(&(other_ns / unit))
 }
 
 impl Symbols {
@@ -75,41 +65,45 @@ impl Symbols {
     }
 
     /// Every frame at an address within an instruction, innermost first: several in inlined code, never none.
+    /// A function whose name was stripped is called after its start, as in `[solver+0x1a20]`.
     pub fn frames(&self, object: &Object, offset: u64) -> Arc<[Location]> {
         let mut builds = self.builds();
-        let Build { places, remembered } = builds.entry(build_name(object)).or_default();
-        let Place { image, named } = places
+        let Build { copies, remembered } = builds.entry(build_name(object)).or_default();
+        let InstalledCopy { image, named } = copies
             .entry(object.path.clone())
-            .or_insert_with(|| Place { image: Image::open(object), named: BTreeMap::new() });
+            .or_insert_with(|| InstalledCopy { image: Image::open(object), named: BTreeMap::new() });
         let look_up = || {
-            let found = image.as_mut().map(|image| image.frames(offset)).unwrap_or_default();
-            let has_line = found.first().is_some_and(|frame| frame.line != 0);
-            let mut frames = remembered.get(&offset).filter(|_| !has_line).cloned().unwrap_or(found);
+            let found = image.as_mut().map(|image| image.frames(&object.path, offset)).unwrap_or_default();
+            let detail = |frames: &[Frame]| frames.first().map(Frame::detail);
+            let says_more = |earlier: &&Vec<Frame>| detail(earlier) > detail(&found);
+            let mut frames = remembered.get(&offset).filter(says_more).cloned().unwrap_or(found);
             frames.resize(frames.len().max(1), Frame::default());
-            let place = |Frame { function, file, line }| {
+            let locate = |Frame { function, file, line }| {
                 let object = object.path.clone();
                 Location { function, file, line, object, offset }
             };
-            frames.into_iter().map(place).collect()
+            frames.into_iter().map(locate).collect()
         };
         named.entry(offset).or_insert_with(look_up).clone()
     }
 
     /// The innermost frame of the call that returns to an address. The address itself may be the next line's.
+    /// It has a function only if that has a name.
     pub fn locate_call(&self, object: &Object, return_address: u64) -> Location {
-        Location {
-            offset: return_address,
-            ..self.frames(object, return_address.saturating_sub(1))[0].clone()
+        let mut call = self.frames(object, return_address.saturating_sub(1))[0].clone();
+        if !is_named(&call) {
+            call.function.clear();
         }
+        Location { offset: return_address, ..call }
     }
 
     /// One for each object in which addresses stay without names or lines because it has changed or gone.
     pub fn warnings(&self) -> BTreeSet<String> {
         let mut warnings = BTreeSet::new();
         for build in self.builds().values() {
-            for (path, place) in &build.places {
-                if place.named.keys().any(|address| !build.remembered.contains_key(address)) {
-                    warnings.extend(match &place.image {
+            for (path, copy) in &build.copies {
+                if copy.named.keys().any(|address| !build.remembered.contains_key(address)) {
+                    warnings.extend(match &copy.image {
                         Ok(image) => image.warning(path),
                         Err(absence) => absence.warning(path),
                     });
@@ -125,9 +119,9 @@ impl Symbols {
         let mut table = Vec::new();
         for (name, build) in self.builds().iter() {
             let mut named = BTreeMap::new();
-            for place in build.places.values() {
-                let is_known = |address| place.image.is_ok() || build.remembered.contains_key(address);
-                named.extend(place.named.iter().filter(|&(address, _)| is_known(address)));
+            for copy in build.copies.values() {
+                let is_known = |address| copy.image.is_ok() || build.remembered.contains_key(address);
+                named.extend(copy.named.iter().filter(|&(address, _)| is_known(address)));
             }
             table.extend(named.into_values().flat_map(|frames| frames.iter()).map(|frame| Symbol {
                 build: name.clone(),

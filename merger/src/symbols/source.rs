@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 
 use mprof_store::profile::{Location, Site};
 
-use super::compare_file_times;
+use super::file_times::compare_file_times;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_LINE_CHARACTERS: usize = 200;

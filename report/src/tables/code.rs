@@ -2,7 +2,6 @@
 
 use mprof_store::profile::Finding;
 
-use super::location::located;
 use crate::names;
 use crate::table::{Table, Value};
 use crate::units::Unit;
@@ -53,29 +52,6 @@ pub(super) fn stretches<'a>(view: &'a View<'a>) -> Table<'a> {
         .figure("greatest_s", Unit::Seconds, |stretch| stretch.greatest_s)
         .name("after_path", |stretch| stretch.after_path)
         .name("before_path", |stretch| stretch.before_path)
-        .build()
-}
-
-pub(super) fn hotspots<'a>(view: &'a View<'a>) -> Table<'a> {
-    located(Table::of(&view.profile.activity.hotspots), "function", |hotspot| &hotspot.location)
-        .times("self_s", |hotspot| &hotspot.self_s)
-        .times("total_s", |hotspot| &hotspot.total_s)
-        .name("at", |hotspot| {
-            let location = &hotspot.location;
-            names::file_and_line(location).unwrap_or_else(|| names::file_name(&location.object).to_owned())
-        })
-        .for_people()
-        .build()
-}
-
-pub(super) fn stacks<'a>(view: &'a View<'a>) -> Table<'a> {
-    Table::of(&view.profile.activity.stacks)
-        .indexed("id", Unit::None, |row, _| row)
-        .name("parent", |stack| stack.parent)
-        .name("function", |stack| &stack.function)
-        .figure("self_s", Unit::Seconds, |stack| stack.self_s)
-        .figure("mpi_s", Unit::Seconds, |stack| stack.mpi_s)
-        .figure("idle_s", Unit::Seconds, |stack| stack.idle_s)
         .build()
 }
 

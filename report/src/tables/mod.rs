@@ -4,6 +4,7 @@ mod calls;
 mod code;
 mod location;
 mod ranks;
+mod samples;
 
 use crate::table::Table;
 use crate::view::View;
@@ -49,9 +50,14 @@ kinds! {
     ranks::nodes, "Nodes", by_rank: false,
         "host=host,ranks=ranks,compute=compute_s.mean,max=compute_s.max,on rank=compute_s.max_rank,\
          in MPI=mpi_s.mean,waiting=wait_s.mean";
-    code::hotspots, "Hot functions outside MPI", by_rank: false,
+    samples::hotspots, "Hot functions outside MPI", by_rank: false,
         "function=code,at=at,self=self_s.mean,min=self_s.min,max=self_s.max,on rank=self_s.max_rank,\
+         with callees=total_s.mean,called from=called_from";
+    samples::lines, "Hot lines outside MPI", by_rank: false,
+        "at=at,function=code,self=self_s.mean,min=self_s.min,max=self_s.max,on rank=self_s.max_rank,\
          with callees=total_s.mean";
+    samples::missing_symbols, "Code without debug information", by_rank: false,
+        "object=name,work without lines=share_without_lines,without names=share_without_names,to get them=advice";
     code::stretches, "Compute between calls", by_rank: false,
         "after=after_call,before=before_call,count=count,time=time_s.mean,min=time_s.min,max=time_s.max,\
          on rank=time_s.max_rank";
@@ -80,7 +86,7 @@ kinds! {
         "counter=name,total=total,min=min,mean=mean,max=max,on rank=over_ranks.max_rank,note=note";
     ranks::series, "Memory and CPU over time", by_rank: false,
         "at=at_s,mean memory=mean_rss_bytes,max memory=max_rss_bytes,mean CPUs=mean_cpus,max CPUs=max_cpus";
-    code::stacks, "Call stacks", by_rank: false,
+    samples::stacks, "Call stacks", by_rank: false,
         "frame=id,parent=parent,function=function,self=self_s,in MPI=mpi_s,idle=idle_s";
     code::warnings, "Warnings", by_rank: true, "warning=text";
 }

@@ -12,7 +12,7 @@ use crate::layout::{Cell, Sheet};
 use crate::sentences::{healthy_verdict, overhead, pause};
 use crate::style::{Emphasis, Style};
 use crate::units::{Unit, ratio};
-use crate::{names, rank_states};
+use crate::{hot_code, names, rank_states};
 
 const MOST_LINES: usize = 27;
 const LISTED_RANKS: usize = 4;
@@ -126,11 +126,7 @@ fn functions(profile: &Profile, listed: usize, style: &Style) -> Vec<String> {
 fn pointers(profile: &Profile, style: &Style) -> Vec<String> {
     let matters = |time_s: f64| time_s > 0.0 && time_s >= 0.02 * profile.job.wall_s.max;
     let calls = costly_calls::pointers(profile, matters);
-    let hotspot = profile.activity.hotspots.first().filter(|hotspot| matters(hotspot.self_s.max));
-    let computing = hotspot.map(|hotspot| {
-        let (time, rank) = (duration(hotspot.self_s.max), hotspot.self_s.max_rank);
-        format!("Most compute: {time} of CPU time on rank {rank} in {}", names::place(&hotspot.location))
-    });
+    let computing = hot_code::pointers(&profile.activity, matters);
     calls.into_iter().chain(computing).map(|text| style.fit(&text, 200)).collect()
 }
 

@@ -1,4 +1,4 @@
-//! A profile's tables of what happens outside MPI: counters, hot functions, stacks and threads.
+//! A profile's tables of what happens outside MPI: counters, hot functions and lines, stacks and threads.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,9 @@ pub struct Activity {
     pub rank_counters: Vec<CounterValue>,
     pub series: Vec<Usage>,
     pub hotspots: Vec<Hotspot>,
+    pub lines: Vec<HotLine>,
+    pub missing_symbols: Vec<MissingSymbols>,
+    pub sampling: Sampling,
     pub stacks: Vec<Stack>,
     pub threads: Vec<Thread>,
 }
@@ -54,6 +57,41 @@ pub struct Hotspot {
     pub self_s: Spread,
     /// With all that it calls, counted once under recursion.
     pub total_s: Spread,
+    /// For a function that is not the user's own: the user's code for which it works most, at its hottest line.
+    pub caller: Location,
+    /// The way down from `caller` in a few words, such as `KSPSolve > MatMult`.
+    pub via: String,
+    /// The share of `self_s` that is known to come that way. `None` if there is no `caller`.
+    pub caller_share: Option<f64>,
+}
+
+/// Sampled time in one source line, outside MPI, however often the compiler has copied it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct HotLine {
+    pub location: Location,
+    /// The text of the line, for the hottest of those that the merge could read.
+    pub source: String,
+    /// With what it calls that has no lines of its own, such as `memcpy`.
+    pub self_s: Spread,
+    /// With all that it calls, counted once under recursion.
+    pub total_s: Spread,
+}
+
+/// A program or library that does much of the work, and lacks debug information.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct MissingSymbols {
+    pub object: String,
+    /// Of all ranks' sampled work. The second is a part of the first.
+    pub share_without_lines: f64,
+    pub share_without_names: f64,
+    /// The package or the compiler's flag that would help.
+    pub advice: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sampling {
+    /// The share of all ranks' sampled work whose stack lacks its outer frames. `None` without samples.
+    pub cut_off_share: Option<f64>,
 }
 
 /// A node of the tree of call stacks by function, summed over ranks. A parent precedes its children.
