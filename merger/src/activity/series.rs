@@ -53,25 +53,26 @@ impl Series {
         let fits = |grid: &u8| last.at_ns <= (FINEST_STEP_NS << grid) * MOST_POINTS;
         let Some(finest) = (0..GRIDS).find(fits) else { return };
         self.finest = self.finest.max(finest);
-        let mut steps = Vec::new();
+        let mut spans = resample(points, FINEST_STEP_NS << self.finest);
         for grid in self.finest..GRIDS {
-            // Once one step holds the whole run, coarser grids are all alike.
-            if steps.len() != 1 {
-                steps = resample(points, FINEST_STEP_NS << grid);
+            let is_alone = spans.len() == 1;
+            self.merge_grid(grid, spans.iter().map(|span| span.step(is_alone)));
+            for at in 0..spans.len().div_ceil(2) {
+                spans[at] = spans[2 * at].joined(spans.get(2 * at + 1).copied().unwrap_or_default());
             }
-            self.merge_grid(grid, &steps);
+            spans.truncate(spans.len().div_ceil(2));
         }
     }
 
-    fn merge_grid(&mut self, grid: u8, steps: &[Step]) {
+    fn merge_grid(&mut self, grid: u8, steps: impl ExactSizeIterator<Item = Step>) {
         let sums = self.grids.entry(grid).or_default();
         sums.resize(sums.len().max(steps.len()), Step::default());
-        sums.iter_mut().zip(steps).for_each(|(sum, &step)| sum.merge(step));
+        sums.iter_mut().zip(steps).for_each(|(sum, step)| sum.merge(step));
     }
 
     pub fn merge(&mut self, other: Self) {
         self.finest = self.finest.max(other.finest);
-        other.grids.into_iter().for_each(|(grid, steps)| self.merge_grid(grid, &steps));
+        other.grids.into_iter().for_each(|(grid, steps)| self.merge_grid(grid, steps.into_iter()));
     }
 
     pub fn finish(&self) -> Vec<profile::Usage> {
@@ -86,28 +87,53 @@ impl Series {
     }
 }
 
+/// One rank's part of a step.
+#[derive(Clone, Copy, Default)]
+struct Span {
+    length_ns: u64,
+    end_ns: u64,
+    cpu_ns: f64,
+    rss_max: u64,
+}
+
+impl Span {
+    fn joined(self, other: Self) -> Self {
+        Self {
+            length_ns: self.length_ns + other.length_ns,
+            end_ns: self.end_ns.max(other.end_ns),
+            cpu_ns: self.cpu_ns + other.cpu_ns,
+            rss_max: self.rss_max.max(other.rss_max),
+        }
+    }
+
+    fn step(self, is_alone: bool) -> Step {
+        let Self { length_ns, end_ns, cpu_ns, rss_max } = self;
+        // The kernel's CPU clock moves in ticks, so a sliver at the end of the run would show noise.
+        if length_ns == 0 || (!is_alone && length_ns < FINEST_STEP_NS / 2) {
+            return Step::default();
+        }
+        let cpu = (cpu_ns / length_ns as f64 * CORE as f64 + 0.5) as u64;
+        Step { ranks: 1, end_ns, rss_sum: rss_max.into(), rss_max, cpu_sum: cpu.into(), cpu_max: cpu }
+    }
+}
+
 /// CPU use is taken as even between two points.
-fn resample(points: &[rank::Usage], step_ns: u64) -> Vec<Step> {
+fn resample(points: &[rank::Usage], step_ns: u64) -> Vec<Span> {
     let count = points.last().map_or(0, |last| last.at_ns.div_ceil(step_ns)) as usize;
-    let mut steps = vec![Step::default(); count];
-    let mut spans = vec![(0.0, 0); count];
+    let mut spans = vec![Span::default(); count];
     for (from, to) in points.iter().zip(&points[1..]).filter(|(from, to)| from.at_ns < to.at_ns) {
         let cores = to.cpu_ns.saturating_sub(from.cpu_ns) as f64 / (to.at_ns - from.at_ns) as f64;
         for number in from.at_ns / step_ns..to.at_ns.div_ceil(step_ns) {
-            let (step, (cpu_ns, span_ns)) = (&mut steps[number as usize], &mut spans[number as usize]);
-            step.end_ns = to.at_ns.min((number + 1) * step_ns);
-            step.rss_max = step.rss_max.max(to.rss_bytes);
-            let overlap = step.end_ns - from.at_ns.max(number * step_ns);
-            *cpu_ns += cores * overlap as f64;
-            *span_ns += overlap;
+            let end_ns = to.at_ns.min((number + 1) * step_ns);
+            let length_ns = end_ns - from.at_ns.max(number * step_ns);
+            let span = &mut spans[number as usize];
+            *span = span.joined(Span {
+                length_ns,
+                end_ns,
+                cpu_ns: cores * length_ns as f64,
+                rss_max: to.rss_bytes,
+            });
         }
     }
-    // The kernel's CPU clock moves in ticks, so a sliver at the end of the run would show noise.
-    let is_sliver = |span_ns: u64| span_ns == 0 || (count > 1 && span_ns < FINEST_STEP_NS / 2);
-    let complete = |(step, (cpu_ns, span_ns)): (Step, (f64, u64))| {
-        let cpu = (cpu_ns / span_ns as f64 * CORE as f64).round() as u64;
-        let step = Step { ranks: 1, rss_sum: step.rss_max.into(), cpu_sum: cpu.into(), cpu_max: cpu, ..step };
-        if is_sliver(span_ns) { Step::default() } else { step }
-    };
-    steps.into_iter().zip(spans).map(complete).collect()
+    spans
 }

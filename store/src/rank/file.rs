@@ -49,11 +49,12 @@ fn make_directories(file: &Path) -> io::Result<()> {
 /// In the result, `rank` is below `world_size`, every reference to a row or a rank is in range, `NONE`
 /// or `OTHER`, a frame's parent comes before it, and no region is its own ancestor.
 pub fn read(path: &Path) -> Result<RankFile> {
-    let source = FORMAT.open(path)?;
-    if !source.has_attribute("rank") || !source.has_attribute("world_size") {
-        return Err(Problem::Damaged("it does not say which rank of how many it is".into()).at(path));
-    }
-    let file = FORMAT.decode(&source)?;
+    let file = FORMAT.read(path, |source| {
+        match source.has_attribute("rank") && source.has_attribute("world_size") {
+            true => Ok(()),
+            false => Err(Problem::Damaged("it does not say which rank of how many it is".into()).at(path)),
+        }
+    })?;
     check(&file).map_err(|problem| problem.at(path))?;
     Ok(file)
 }

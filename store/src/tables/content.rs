@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use hdf5_pure::FormatError;
 
 /// A file up to this size is read with one call.
-const SMALL_BYTES: u64 = 1 << 20;
+const SMALL_BYTES: u64 = 4 << 20;
 /// For the headers, links and attributes of one file, with all that a user may have added.
 const STRUCTURE_BYTES: u64 = 16 << 20;
 /// Any read counts as this much, since it takes time however short it is.
@@ -49,6 +49,11 @@ impl Content {
 
     pub fn length(&self) -> u64 {
         self.0.length
+    }
+
+    /// `None` for a large file.
+    pub fn whole(&self) -> Option<&[u8]> {
+        if let Bytes::Small(whole) = &self.0.bytes { Some(whole) } else { None }
     }
 
     /// Lets the parser read so much more.

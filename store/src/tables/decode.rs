@@ -7,8 +7,10 @@ use serde::de::{
     DeserializeOwned, DeserializeSeed, Deserializer, EnumAccess, Error, SeqAccess, VariantAccess, Visitor,
 };
 
+use super::content::Content;
 use super::failure::Failure;
 use super::long_texts;
+use super::outline::Words;
 use super::schema::{Form, Kind, Table};
 use super::source::Source;
 use super::storage::Storage;
@@ -16,7 +18,23 @@ use super::stored::{Stored, too_large};
 use crate::Problem;
 
 pub fn document<T: DeserializeOwned>(source: &Source, tables: &[Table]) -> Result<T, Problem> {
-    T::deserialize(&mut Decoder::new(source, tables)).map_err(|failure| *failure.0)
+    T::deserialize(&mut Decoder::new(Origin::Parsed(source), tables, source.budget()))
+        .map_err(|failure| *failure.0)
+}
+
+pub fn outlined_document<T: DeserializeOwned>(
+    content: &Content,
+    words: Words,
+    tables: &[Table],
+    budget: u64,
+) -> Option<T> {
+    T::deserialize(&mut Decoder::new(Origin::Outlined(content, words), tables, budget)).ok()
+}
+
+/// Where a decoder learns of its tables.
+enum Origin<'a> {
+    Parsed(&'a Source),
+    Outlined(&'a Content, Words<'a>),
 }
 
 /// Decodes some rows of a table without text, whose checksum the caller has checked.
@@ -26,7 +44,7 @@ pub fn rows<Row: DeserializeOwned>(
     stored: &Stored,
     bytes: &[u8],
 ) -> Result<Vec<Row>, Problem> {
-    let mut decoder = Decoder::new(source, &[]);
+    let mut decoder = Decoder::new(Origin::Parsed(source), &[], source.budget());
     decoder.locate_cells(table, stored)?;
     decoder.bytes = Cow::Borrowed(bytes);
     let mut rows = Rows {
@@ -41,7 +59,7 @@ pub fn rows<Row: DeserializeOwned>(
 }
 
 /// What a row counts towards the memory that a file may take.
-pub fn row_memory(table: &Table, stored_bytes: usize) -> usize {
+fn row_memory(table: &Table, stored_bytes: usize) -> usize {
     let widths = table.columns.iter().map(|column| column.kind.width().unwrap_or(size_of::<String>()));
     stored_bytes.max(widths.sum())
 }
@@ -65,9 +83,10 @@ impl Cell {
 /// Serde asks for values in the order of the schema, so this only walks forward: cell by cell
 /// through a row, and to the next table when a list begins or a lone row is used up.
 struct Decoder<'a> {
-    source: &'a Source,
+    origin: Origin<'a>,
     tables: std::slice::Iter<'a, Table>,
     budget: u64,
+    spent: u64,
     bytes: Cow<'a, [u8]>,
     long_texts: Vec<String>,
     cells: Vec<Cell>,
@@ -76,11 +95,12 @@ struct Decoder<'a> {
 }
 
 impl<'a> Decoder<'a> {
-    fn new(source: &'a Source, tables: &'a [Table]) -> Self {
+    fn new(origin: Origin<'a>, tables: &'a [Table], budget: u64) -> Self {
         Self {
-            source,
+            origin,
             tables: tables.iter(),
-            budget: source.budget(),
+            budget,
+            spent: 0,
             bytes: Cow::Borrowed(&[]),
             long_texts: Vec::new(),
             cells: Vec::new(),
@@ -99,7 +119,11 @@ impl<'a> Decoder<'a> {
         self.cells.clear();
         self.cells.extend(table.columns.iter().map(|column| Cell::missing(column.kind)));
         if table.form == Form::Attribute {
-            let (value, cell) = (self.source.attribute(&table.name)?, &mut self.cells[0]);
+            let value = match &mut self.origin {
+                Origin::Parsed(source) => source.attribute(&table.name)?,
+                Origin::Outlined(_, words) => words.next().unwrap_or(0),
+            };
+            let cell = &mut self.cells[0];
             if cell.kind.width().is_some_and(|width| u128::from(value) >> (8 * width) != 0) {
                 return Err(Problem::Absurd(format!("{} is {value}", table.name)).into());
             }
@@ -107,12 +131,31 @@ impl<'a> Decoder<'a> {
             self.bytes = Cow::Owned(value.to_le_bytes().into());
             return Ok((1, 8));
         }
-        let Some(stored) = self.source.table(&table.name)? else { return Ok((0, 0)) };
+        let Origin::Parsed(source) = self.origin else {
+            return self.next_outlined(table).ok_or_else(|| Failure::custom("its outline is wrong"));
+        };
+        let Some(stored) = source.table(&table.name)? else { return Ok((0, 0)) };
         self.spend(stored.rows.saturating_mul(row_memory(table, stored.row_bytes) as u64))?;
         self.locate_cells(table, &stored)?;
-        (self.bytes, self.long_texts) = stored.checked(self.source.content(), self.budget)?;
+        (self.bytes, self.long_texts) = stored.checked(source.content(), self.budget - self.spent)?;
         self.spend(self.long_texts.iter().map(|text| text.len() as u64).sum())?;
         Ok((stored.rows as usize, stored.row_bytes))
+    }
+
+    fn next_outlined(&mut self, table: &Table) -> Option<(usize, usize)> {
+        let Origin::Outlined(content, words) = &mut self.origin else { return None };
+        let (content, address, rows, mut row_bytes) = (*content, words.next()?, words.next()?, 0_usize);
+        for cell in &mut self.cells {
+            let storage = Storage::of_number(cell.kind)
+                .or_else(|| Some(Storage::PaddedText(words.next()? as usize)))?;
+            if rows > 0 {
+                (cell.storage, cell.offset) = (Some(storage), row_bytes);
+                row_bytes = row_bytes.checked_add(storage.width())?;
+            }
+        }
+        self.spend(rows.saturating_mul(row_memory(table, row_bytes) as u64)).ok()?;
+        self.bytes = content.bytes(address, rows * row_bytes as u64).ok()?;
+        Some((rows as usize, row_bytes))
     }
 
     fn locate_cells(&mut self, table: &Table, stored: &Stored) -> Result<(), Problem> {
@@ -139,8 +182,8 @@ impl<'a> Decoder<'a> {
     }
 
     fn spend(&mut self, bytes: u64) -> Result<(), Problem> {
-        self.budget = self.budget.checked_sub(bytes).ok_or_else(|| too_large(self.source.budget()))?;
-        Ok(())
+        self.spent = self.spent.saturating_add(bytes);
+        if self.spent > self.budget { Err(too_large(self.budget)) } else { Ok(()) }
     }
 
     #[inline(always)]

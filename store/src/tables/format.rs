@@ -8,8 +8,10 @@ use std::sync::OnceLock;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::content::Content;
 use super::description::{Description, VERSION_ATTRIBUTE};
 use super::failure::io_error;
+use super::outline::{self, Draft, Words};
 use super::pack::{Packed, Values};
 use super::schema::{self, Form, Table};
 use super::source::Source;
@@ -23,14 +25,15 @@ use crate::{FORMAT_VERSION, Problem, Result};
 /// attribute, and any other field a table of one row. A row may hold numbers, `bool`, `String`, enums
 /// without data, `Option`, arrays, tuples and structs.
 pub struct Format<T> {
-    pub(super) description: Description,
+    description: Description,
     tables: OnceLock<std::result::Result<Vec<Table>, String>>,
+    fingerprint: OnceLock<u64>,
     document: PhantomData<fn() -> T>,
 }
 
 impl<T: Serialize + DeserializeOwned> Format<T> {
     pub const fn new(description: Description) -> Self {
-        Self { description, tables: OnceLock::new(), document: PhantomData }
+        Self { description, tables: OnceLock::new(), fingerprint: OnceLock::new(), document: PhantomData }
     }
 
     pub fn to_bytes(&self, document: &T) -> io::Result<Vec<u8>> {
@@ -39,7 +42,31 @@ impl<T: Serialize + DeserializeOwned> Format<T> {
 
     /// Checks the file's kind and version, and reads no table yet.
     pub fn open(&self, path: &Path) -> Result<Source> {
-        Source::open(path, self.description).map_err(|problem| problem.at(path))
+        self.parse(path, load(path)?)
+    }
+
+    /// `check` gets a file before its tables are read, unless that is just as mprof wrote it.
+    pub fn read(&self, path: &Path, check: impl FnOnce(&Source) -> Result<()>) -> Result<T> {
+        let content = load(path)?;
+        if let Some(document) = self.outlined(&content) {
+            return Ok(document);
+        }
+        let source = self.parse(path, content)?;
+        check(&source).and_then(|()| self.decode(&source))
+    }
+
+    pub(super) fn outlined(&self, content: &Content) -> Option<T> {
+        let tables = self.tables().ok()?;
+        let words = Words::of(content.whole()?, self.fingerprint(tables))?;
+        decode::outlined_document(content, words, tables, self.description.budget(content.length()))
+    }
+
+    fn parse(&self, path: &Path, content: Content) -> Result<Source> {
+        Source::parse(path, content, self.description).map_err(|problem| problem.at(path))
+    }
+
+    fn fingerprint(&self, tables: &[Table]) -> u64 {
+        *self.fingerprint.get_or_init(|| outline::fingerprint(tables))
     }
 
     pub fn decode(&self, source: &Source) -> Result<T> {
@@ -60,13 +87,23 @@ impl<T: Serialize + DeserializeOwned> Format<T> {
         encode::append(&mut values, document)?;
         let mut values = Values::new(&values);
         let (mut attributes, mut tables) = (vec![(VERSION_ATTRIBUTE, FORMAT_VERSION)], Vec::new());
+        let mut outline = Draft::new(self.fingerprint(self.tables()?));
         for table in self.tables()? {
-            match table.form {
-                Form::Attribute => attributes.push((&table.name, values.unsigned(table.columns[0].kind)?)),
-                Form::OneRow => tables.push(Packed::new(table, 1, &mut values)?),
-                Form::Rows => tables.push(Packed::new(table, values.length()?, &mut values)?),
+            if table.form == Form::Attribute {
+                let value = values.unsigned(table.columns[0].kind)?;
+                outline.add_attribute(value);
+                attributes.push((&table.name, value));
+            } else {
+                let rows = if table.form == Form::OneRow { 1 } else { values.length()? };
+                let packed = Packed::new(table, rows, &mut values)?;
+                outline.add_table(&table.name, rows, &packed.storage);
+                tables.push(packed);
             }
         }
-        Ok(Contents { attributes, tables })
+        Ok(Contents { attributes, tables, outline })
     }
+}
+
+fn load(path: &Path) -> Result<Content> {
+    Content::open(path).map_err(|error| Problem::Unreadable(error).at(path))
 }

@@ -11,6 +11,7 @@ mod encode;
 mod failure;
 mod format;
 mod long_texts;
+mod outline;
 mod pack;
 mod schema;
 mod source;

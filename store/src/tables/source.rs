@@ -8,8 +8,8 @@ use hdf5_pure::{AttrValue, ChunkCacheConfig, Dataset, DatasetAccessProperties, F
 use super::content::Content;
 use super::description::{Description, TABLE_COUNT_ATTRIBUTE, VERSION_ATTRIBUTE};
 use super::failure::damaged;
-use super::long_texts;
-use super::stored::{Stored, too_large};
+use super::stored::{Stored, too_large, wrong_checksum};
+use super::{long_texts, outline};
 use crate::{FORMAT_VERSION, Problem};
 
 const SIGNATURE: &[u8; 8] = b"\x89HDF\r\n\x1a\n";
@@ -27,9 +27,8 @@ pub struct Source {
 }
 
 impl Source {
-    pub(super) fn open(path: &Path, description: Description) -> Result<Self, Problem> {
+    pub(super) fn parse(path: &Path, content: Content, description: Description) -> Result<Self, Problem> {
         let foreign = || Problem::Foreign(description.name);
-        let content = Content::open(path).map_err(Problem::Unreadable)?;
         let length = content.length();
         let start = content.bytes(0, length.min(SIGNATURE.len() as u64)).map_err(Problem::Unreadable)?;
         if !SIGNATURE.starts_with(&start) {
@@ -54,9 +53,13 @@ impl Source {
         }
         source.dataset(description.telling_table).ok_or_else(foreign)?;
         // A table that is not there reads as empty, which is right only if it was never written.
-        let tables = source.datasets.iter().filter(|(name, _)| name != long_texts::DATASET).count();
+        let is_ours = |name: &str| [long_texts::DATASET, outline::DATASET].contains(&name);
+        let tables = source.datasets.iter().filter(|(name, _)| !is_ours(name)).count();
         if !(1..=tables as u64).contains(&source.attribute(TABLE_COUNT_ATTRIBUTE)?) {
             return Err(Problem::Damaged("a table has been removed".into()));
+        }
+        if !source.dataset(outline::DATASET).is_none_or(outline::is_intact) {
+            return Err(wrong_checksum(outline::DATASET));
         }
         Ok(source)
     }

@@ -1,4 +1,4 @@
-//! A table too large for memory, in the same file as a document: compressed and written chunk by chunk, read in pieces.
+//! A table too large for memory, in the same file as a document: written chunk by chunk, read in pieces.
 //!
 //! Its rows hold no text. Each block of them has a checksum in the table `NAME.checksums`.
 
@@ -22,12 +22,14 @@ use super::schema::{self, Table};
 use super::source::Source;
 use super::storage::{self, Storage};
 use super::stored::{Stored, too_large, wrong_checksum};
-use super::{decode, encode, write};
+use super::{decode, encode};
 use crate::replace::{self, Replacement};
 use crate::{Problem, Result};
 
 /// Part of the format.
 const BLOCK_ROWS: usize = 1024;
+/// About the size of a chunk, of which even the smallest table has one.
+const CHUNK_BYTES: usize = 128 << 10;
 
 fn checksum_table(name: &str) -> io::Result<Table> {
     Ok(schema::of_rows::<u64>(&format!("{name}.checksums"))?)
@@ -53,7 +55,7 @@ impl<Row: Serialize + DeserializeOwned> StreamWriter<Row> {
             let table = schema::of_rows::<Row>(table)?;
             let storage = pack::fixed_storage(&table.columns)
                 .ok_or_else(|| io::Error::other("a streamed table cannot hold text"))?;
-            let chunk_rows = (write::CHUNK_BYTES / Storage::row_bytes(&storage)).next_multiple_of(BLOCK_ROWS);
+            let chunk_rows = (CHUNK_BYTES / Storage::row_bytes(&storage)).next_multiple_of(BLOCK_ROWS);
             let replacement = Replacement::create(path)?;
             replacement.file().write_all(&empty_file(&table, &storage, chunk_rows).map_err(io_error)?)?;
             // Nobody else knows the temporary name, so no lock is needed.
@@ -104,7 +106,7 @@ impl<Row: Serialize + DeserializeOwned> StreamWriter<Row> {
             let (list, blocks) = (checksum_table(&table.name)?, checksums.len() / size_of::<u64>());
             let mut contents = format.contents(document)?;
             contents.tables.push(Packed::new(&list, blocks, &mut Values::new(&checksums))?);
-            contents.add_to(&file, format.description.unpacked_bytes / 2).map_err(io_error)?;
+            contents.add_to(&file).map_err(io_error)?;
             // An error is told only once, at the first `close`, and the crate would not pass it on.
             replace::flush(replacement.file())?;
             replace::unless_unsupported(file.close().map_err(io_error))?;
@@ -131,7 +133,7 @@ fn empty_file(
     let mut file = FileBuilder::new();
     let dataset = file.create_dataset(&table.name);
     dataset.with_raw_data(storage::compound(&table.columns, storage)?, Vec::new(), 0);
-    write::compress(dataset.with_maxshape(&[MaxExtent::Unlimited]), chunk_rows);
+    dataset.with_maxshape(&[MaxExtent::Unlimited]).with_chunks(&[chunk_rows as u64]);
     file.finish()
 }
 

@@ -51,8 +51,8 @@ impl<T: Serialize + DeserializeOwned> Format<T> {
         crate::replace::write(path, &self.to_bytes(document).unwrap())
     }
 
-    fn read(&self, path: &Path) -> Result<T> {
-        self.decode(&self.open(path)?)
+    fn load(&self, path: &Path) -> Result<T> {
+        self.read(path, |_| Ok(()))
     }
 }
 
@@ -93,7 +93,7 @@ fn read_bytes(path: &Path, bytes: &[u8]) -> std::result::Result<Document, Proble
     // Truncating a file in place would make ext4 write it out each time.
     let _ = fs::remove_file(path);
     fs::write(path, bytes).unwrap();
-    FORMAT.read(path).map_err(|error| error.problem)
+    FORMAT.load(path).map_err(|error| error.problem)
 }
 
 #[test]
@@ -111,23 +111,28 @@ fn any_document_survives_being_added_to_a_streamed_table() {
     let (_directory, path) = scratch();
     let outcome = seeded(30).run(&documents(), |document| {
         StreamWriter::<u8>::create(&path, "none").unwrap().finish(&FORMAT, &document).unwrap();
-        prop_assert_eq!(FORMAT.read(&path).unwrap(), document);
+        prop_assert_eq!(FORMAT.load(&path).unwrap(), document);
         Ok(())
     });
     outcome.unwrap();
 }
 
-/// Equal rows shrink to almost nothing, so a file with too many of them would pass for a bomb.
 #[test]
-fn large_tables_are_compressed_as_far_as_they_will_open_again() {
+fn the_outline_gives_what_parsing_gives() {
     let (_directory, path) = scratch();
-    for (rows, is_compressed) in [(30_000, true), (150_000, false)] {
-        let mut document = Document { rows: vec![Row::default(); rows], ..example() };
-        document.rows[7].place = Some(Place { file: "x".repeat(1000), line: None });
-        StreamWriter::<u8>::create(&path, "none").unwrap().finish(&FORMAT, &document).unwrap();
-        assert_eq!(fs::metadata(&path).unwrap().len() < rows as u64 * 30, is_compressed);
-        assert!(FORMAT.read(&path).unwrap() == document);
-    }
+    let outcome = seeded(200).run(&documents(), |document| {
+        let bytes = FORMAT.to_bytes(&document).unwrap();
+        let has_long_texts =
+            bytes.windows(long_texts::DATASET.len()).any(|part| part == long_texts::DATASET.as_bytes());
+        read_bytes(&path, &bytes).unwrap();
+        prop_assert_eq!(&FORMAT.decode(&FORMAT.open(&path).unwrap()).unwrap(), &document);
+        prop_assert_eq!(
+            FORMAT.outlined(&content::Content::open(&path).unwrap()),
+            (!has_long_texts).then_some(document)
+        );
+        Ok(())
+    });
+    outcome.unwrap();
 }
 
 #[test]
@@ -139,7 +144,7 @@ fn one_long_text_does_not_widen_every_row() {
     document.inner.texts[9] = "x".repeat(100_000);
     FORMAT.write(&path, &document).unwrap();
     assert!(fs::metadata(&path).unwrap().len() < 70_000 * 60);
-    assert!(FORMAT.read(&path).unwrap() == document);
+    assert!(FORMAT.load(&path).unwrap() == document);
 }
 
 #[test]
@@ -163,13 +168,13 @@ fn later_and_earlier_models_read_each_other() {
     static LATER: Format<Later> = Format::new(DESCRIPTION);
     let (_directory, path) = scratch();
     FORMAT.write(&path, &example()).unwrap();
-    let later = LATER.read(&path).unwrap();
+    let later = LATER.load(&path).unwrap();
     let rows = vec![LaterRow { count: 3, flag: true, ..Default::default() }, LaterRow::default()];
     assert_eq!(later, Later { head: example().head, rows, ..Default::default() });
 
     LATER.write(&path, &later).unwrap();
     let rows = vec![Row { count: 3, flag: true, ..Default::default() }, Row::default()];
-    assert_eq!(FORMAT.read(&path).unwrap(), Document { head: example().head, rows, ..Default::default() });
+    assert_eq!(FORMAT.load(&path).unwrap(), Document { head: example().head, rows, ..Default::default() });
 }
 
 /// HDF5's heap of long texts has unused room, where a flip does no harm.
@@ -206,7 +211,7 @@ fn a_file_past_the_limit_is_absurd() {
     static SMALL: Format<Document> = Format::new(Description { most_bytes: 1000, ..DESCRIPTION });
     let (_directory, path) = scratch();
     FORMAT.write(&path, &Document { rows: vec![Row::default(); 100], ..Default::default() }).unwrap();
-    assert!(matches!(SMALL.read(&path).unwrap_err().problem, Problem::Absurd(_)));
+    assert!(matches!(SMALL.load(&path).unwrap_err().problem, Problem::Absurd(_)));
 }
 
 #[test]
@@ -232,7 +237,7 @@ fn any_piece_of_a_streamed_table_reads_back_unless_its_block_is_damaged() {
     writer.finish(&FORMAT, &example()).unwrap();
     drop(StreamWriter::<Pair>::create(&path, "pairs").unwrap());
     assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 1);
-    assert_eq!(FORMAT.read(&path).unwrap(), example());
+    assert_eq!(FORMAT.load(&path).unwrap(), example());
 
     let file = hdf5_pure::File::open_rw(&path).unwrap();
     let mut pairs = file.dataset("pairs").unwrap();

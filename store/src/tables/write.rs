@@ -2,39 +2,43 @@
 
 use hdf5_pure::{AttrValue, DatasetBuilder, Error, File, FileBuilder, FormatError, LibVer};
 
-use super::decode::row_memory;
 use super::description::{CHECKSUM_ATTRIBUTE, TABLE_COUNT_ATTRIBUTE};
 use super::long_texts::{self, Cell};
+use super::outline::{self, Draft};
 use super::pack::Packed;
+use super::schema::{Column, Kind};
 use super::storage::{self, Storage};
-
-/// About the size of a compressed table's chunks. A table smaller than one is not compressed.
-pub const CHUNK_BYTES: usize = 256 << 10;
 
 pub struct Contents<'a> {
     pub attributes: Vec<(&'a str, u64)>,
     pub tables: Vec<Packed<'a>>,
+    pub outline: Draft<'a>,
 }
 
 impl Contents<'_> {
-    /// Without compression, since a keeper may have only milliseconds, and so in the format of HDF5 1.8.
+    /// In the format of HDF5 1.8. A file with long texts gets no outline.
     pub fn into_bytes(mut self) -> Result<Vec<u8>, Error> {
         if self.long_texts().is_empty() {
-            return build(&self.attributes, self.tables);
+            let mut file = builder(&self.attributes, self.tables)?;
+            let (word, rows) =
+                (Column { name: outline::COLUMN.into(), kind: Kind::Unsigned(8) }, self.outline.rows());
+            let datatype = storage::compound(&[word], &[Storage::Unsigned(8)])?;
+            file.create_dataset(outline::DATASET).with_raw_data(datatype, vec![0; 8 * rows], rows as u64);
+            return self.outline.complete(file.finish()?);
         }
         // Where the texts will lie shows only in a finished file. One of the same sizes has them there too.
         let references = |file: &File| long_texts::references(&file.dataset(long_texts::DATASET)?);
-        let foreseen = references(&File::from_bytes(build(&self.attributes, self.tables.clone())?)?)?;
+        let foreseen =
+            references(&File::from_bytes(builder(&self.attributes, self.tables.clone())?.finish()?)?)?;
         self.refer_to(&foreseen);
-        let file = File::from_bytes(build(&self.attributes, self.tables)?)?;
+        let file = File::from_bytes(builder(&self.attributes, self.tables)?.finish()?)?;
         if references(&file)? != foreseen {
             return Err(std::io::Error::other("hdf5-pure has moved the long texts").into());
         }
         Ok(file.as_bytes().to_vec())
     }
 
-    /// Large tables are compressed as long as they will unpack to at most `unpacked_bytes` in all.
-    pub fn add_to(mut self, file: &File, mut unpacked_bytes: u64) -> Result<(), Error> {
+    pub fn add_to(mut self, file: &File) -> Result<(), Error> {
         let (root, texts) = (file.root(), self.long_texts());
         let tables = root.datasets()?.len() + self.tables.len();
         if !texts.is_empty() {
@@ -43,17 +47,8 @@ impl Contents<'_> {
             self.refer_to(&long_texts::references(&file.dataset(long_texts::DATASET)?)?);
         }
         for packed in self.tables {
-            let row_bytes = Storage::row_bytes(&packed.storage);
-            let memory = (packed.rows * row_memory(packed.table, row_bytes)) as u64;
-            let is_compressed = packed.bytes.len() >= CHUNK_BYTES && memory <= unpacked_bytes;
-            unpacked_bytes -= if is_compressed { memory } else { 0 };
             let (table, mut filled) = (packed.table, Ok(()));
-            root.create_dataset(&table.name, |dataset| {
-                filled = fill(dataset, packed);
-                if is_compressed {
-                    compress(dataset, CHUNK_BYTES.div_ceil(row_bytes));
-                }
-            })?;
+            root.create_dataset(&table.name, |dataset| filled = fill(dataset, packed))?;
             filled?;
         }
         for (name, value) in root_attributes(&self.attributes, tables) {
@@ -73,16 +68,11 @@ impl Contents<'_> {
     }
 }
 
-/// With filters that every reader of HDF5 has. Higher levels take far longer, and gain little.
-pub fn compress(dataset: &mut DatasetBuilder, chunk_rows: usize) {
-    dataset.with_chunks(&[chunk_rows as u64]).with_shuffle().with_deflate(1);
-}
-
 fn long_texts_of<'a>(tables: &'a [Packed]) -> Vec<&'a str> {
     tables.iter().flat_map(|packed| &packed.long_texts).map(String::as_str).collect()
 }
 
-fn build(attributes: &[(&str, u64)], tables: Vec<Packed>) -> Result<Vec<u8>, Error> {
+fn builder(attributes: &[(&str, u64)], tables: Vec<Packed>) -> Result<FileBuilder, Error> {
     let mut file = FileBuilder::new();
     file.with_libver_bounds(LibVer::Earliest, LibVer::V18);
     for (name, value) in root_attributes(attributes, tables.len()) {
@@ -95,7 +85,7 @@ fn build(attributes: &[(&str, u64)], tables: Vec<Packed>) -> Result<Vec<u8>, Err
     for packed in tables {
         fill(file.create_dataset(&packed.table.name), packed)?;
     }
-    file.finish()
+    Ok(file)
 }
 
 fn fill(dataset: &mut DatasetBuilder, packed: Packed) -> Result<(), FormatError> {
