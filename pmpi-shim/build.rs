@@ -67,7 +67,7 @@ fn write_symbols(code: &mut String, symbols: &[Symbol]) -> Result {
     writeln!(code, "];\n#[allow(non_snake_case)]\nmod thunks {{")?;
     for (index, Symbol { name, is_exported, .. }) in symbols.iter().enumerate() {
         let export = if *is_exported { "#[unsafe(no_mangle)]" } else { "" };
-        writeln!(code, "thunk!({export} {name}, super::ENTRIES, {index} * size_of::<super::Entry>());")?;
+        writeln!(code, "thunk!({export} {name}, super::ENTRIES, size_of::<[super::Entry; {index}]>());")?;
     }
     writeln!(code, "}}")
 }

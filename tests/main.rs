@@ -18,3 +18,4 @@ mod source_code;
 mod support;
 mod tracing;
 mod unusual_programs;
+mod your_code;

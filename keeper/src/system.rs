@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::{Pid, PidfdFlags, Resource, Rlimit};
+use rustix::thread::CpuSet;
 
 use crate::procfs::{Proc, Stat};
 
@@ -82,15 +83,63 @@ impl Termination {
     }
 }
 
-/// Sleeps until a descriptor is readable or the time is up, and tells which are readable.
-pub fn wait<const N: usize>(descriptors: [Option<BorrowedFd<'_>>; N], limit: Duration) -> [bool; N] {
-    let mut polled: Vec<_> = descriptors.iter().flatten().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+/// Sleeps until a descriptor is readable or the time is up. Tells which of `named` are readable, and whether any
+/// of `others` is.
+pub fn wait<const N: usize>(
+    named: [Option<BorrowedFd<'_>>; N],
+    others: &[BorrowedFd<'_>],
+    limit: Duration,
+) -> ([bool; N], bool) {
+    let mut polled: Vec<_> =
+        named.iter().flatten().chain(others).map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
     let limit = Timespec { tv_sec: limit.as_secs() as i64, tv_nsec: limit.subsec_nanos().into() };
     if rustix::event::poll(&mut polled, Some(&limit)).is_err() {
         std::thread::sleep(Duration::from_millis(10));
     }
     let mut ready = polled.iter().map(|fd| !fd.revents().is_empty());
-    descriptors.map(|descriptor| descriptor.is_some() && ready.next() == Some(true))
+    (
+        named.map(|descriptor| descriptor.is_some() && ready.next() == Some(true)),
+        ready.any(|is_ready| is_ready),
+    )
+}
+
+pub fn has_hung_up(descriptor: BorrowedFd<'_>) -> bool {
+    let mut polled = [PollFd::new(&descriptor, PollFlags::empty())];
+    rustix::event::poll(&mut polled, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
+}
+
+/// Where the calling thread may run.
+pub struct Cpus(CpuSet);
+
+impl Cpus {
+    pub fn own() -> Self {
+        Self(rustix::thread::sched_getaffinity(None).unwrap_or_default())
+    }
+
+    pub fn only(cpu: u32) -> Self {
+        let mut set = CpuSet::new();
+        Some(cpu as usize).filter(|&cpu| cpu < CpuSet::MAX_CPU).inspect(|&cpu| set.set(cpu));
+        Self(set)
+    }
+
+    /// The kernel refuses an empty set, and then nothing changes.
+    pub fn adopt(&self) {
+        let _ = rustix::thread::sched_setaffinity(None, &self.0);
+    }
+}
+
+/// Since Linux 6.12, a thread that asks for short turns gets the CPU as soon as it wakes. Earlier kernels ignore it.
+pub fn ask_for_short_turns() {
+    const TURN_NS: u64 = 300_000;
+    const BYTES: usize = size_of::<libc::sched_attr>();
+    // SAFETY: all zeros are a valid `sched_attr`, and both calls get one of the size that they are told.
+    unsafe {
+        let mut wishes: libc::sched_attr = std::mem::zeroed();
+        if libc::syscall(libc::SYS_sched_getattr, 0, &mut wishes, BYTES, 0) == 0 {
+            wishes.sched_runtime = TURN_NS;
+            libc::syscall(libc::SYS_sched_setattr, 0, &wishes, 0);
+        }
+    }
 }
 
 /// Tells when a process that is not our child has ended.
@@ -120,7 +169,7 @@ impl Life {
 
     pub fn has_ended(&self) -> bool {
         if self.pidfd.is_some() {
-            return wait([self.descriptor()], Duration::ZERO)[0];
+            return wait([self.descriptor()], &[], Duration::ZERO).0[0];
         }
         match (self.born, self.proc.stat()) {
             (Some(born), Some(stat)) => stat.born != born || stat.has_ended(),

@@ -1,5 +1,6 @@
 //! The keeper's loop: sleep, look at the rank, and write its file when there is cause.
 
+use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
@@ -7,7 +8,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use mprof_record::handover::{FLUSH, RECORD_DESCRIPTOR, SETTINGS_VARIABLE, SOCKET_DESCRIPTOR};
+use mprof_record::handover::{
+    FLUSH, MEMORY_DESCRIPTOR, RECORD_DESCRIPTOR, SAMPLED, SETTINGS_VARIABLE, SOCKET_DESCRIPTOR,
+};
 use mprof_record::{Phase, Record};
 use mprof_store::rank::{Process, RankFile};
 use mprof_store::run::RunDirectory;
@@ -72,6 +75,7 @@ pub struct Keeper {
 
 impl Keeper {
     pub fn start() -> Result<Self> {
+        let memory = system::inherited(MEMORY_DESCRIPTOR).ok().map(File::from);
         let settings = Settings::decode(&std::env::var(SETTINGS_VARIABLE).context("it has no settings")?)?;
         let may_use_threads = !system::threads_are_scarce();
         log::start(&settings.output, settings.log.as_deref(), may_use_threads);
@@ -103,7 +107,7 @@ impl Keeper {
             path: None,
             counters: Counters::start(record, &settings.counters),
             // Attaching can take tens of milliseconds, which the start of MPI hides.
-            sampling: Sampling::start(record, settings.sample),
+            sampling: Sampling::start(record, memory, settings.sample),
             mpi_started: None,
             job_end,
             own_cpu_before_mpi_ns: 0,
@@ -132,16 +136,21 @@ impl Keeper {
             let socket = self.socket_is_open.then(|| self.socket.as_fd());
             let longest_sleep = self.tracer.as_ref().map_or(Duration::MAX, Tracer::interval);
             let sleep = next_look.saturating_sub(self.began.elapsed()).min(longest_sleep);
-            let [has_ended, has_message, has_signal] =
-                system::wait([self.life.descriptor(), socket, self.termination.descriptor()], sleep);
+            let named = [self.life.descriptor(), socket, self.termination.descriptor()];
+            let ([has_ended, has_message, has_signal], has_sample) =
+                system::wait(named, &self.sampling.descriptors(), sleep);
             if has_ended || (self.life.descriptor().is_none() && self.life.has_ended()) {
                 return;
             }
-            let flushes = if has_message { self.receive() } else { 0 };
+            let messages = if has_message { self.receive() } else { Vec::new() };
+            let flushes = messages.iter().filter(|&&message| message == FLUSH).count();
             let now = self.began.elapsed();
             if has_signal && self.is_threatened(now) {
                 self.save_counts(State::Snapshot);
                 next_look = now + CALM_AFTER_SIGNAL;
+            }
+            if (has_sample || messages.contains(&SAMPLED)) && !has_signal {
+                self.sampling.catch_up();
             }
             if self.notice_start(now) {
                 next_look = now;
@@ -172,15 +181,15 @@ impl Keeper {
         (now.saturating_sub(start) / 2).clamp(SHORTEST_LOOK_INTERVAL, LONGEST_LOOK_INTERVAL)
     }
 
-    /// Returns how many flushes the rank asks for. `STARTED` only wakes us: the header says the same.
-    fn receive(&mut self) -> usize {
+    /// `STARTED` only wakes us: the header says the same.
+    fn receive(&mut self) -> Vec<u8> {
         let mut messages = [0; 64];
         match rustix::net::recv(&self.socket, &mut messages, RecvFlags::DONTWAIT) {
-            Ok((length @ 1.., _)) => return messages[..length].iter().filter(|&&byte| byte == FLUSH).count(),
+            Ok((length @ 1.., _)) => return messages[..length].to_vec(),
             Err(rustix::io::Errno::AGAIN | rustix::io::Errno::INTR) => {}
             _ => self.socket_is_open = false,
         }
-        0
+        Vec::new()
     }
 
     fn notice_start(&mut self, now: Duration) -> bool {

@@ -93,7 +93,9 @@ extern "C" fn handle(_signal: c_int, info: &TimerInfo, context: &libc::ucontext_
                 let _ = unsafe { kernel::call(libc::SYS_getcpu, [kernel::place(&mut sample.cpu)]) };
                 copy_stack(sample);
             });
-            samples.announce(thread, ticks, || _ = keeper::tell(handover::SAMPLED));
+            if samples.take_awaited() {
+                keeper::tell(handover::SAMPLED);
+            }
         }
         _ => {}
     }

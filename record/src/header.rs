@@ -65,7 +65,7 @@ pub struct Header {
     pub paused_ticks: Counter,
     /// The start of the present pause; 0 while recording.
     pub paused_since: Counter,
-    pub pauses: crate::samples::PauseLog,
+    pub pauses: crate::pause_log::PauseLog,
     /// When a library was last closed. The maps of the process may be wrong for anything earlier.
     pub last_unload: Counter,
     pub usage: Usage,

@@ -93,12 +93,49 @@ impl Layout {
         })
     }
 
+    #[inline(always)]
+    fn innermost(&self, memory: &mut impl Memory, thread: usize) -> Option<usize> {
+        let follow =
+            |start: usize, &offset: &usize| memory.word(start.wrapping_add(offset)).filter(|&to| to != 0);
+        self.to_frame.iter().try_fold(thread, follow)
+    }
+
+    /// Visits the code object of each of the innermost frames, with a number that stands for its instruction.
+    /// It is much quicker than [`Self::steps`], and enough to tell whether anything has changed.
+    #[inline(always)]
+    pub fn skim(
+        &self,
+        mut memory: impl Memory,
+        thread: usize,
+        most: usize,
+        mut visit: impl FnMut(usize, usize),
+    ) -> Option<()> {
+        let (instruction, bits) = match self.instruction {
+            Instruction::Index { at, .. } => (at, u32::MAX as usize),
+            Instruction::Pointer { at, .. } => (at, usize::MAX),
+        };
+        let (mut frame, mut left) = (self.innermost(&mut memory, thread)?, most);
+        while frame != 0 && left > 0 {
+            let is_entry = match self.entries {
+                Entries::Owner(at) => (memory.word(frame + (at & !7))? >> (8 * (at & 7))) as u8 >= OWNED_BY_C,
+                _ => false,
+            };
+            if !is_entry {
+                visit(
+                    memory.word(frame + self.code)? & !REFERENCE_FLAGS,
+                    memory.word(frame + instruction)? & bits,
+                );
+                left -= 1;
+            }
+            frame = memory.word(frame + self.previous)?;
+        }
+        Some(())
+    }
+
     /// Innermost first, from the address of a `PyThreadState`. Memory that changes meanwhile can make it endless.
     #[inline]
     pub fn steps<M: Memory>(self, mut memory: M, thread: usize) -> Steps<M> {
-        let follow =
-            |start: usize, &offset: &usize| memory.word(start.wrapping_add(offset)).filter(|&to| to != 0);
-        let frame = self.to_frame.iter().try_fold(thread, follow).unwrap_or(0);
+        let frame = self.innermost(&mut memory, thread).unwrap_or(0);
         let next_note_at = self.notes.map(|(first, _)| thread + first);
         Steps { layout: self, memory, frame, next_note_at, owes_entry: false }
     }

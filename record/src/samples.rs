@@ -1,9 +1,9 @@
-//! What sampling needs from the rank: when it paused, and the stacks that `--sample timer` takes.
+//! What a sample holds, and where the rank leaves those of `--sample timer`.
 
 use std::cell::UnsafeCell;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-use crate::{Block, Counter, Record};
+use crate::{Block, Record};
 
 /// CPU time between two samples of a thread. It is not round, so that it keeps step with no program.
 pub const PERIOD_NS: u64 = 9_973_000;
@@ -13,35 +13,7 @@ pub const STACK_BYTES: usize = 8192;
 /// It is ignored by default, so it harms no program that resets its handlers or calls `exec`.
 pub const TIMER_SIGNAL: i32 = libc::SIGURG;
 
-const PAUSE_EDGES: usize = 256;
 const TIMER_SLOTS: usize = 256;
-
-/// The latest moments at which the rank paused and resumed, in turn.
-#[derive(Debug)]
-#[repr(C)]
-pub struct PauseLog {
-    count: Counter,
-    edges: [Counter; PAUSE_EDGES],
-}
-
-impl PauseLog {
-    /// One thread at a time calls this, at each pause and each resumption.
-    pub fn toggle(&self, now: u64) {
-        let count = self.count.get();
-        self.edges[count as usize % PAUSE_EDGES].set(now);
-        self.count.publish(count + 1);
-    }
-
-    /// `None` if the log no longer reaches back to that moment.
-    pub fn was_paused(&self, moment: u64) -> Option<bool> {
-        let count = self.count.acquire();
-        let mut kept = (count.saturating_sub(PAUSE_EDGES as u64)..count).rev();
-        match kept.find(|&edge| self.edges[edge as usize % PAUSE_EDGES].get() <= moment) {
-            Some(edge) => Some(edge.is_multiple_of(2)),
-            None => (count <= PAUSE_EDGES as u64).then_some(false),
-        }
-    }
-}
 
 /// The registers that unwinding starts from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -77,10 +49,8 @@ const FULL: u32 = 2;
 #[repr(C)]
 pub struct TimerSamples {
     lost: AtomicU64,
-    /// The thread whose next sample is to wake the keeper, or 0.
-    awaited: AtomicU32,
-    /// The `ticks` of the sample whose handler is waking the keeper, or 0.
-    announced: AtomicU64,
+    /// Not 0 if the next sample is to wake the keeper.
+    is_awaited: AtomicU32,
     states: [AtomicU32; TIMER_SLOTS],
     slots: [UnsafeCell<TimerSample>; TIMER_SLOTS],
 }
@@ -122,22 +92,13 @@ impl TimerSamples {
     }
 
     /// The keeper asks anew for each sample, so one that is stuck never has its socket filled.
-    pub fn await_sample_of(&self, thread: Option<u32>) {
-        self.awaited.store(thread.unwrap_or(0), Ordering::Relaxed);
+    pub fn await_next(&self, is_awaited: bool) {
+        self.is_awaited.store(is_awaited.into(), Ordering::Relaxed);
     }
 
-    /// Calls `wake` if the keeper awaits this sample. The handler waits for nothing.
-    pub fn announce(&self, thread: u32, ticks: u64, wake: impl FnOnce()) {
-        if self.awaited.compare_exchange(thread, 0, Ordering::Relaxed, Ordering::Relaxed).is_ok() {
-            self.announced.store(ticks, Ordering::SeqCst);
-            wake();
-            self.announced.store(0, Ordering::SeqCst);
-        }
-    }
-
-    /// The thread has not yet left the handler that took this sample, so its stack is as it was.
-    pub fn is_in_handler(&self, sample: &TimerSample) -> bool {
-        self.announced.load(Ordering::SeqCst) == sample.ticks
+    /// Whether the keeper wants to be woken for the sample that has just been put.
+    pub fn take_awaited(&self) -> bool {
+        self.is_awaited.swap(0, Ordering::Relaxed) != 0
     }
 
     pub fn lost(&self) -> u64 {
@@ -149,16 +110,6 @@ impl TimerSamples {
 mod tests {
     use super::*;
     use crate::clock::Clock;
-
-    #[test]
-    fn the_log_knows_recent_pauses_and_admits_to_forgetting_old_ones() {
-        let (record, _descriptor) = Record::create(1 << 20, Clock::Monotonic).unwrap();
-        let log = &record.header().pauses;
-        [10, 20, 30].into_iter().for_each(|edge| log.toggle(edge));
-        assert_eq!([5, 15, 25, 35].map(|moment| log.was_paused(moment).unwrap()), [false, true, false, true]);
-        (4..=1000).for_each(|edge| log.toggle(10 * edge));
-        assert_eq!([15, 9995, 10_005].map(|moment| log.was_paused(moment)), [None, Some(true), Some(false)]);
-    }
 
     #[test]
     fn samples_beyond_the_slots_are_counted_as_lost() {

@@ -76,7 +76,9 @@ fn libraries_loaded_later_are_told_apart_and_a_stripped_one_blames_no_neighbour(
         let light = report.rows("hotspots", "function", "light");
         assert_eq!(light[0].text("object"), first);
         assert_sampled(light[0].float("self_s.total"), 0.5);
-        assert_sampled(seconds(&report, "[libstripped.so]", "self_s.total"), 0.5);
+        let nameless = report.rows("hotspots", "object", stripped)[0];
+        assert!(nameless.text("function").starts_with("[libstripped.so+0x"), "{nameless}");
+        assert_sampled(nameless.float("self_s.total"), 0.5);
         assert_sampled(seconds(&report, "call_nameless", "total_s.total"), 0.5);
         assert_eq!(light.len(), 1, "{sampler}: {light:?}");
     }

@@ -25,7 +25,11 @@ fn restricted(scratch: &Scratch, options: &[&str], ranks: u32) -> Cmd {
     scratch.command(wrapper).args([MPROF, "-o", "out"]).args(options).launch(Mpi::open_mpi(), ranks)
 }
 
-fn profile_one_rank(options: &[&str], program: impl AsRef<OsStr>, arguments: &[&str]) -> (Scratch, Report) {
+pub fn profile_one_rank(
+    options: &[&str],
+    program: impl AsRef<OsStr>,
+    arguments: &[&str],
+) -> (Scratch, Report) {
     let scratch = Scratch::new();
     scratch
         .mprof(["-o", "out"])
@@ -40,6 +44,6 @@ fn profile_one_rank(options: &[&str], program: impl AsRef<OsStr>, arguments: &[&
 
 /// Within 15%, plus the few samples that the start of a thread may cost.
 #[track_caller]
-fn assert_sampled(found_s: f64, planted_s: f64) {
+pub fn assert_sampled(found_s: f64, planted_s: f64) {
     assert!((found_s - planted_s).abs() <= 0.15 * planted_s + 0.05, "sampled {found_s} s of {planted_s} s");
 }

@@ -58,11 +58,17 @@ fn add(modules: &mut Modules, name: Name, file: &Path, folder: &Path, tokens: To
             }
             continue;
         }
-        let definitions = words.windows(2).filter(|pair| DEFINING_WORDS.contains(&pair[0].as_str()));
-        module.defined.extend(definitions.map(|pair| pair[1].clone()));
+        let definitions = (0..words.len()).filter(|&at| is_defined(&words, at));
+        module.defined.extend(definitions.map(|at| words[at].clone()));
         module.scan(item);
     }
     modules.insert(name, module);
+}
+
+/// `&'static Name` and `*const Name` define nothing.
+fn is_defined(words: &[String], at: usize) -> bool {
+    let before = |distance| at.checked_sub(distance).map_or("", |at| words[at].as_str());
+    DEFINING_WORDS.contains(&before(1)) && !["'", "*"].contains(&before(2))
 }
 
 /// Of several for different processors, the first stands for all.
@@ -104,9 +110,8 @@ impl Module {
                     at += 3;
                 }
                 let is_method = is(first.wrapping_sub(1), ".") && !is(first.wrapping_sub(2), ".");
-                let is_defined = first > 0 && DEFINING_WORDS.contains(&words[first - 1].as_str());
                 let may_be_variable = at == first && !words[at].starts_with(char::is_uppercase);
-                if !is_method && !is_defined && (!may_be_variable || is(at + 1, "(")) {
+                if !is_method && !is_defined(&words, first) && (!may_be_variable || is(at + 1, "(")) {
                     self.mentioned.insert(words[first..=at].iter().step_by(3).cloned().collect());
                 }
             }

@@ -54,6 +54,12 @@ pub fn venv_python() -> PathBuf {
     python
 }
 
+/// Those two, and any that `TEST_PYTHONS` names, separated by colons. They must have mpi4py.
+pub fn interpreters() -> Vec<PathBuf> {
+    let further = std::env::var_os("TEST_PYTHONS");
+    [PYTHON.into(), venv_python()].into_iter().chain(further.iter().flat_map(std::env::split_paths)).collect()
+}
+
 /// The number of the only line of `source` (relative to `tests/`) that contains `marker`.
 #[track_caller]
 pub fn line_of(source: impl AsRef<Path>, marker: &str) -> u64 {

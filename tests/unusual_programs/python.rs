@@ -1,15 +1,8 @@
 //! Python code that is long, is made as the program runs, or holds the interpreter's lock.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
-use crate::support::{Fields, Mpi, PYTHON, in_tests, line_of, venv_python};
-
-/// `TEST_PYTHONS` names further interpreters that have mpi4py, separated by colons.
-fn interpreters() -> Vec<PathBuf> {
-    let further = std::env::var_os("TEST_PYTHONS");
-    [PYTHON.into(), venv_python()].into_iter().chain(further.iter().flat_map(std::env::split_paths)).collect()
-}
+use crate::support::{Fields, Mpi, in_tests, interpreters, line_of};
 
 #[test]
 fn generated_code_has_its_own_lines_and_is_not_kept_alive() {

@@ -14,19 +14,27 @@ use super::Time;
 
 const PER_CALL: f64 = 1.8;
 const MORE_FOR_TRACING: f64 = 1.1;
-const MORE_FROM_PYTHON: f64 = 0.7;
+const MORE_FROM_PYTHON: f64 = 2.0;
+const MORE_PER_CALLER: f64 = 0.03;
 /// For a begin and an end.
 const PER_REGION: f64 = 4.0;
 
-/// `file` must have its slots, sites and regions.
+/// `file` must have its slots, sites, paths and regions.
 pub fn in_rank(record: Record, time: Time, file: &RankFile) -> u64 {
     let threads = || record.rows::<Thread>().map(|(_, thread)| thread);
     let per_call =
         PER_CALL + if threads().any(|thread| thread.ring.get() != 0) { MORE_FOR_TRACING } else { 0.0 };
     let is_python =
         |site: u32| file.sites.get(site as usize).is_some_and(|site| !site.script_file.is_empty());
+    let mut depths: Vec<u32> = Vec::with_capacity(file.callers.len());
+    for caller in &file.callers {
+        depths.push(depths.get(caller.parent as usize).map_or(1, |depth| depth + 1));
+    }
     let in_calls = file.slots.iter().map(|slot| {
-        slot.volume.calls as f64 * (per_call + if is_python(slot.site) { MORE_FROM_PYTHON } else { 0.0 })
+        let callers = slot.path.and_then(|path| depths.get(file.paths.get(path as usize)?.callers as usize));
+        let for_path = MORE_PER_CALLER * f64::from(callers.copied().unwrap_or(0));
+        slot.volume.calls as f64
+            * (per_call + for_path + if is_python(slot.site) { MORE_FROM_PYTHON } else { 0.0 })
     });
     let in_regions = file.regions.iter().map(|region| region.calls as f64 * PER_REGION);
     let usual = in_calls.chain(in_regions).sum::<f64>() * 2.0 * clock_read_ns(record.header().clock());

@@ -1,5 +1,6 @@
 //! Conversion of records that are filled by hand. With the monotonic clock, a tick is a nanosecond.
 
+use mprof_record::clock::Clock;
 use mprof_record::layers::mpi::FUNCTIONS;
 use mprof_record::{Appender, NONE, Priority, Region, Row, SHARED, SlotKey, Thread, Visit, clock};
 use mprof_store::rank::Doing;

@@ -4,32 +4,20 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use framehop::{
-    CacheNative, FrameAddress, MayAllocateDuringUnwind, Module, UnwindRegsNative, Unwinder, UnwinderNative,
-};
+use gimli::UnwindContext;
 use mprof_store::rank::Object;
 use mprof_store::terms::NONE;
+use rustc_hash::FxHashMap;
 
-use super::entries::{Entries, Entry};
-use super::image::{Bytes, Image, Stamp};
+use super::entries::Entries;
+use super::frame_rules::{FrameRule, UnwindTable};
+use super::image::{Image, Stamp};
 use super::maps::{self, DELETED, Origin};
 use super::owner::Owner;
+use super::place::Place;
 use crate::procfs::Proc;
 
-/// An address in terms that hold on every rank.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place {
-    /// A number for [`Code::object`], or `NONE` for code that was made at run time.
-    pub object: u32,
-    pub offset: u64,
-    pub owner: Owner,
-    /// The MPI function that it lies in.
-    pub entry: Option<Entry>,
-}
-
-impl Place {
-    pub const UNKNOWN: Self = Self { object: NONE, offset: 0, owner: Owner::Program, entry: None };
-}
+const MOST_KEPT_RULES: usize = 3500;
 
 struct Mapping {
     end: u64,
@@ -43,6 +31,7 @@ struct Opened {
     object: Object,
     owner: Owner,
     image: Option<Image>,
+    unwind_table: Option<UnwindTable>,
     waiting_functions: Vec<Range<u64>>,
     entries: Entries,
 }
@@ -53,11 +42,16 @@ impl Opened {
         let image = vdso.or_else(|| Image::open(origin.place.as_ref()?, &mut object));
         let named = Owner::of(&origin.name);
         let entries = image.as_ref().filter(|_| named != Owner::Shim).and_then(Entries::of);
-        let owner = if entries.is_some() { Owner::Mpi } else { named };
+        let owner = match &image {
+            _ if entries.is_some() => Owner::Mpi,
+            Some(image) if image.defines("PyEval_EvalCode") => Owner::Python,
+            _ => named,
+        };
+        let unwind_table = image.as_ref().and_then(UnwindTable::of);
         let system = image.as_ref().filter(|_| owner == Owner::System);
         let waiting_functions = system.map(Image::waiting_functions).unwrap_or_default();
         tracing::debug!(path = ?origin.name, ?owner, is_readable = image.is_some(), "a sample met a new file");
-        Self { object, owner, image, waiting_functions, entries: entries.unwrap_or_default() }
+        Self { object, owner, image, unwind_table, waiting_functions, entries: entries.unwrap_or_default() }
     }
 
     fn is_truncated(&self) -> bool {
@@ -75,8 +69,9 @@ pub struct Code {
     objects: Vec<Opened>,
     /// Of the last build that was seen under each name.
     numbers: BTreeMap<PathBuf, (Option<Stamp>, u32)>,
-    unwinder: UnwinderNative<Bytes, MayAllocateDuringUnwind>,
-    cache: CacheNative<MayAllocateDuringUnwind>,
+    rules: FxHashMap<u64, Option<FrameRule>>,
+    context: UnwindContext<usize>,
+    generation: u64,
 }
 
 impl Code {
@@ -88,8 +83,9 @@ impl Code {
             is_past: false,
             objects: Vec::new(),
             numbers: BTreeMap::new(),
-            unwinder: UnwinderNative::new(),
-            cache: CacheNative::new(),
+            rules: FxHashMap::default(),
+            context: UnwindContext::new(),
+            generation: 0,
         }
     }
 
@@ -118,10 +114,21 @@ impl Code {
         let overlapped = |(_, mapping): &(&u64, &Mapping)| mapping.end > range.start;
         while let Some((&start, _)) = self.mappings.range(..range.end).next_back().filter(overlapped) {
             self.mappings.remove(&start);
-            self.unwinder.remove_module(start);
         }
+        self.rules.clear();
+        self.generation += 1;
         self.mappings
             .insert(range.start, Mapping { end: range.end, file_offset, path: path.into(), opened: None });
+    }
+
+    /// It changes whenever an address may have come to mean other code.
+    pub fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    /// As far as is known, with no new look at the rank's maps.
+    pub fn is_mapped(&self, address: u64) -> bool {
+        self.mapping_at(address).is_some()
     }
 
     fn mapping_at(&self, address: u64) -> Option<(u64, &Mapping)> {
@@ -129,8 +136,8 @@ impl Code {
         (address < mapping.end).then_some((start, mapping))
     }
 
-    /// `None` if no code lies there.
-    pub fn place(&mut self, address: u64) -> Option<Place> {
+    /// The number of the object at an address, and its bias. `None` if no code lies there.
+    fn locate(&mut self, address: u64) -> Option<(u32, u64)> {
         // Before a file is opened, the maps must show that it is still the one that was loaded.
         if self.may_read_maps
             && !self.is_past
@@ -139,15 +146,16 @@ impl Code {
             self.read_maps();
         }
         let (start, mapping) = self.mapping_at(address)?;
-        let (object, bias) = match mapping.opened {
-            Some(opened) => opened,
-            None => self.open(start)?,
-        };
+        mapping.opened.or_else(|| self.open(start))
+    }
+
+    pub fn place(&mut self, address: u64) -> Option<Place> {
+        let (object, bias) = self.locate(address)?;
         let Some(opened) = self.objects.get(object as usize) else { return Some(Place::UNKNOWN) };
         let offset = if opened.image.is_some() { address.wrapping_sub(bias) } else { 0 };
         let waits = opened.waiting_functions.iter().any(|function| function.contains(&offset));
         let owner = if waits { Owner::SystemWait } else { opened.owner };
-        Some(Place { object, offset, owner, entry: opened.entries.at(offset) })
+        Some(Place { object, offset, owner, entry: opened.entries.at(offset), script_line: None })
     }
 
     fn open(&mut self, start: u64) -> Option<(u32, u64)> {
@@ -172,7 +180,6 @@ impl Code {
         let Some(bias) = image.bias(&range, mapping.file_offset) else {
             return Some(*mapping.opened.insert((NONE, 0)));
         };
-        self.unwinder.add_module(Module::new(String::new(), range, bias, image.unwinding_tables()));
         Some(*mapping.opened.insert((number, bias)))
     }
 
@@ -189,14 +196,41 @@ impl Code {
         self.objects.iter().any(Opened::is_truncated)
     }
 
-    /// The return address of the frame, or `None` if it is the outermost.
-    pub fn unwind(
-        &mut self,
-        address: FrameAddress,
-        registers: &mut UnwindRegsNative,
-        read_stack: &mut impl FnMut(u64) -> Result<u64, ()>,
-    ) -> Result<Option<u64>, framehop::Error> {
-        self.unwinder.unwind_frame(address, registers, &mut self.cache, read_stack)
+    /// With its bias.
+    pub fn image(&self, object: u32) -> Option<(&Image, u64)> {
+        let (_, bias) =
+            self.mappings.values().filter_map(|mapping| mapping.opened).find(|at| at.0 == object)?;
+        Some((self.objects.get(object as usize)?.image.as_ref()?, bias))
+    }
+
+    fn image_at(&mut self, address: u64) -> Option<(&Image, u64)> {
+        let (object, bias) = self.locate(address)?;
+        Some((self.objects.get(object as usize)?.image.as_ref()?, bias))
+    }
+
+    /// Whether code lies there, and we can read its file.
+    pub fn is_in_file(&mut self, address: u64) -> bool {
+        self.image_at(address).is_some()
+    }
+
+    /// Machine code, as its file has it.
+    pub fn bytes(&mut self, addresses: Range<u64>) -> Option<&'static [u8]> {
+        let (image, bias) = self.image_at(addresses.start)?;
+        image.bytes(addresses.start.wrapping_sub(bias)..addresses.end.wrapping_sub(bias))
+    }
+
+    pub fn rule(&mut self, address: u64) -> Option<FrameRule> {
+        if let Some(known) = self.rules.get(&address) {
+            return known.clone();
+        }
+        let (object, bias) = self.locate(address)?;
+        let table = self.objects.get(object as usize)?.unwind_table.as_ref()?;
+        let rule = table.rule(address, bias, &mut self.context);
+        if self.rules.len() == MOST_KEPT_RULES {
+            self.rules.clear();
+        }
+        self.rules.insert(address, rule.clone());
+        rule
     }
 }
 

@@ -5,15 +5,15 @@ use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use framehop::ExplicitModuleSectionInfo;
 use mprof_mapping::Mapped;
+use mprof_record::instructions::{self, Target};
 use mprof_store::rank;
 use object::read::elf::{ElfFile64, Sym, VersionTable};
 use object::{Endianness, Object, ObjectSection, ObjectSegment, ObjectSymbol};
 
 use crate::settings::to_hex;
 
-pub type Bytes = &'static [u8];
+type Bytes = &'static [u8];
 
 /// Changes when a file is rebuilt or replaced.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,19 +79,15 @@ impl Image {
         Some(mapped.start.wrapping_sub(unmoved))
     }
 
-    pub fn unwinding_tables(&self) -> ExplicitModuleSectionInfo<Bytes> {
-        let section = |name| self.elf.section_by_name(name);
-        let range = |name| section(name).map(|found| found.address()..found.address() + found.size());
-        let data = |name| section(name)?.data().ok();
-        ExplicitModuleSectionInfo {
-            text_svma: range(".text"),
-            got_svma: range(".got"),
-            eh_frame_svma: range(".eh_frame"),
-            eh_frame: data(".eh_frame"),
-            eh_frame_hdr_svma: range(".eh_frame_hdr"),
-            eh_frame_hdr: data(".eh_frame_hdr"),
-            ..ExplicitModuleSectionInfo::default()
-        }
+    /// Its address and its content.
+    pub fn section(&self, name: &str) -> Option<(u64, Bytes)> {
+        let section = self.elf.section_by_name(name)?;
+        Some((section.address(), section.data().ok()?))
+    }
+
+    pub fn bytes(&self, addresses: Range<u64>) -> Option<Bytes> {
+        let length = addresses.end.checked_sub(addresses.start)?;
+        self.elf.segments().find_map(|segment| segment.data_range(addresses.start, length).ok()?)
     }
 
     /// The functions of the C library through which a runtime waits.
@@ -107,15 +103,21 @@ impl Image {
         })
     }
 
-    /// It asks the file's hash table, since a large library has megabytes of names.
     pub fn defines(&self, name: &str) -> bool {
+        self.symbol(name).is_some()
+    }
+
+    /// An exported one. It asks the file's hash table, since a large library has megabytes of names.
+    pub fn symbol(&self, name: &str) -> Option<Range<u64>> {
         let (endian, symbols) = (self.elf.endian(), self.elf.elf_dynamic_symbol_table());
         let Ok(Some((table, _))) = self.elf.elf_section_table().gnu_hash(endian, self.elf.data()) else {
-            return self.exported_functions().any(|(exported, _)| exported == name);
+            return self.exported_functions().find(|(exported, _)| *exported == name).map(|(_, found)| found);
         };
         let hash = object::elf::gnu_hash(name.as_bytes());
-        let found = table.find(endian, name.as_bytes(), hash, None, symbols, &VersionTable::default());
-        found.is_some_and(|(_, symbol)| !symbol.is_undefined(endian))
+        let (_, symbol) =
+            table.find(endian, name.as_bytes(), hash, None, symbols, &VersionTable::default())?;
+        let start = symbol.st_value(endian);
+        (!symbol.is_undefined(endian)).then(|| start..start.saturating_add(symbol.st_size(endian)))
     }
 
     /// If `code` is a mere jump to another function of this file: that function.
@@ -123,7 +125,8 @@ impl Image {
         const MOST_JUMP_BYTES: u64 = 9;
         let length = Some(code.end - code.start).filter(|&length| length <= MOST_JUMP_BYTES)?;
         let text = self.elf.section_by_name(".text")?;
-        let target = jump_target(text.data_range(code.start, length).ok()??, code.end)?;
+        let jump = instructions::jump_at_entry(text.data_range(code.start, length).ok()??, code.start)?;
+        let Target::Address(target) = jump else { return None };
         // Anything outside would be the table that leads to other libraries.
         text.data_range(target, 1).ok()??;
         Some(target..self.next_function(target)?)
@@ -140,23 +143,4 @@ impl Image {
         };
         rows.get(rows.binary_search_by_key(&start, start_of).ok()? + 1).map(start_of)
     }
-}
-
-/// Where `code`, which ends at `end`, leads if it is one jump, perhaps after a landing pad.
-#[cfg(target_arch = "x86_64")]
-fn jump_target(code: &[u8], end: u64) -> Option<u64> {
-    const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
-    match *code.strip_prefix(&ENDBR64).unwrap_or(code) {
-        [0xe9, a, b, c, d] => end.checked_add_signed(i32::from_le_bytes([a, b, c, d]).into()),
-        [0xeb, near] => end.checked_add_signed((near as i8).into()),
-        _ => None,
-    }
-}
-
-#[cfg(target_arch = "aarch64")]
-fn jump_target(code: &[u8], end: u64) -> Option<u64> {
-    const BTI_C: [u8; 4] = [0x5f, 0x24, 0x03, 0xd5];
-    let instruction = i32::from_le_bytes(code.strip_prefix(&BTI_C).unwrap_or(code).try_into().ok()?);
-    let distance = i64::from(instruction << 6 >> 4);
-    (instruction >> 26 == 0b101).then(|| (end - 4).checked_add_signed(distance))?
 }

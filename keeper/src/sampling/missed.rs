@@ -5,9 +5,9 @@
 
 use mprof_record::Marker;
 
-use super::code::Place;
 use super::entries::Entry;
 use super::owner::Owner;
+use super::place::Place;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Miss {
@@ -25,7 +25,7 @@ pub fn find(frames: &[Place], markers: &[Found], is_truncated: bool) -> Option<(
     let is_mpis = |frame: &Place| matches!(frame.owner, Owner::Mpi | Owner::Shim);
     let caller = frames.iter().rposition(is_mpis)? + 1;
     // A progress thread has no frame of the program's, and a stack that is cut off may show none.
-    frames[caller..].iter().find(|frame| frame.owner == Owner::Program)?;
+    frames[caller..].iter().find(|frame| matches!(frame.owner, Owner::Program | Owner::Python))?;
 
     // A marker outside the shim's frames was left by a `longjmp`, unless unwinding has gone astray.
     let is_stray = |holder: Option<usize>| holder.is_some_and(|frame| frames[frame].owner != Owner::Shim);

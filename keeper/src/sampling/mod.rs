@@ -1,59 +1,47 @@
 //! Samples the rank's threads by CPU time, and gathers their stacks into a tree.
 
+mod calls;
 mod code;
 mod entries;
+mod followed;
+mod frame_rules;
 mod image;
+mod live;
+mod machine;
 mod maps;
 mod missed;
 mod owner;
 mod perf;
+mod place;
+mod python;
+mod sink;
 mod stack;
+mod taken;
+mod thinning;
 mod timer;
 mod tree;
+mod unwinder;
 
-use std::collections::BTreeSet;
+use std::fs::File;
+use std::os::fd::BorrowedFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use mprof_record::Record;
-use mprof_record::samples::{PERIOD_NS, Registers};
+use mprof_record::samples::PERIOD_NS;
 use mprof_store::rank::RankFile;
 
 use crate::convert::{Time, warn};
 use crate::counters::Threads;
 use crate::procfs::Proc;
 use crate::settings::Sample;
-use code::Code;
 use perf::Perf;
+use sink::Sink;
 use timer::Timer;
-use tree::Tree;
-
-const LOST_SAMPLES: &str = "some samples were lost because the keeper fell behind: hot functions are too low";
-
-/// One look at one thread.
-struct Taken<'a> {
-    thread: u32,
-    ticks: u64,
-    periods: u64,
-    registers: Registers,
-    /// From the stack pointer on.
-    stack: &'a [u8],
-}
 
 enum Source {
     None,
     Perf(Perf),
     Timer(Timer),
-}
-
-/// Where a source puts what it finds.
-struct Sink {
-    record: Record,
-    time: Time,
-    code: Code,
-    tree: Tree,
-    warnings: BTreeSet<String>,
-    /// With those outside the wall time.
-    periods: u64,
 }
 
 pub struct Sampling {
@@ -66,25 +54,18 @@ pub struct Sampling {
 }
 
 impl Sampling {
-    pub fn start(record: Record, choice: Sample) -> Self {
+    /// `memory` is the rank's.
+    pub fn start(record: Record, memory: Option<File>, choice: Sample) -> Self {
         let pid = record.header().pid.get();
-        let mut warnings = BTreeSet::new();
+        let mut sink = Sink::new(record, memory);
         let source = match choice {
             Sample::Off => Source::None,
             Sample::Timer => Source::Timer(Timer::new(pid)),
             Sample::Perf => Perf::start(pid).map(Source::Perf).unwrap_or_else(|refusal| {
                 let offer = |reason| format!("no hot functions ({reason}); --sample timer needs no rights");
-                warnings.extend(refusal.map(offer));
+                refusal.map(offer).into_iter().for_each(|warning| sink.warn(warning));
                 Source::None
             }),
-        };
-        let sink = Sink {
-            record,
-            time: Time::of(record.header()),
-            code: Code::new(pid),
-            tree: Tree::default(),
-            warnings,
-            periods: 0,
         };
         Self { source, sink, earlier_user_ns: None, final_user_ns: None }
     }
@@ -109,15 +90,35 @@ impl Sampling {
 
     pub fn look(&mut self, threads: &Threads) {
         self.follow_wall_time();
-        let Self { source, sink, .. } = self;
-        sink.time = Time::of(sink.record.header());
-        sink.code.allow_reading_maps();
-        // Unwinding follows tables from any file that the rank maps. The counts must outlive a bad one.
-        let looked = catch_unwind(AssertUnwindSafe(|| match source {
+        self.sink.code.allow_reading_maps();
+        self.sink.followed.retain(|thread| threads.is_live(thread));
+        self.with_source(|source, sink| match source {
             Source::None => {}
             Source::Perf(perf) => perf.look(threads, sink),
             Source::Timer(timer) => timer.look(threads, sink),
-        }));
+        });
+    }
+
+    /// These become readable at a sample that must be read at once. A timer's sample comes with a message.
+    pub fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
+        let Source::Perf(perf) = &self.source else { return Vec::new() };
+        self.sink.followed.threads().filter_map(|thread| perf.descriptor(thread)).collect()
+    }
+
+    /// Reads such samples, and does nothing else.
+    pub fn catch_up(&mut self) {
+        self.with_source(|source, sink| match source {
+            Source::None => {}
+            Source::Perf(perf) => perf.catch_up(sink),
+            Source::Timer(timer) => timer.drain(sink),
+        });
+    }
+
+    fn with_source(&mut self, read: impl FnOnce(&mut Source, &mut Sink)) {
+        let Self { source, sink, .. } = self;
+        sink.time = Time::of(sink.record.header());
+        // Unwinding follows tables from any file that the rank maps. The counts must outlive a bad one.
+        let looked = catch_unwind(AssertUnwindSafe(|| read(source, sink)));
         if looked.is_err() {
             self.source = Source::None;
             self.sink.warn("sampling stopped early after an error in mprof: hot functions are too low");
@@ -130,9 +131,8 @@ impl Sampling {
 
     /// What the looks so far have found. Call it after all else has been filled in.
     pub fn fill(&self, file: &mut RankFile) {
-        self.sink.tree.fill(&self.sink.code, file);
+        self.sink.fill(file);
         file.process.is_unsampled = matches!(self.source, Source::None) && file.samples.is_empty();
-        self.sink.warnings.iter().for_each(|warning| warn(file, warning));
         let user_ns =
             file.counters.iter().find(|counter| counter.name == "user_s").and_then(|user| user.value);
         let user_ns =
@@ -148,34 +148,6 @@ impl Sampling {
                  hot functions are too low",
             ),
             _ => {}
-        }
-    }
-}
-
-impl Sink {
-    fn take(&mut self, sample: &Taken<'_>) {
-        self.periods += sample.periods;
-        let header = self.record.header();
-        let or_never = |moment: u64| if moment == 0 { u64::MAX } else { moment };
-        if !(or_never(header.wall_start.get())..or_never(header.wall_end.get())).contains(&sample.ticks) {
-            return;
-        }
-        self.code.is_past = sample.ticks < header.last_unload.acquire();
-        match header.pauses.was_paused(sample.ticks) {
-            Some(false) => self.tree.add(sample.thread, &stack::read(&mut self.code, sample), sample.periods),
-            Some(true) => {}
-            None => {
-                self.warn("MPI_Pcontrol paused too often to place every sample: hot functions are too low")
-            }
-        }
-    }
-
-    fn warn(&mut self, text: impl Into<String>) {
-        let text = text.into();
-        if !self.warnings.contains(&text) {
-            // The profile shows it, so it is no reason for each rank to make a log.
-            tracing::info!("{text}");
-            self.warnings.insert(text);
         }
     }
 }

@@ -30,6 +30,8 @@ pub enum Owner {
     Shim,
     Mpi,
     OpenMp,
+    /// The file that holds CPython, which is known by its symbols.
+    Python,
     /// The C library.
     System,
     /// Its functions that yield, lock and wait.

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
 
 use mprof_record::samples::{PERIOD_NS, Registers, STACK_BYTES};
 use perf_event::events::Software;
 use perf_event::{Builder, Clock, SampleFlag, Sampler};
 
-use super::{LOST_SAMPLES, Sink, Taken};
+use super::sink::{LOST_SAMPLES, Sink};
+use super::taken::Taken;
 use crate::counters::{Threads, refusal};
+use crate::system;
 
 /// Room for 15 samples, of which a look finds 10 at most unless it is late. A user may lock 516 KiB for
 /// each CPU, and `ulimit -l` on top.
@@ -68,18 +71,46 @@ impl Perf {
         let (main, others): (Vec<_>, Vec<_>) =
             self.rings.iter_mut().partition(|(thread, _)| **thread == self.pid);
         for (&thread, ring) in main.into_iter().chain(others) {
-            while let Some(record) = ring.as_mut().and_then(Sampler::next_record) {
-                let body = &mut Fields(&record.to_contiguous());
-                match record.ty() {
-                    SAMPLE_RECORD => _ = take_sample(body, thread, sink),
-                    MAPPING_RECORD => _ = take_mapping(body, sink),
-                    LOST_RECORD => sink.warn(LOST_SAMPLES),
-                    _ => {}
-                }
-            }
+            ring.iter_mut().for_each(|ring| _ = drain(ring, thread, sink));
         }
         self.rings.retain(|&thread, _| thread == self.pid || threads.is_live(thread));
     }
+
+    pub fn descriptor(&self, thread: u32) -> Option<BorrowedFd<'_>> {
+        let ring = self.rings.get(&thread)?.as_ref()?;
+        // SAFETY: the ring owns the descriptor, and is borrowed for as long.
+        Some(unsafe { BorrowedFd::borrow_raw(ring.as_raw_fd()) })
+    }
+
+    pub fn catch_up(&mut self, sink: &mut Sink) {
+        let mut has_found_any = false;
+        for thread in Vec::from_iter(sink.followed.threads()) {
+            if let Some(Some(ring)) = self.rings.get_mut(&thread) {
+                has_found_any |= drain(ring, thread, sink);
+            }
+        }
+        // The event of a thread that has ended is readable for ever.
+        if !has_found_any {
+            sink.followed
+                .retain(|thread| self.descriptor(thread).is_some_and(|event| !system::has_hung_up(event)));
+        }
+    }
+}
+
+/// Whether there was any record.
+fn drain(ring: &mut Sampler, thread: u32, sink: &mut Sink) -> bool {
+    let mut has_found_any = false;
+    while let Some(record) = ring.next_record() {
+        let body = &mut Fields(&record.to_contiguous());
+        match record.ty() {
+            SAMPLE_RECORD => _ = take_sample(body, thread, sink),
+            MAPPING_RECORD => _ = take_mapping(body, sink),
+            LOST_RECORD => sink.warn(LOST_SAMPLES),
+            _ => {}
+        }
+        has_found_any = true;
+    }
+    has_found_any
 }
 
 fn attach(thread: u32, is_on: bool) -> Result<Sampler, Option<String>> {
@@ -87,11 +118,12 @@ fn attach(thread: u32, is_on: bool) -> Result<Sampler, Option<String>> {
     let event = Builder::new(Software::CPU_CLOCK)
         .observe_pid(thread as i32)
         .sample_period(PERIOD_NS)
-        .sample(SampleFlag::TIME | SampleFlag::REGS_USER | SampleFlag::STACK_USER)
+        .sample(SampleFlag::TIME | SampleFlag::CPU | SampleFlag::REGS_USER | SampleFlag::STACK_USER)
         .sample_regs_user(REGISTERS)
         .sample_stack_user(STACK_BYTES as u32)
         .clockid(Clock::MONOTONIC)
         .mmap(true)
+        .wakeup_events(1)
         .enabled(is_on)
         .build()
         .map_err(reason)?;
@@ -113,6 +145,7 @@ impl<'a> Fields<'a> {
 
 fn take_sample(body: &mut Fields<'_>, thread: u32, sink: &mut Sink) -> Option<()> {
     let ticks = sink.time.ticks_at(body.word()?);
+    let cpu = u32::from_ne_bytes(*body.bytes(8)?.first_chunk()?);
     body.word().filter(|&register_layout| register_layout != 0)?;
     let spare = if cfg!(target_arch = "x86_64") { body.word()? } else { 0 };
     let frame = body.word()?;
@@ -121,7 +154,7 @@ fn take_sample(body: &mut Fields<'_>, thread: u32, sink: &mut Sink) -> Option<()
     let room = body.word()?;
     let stack = body.bytes(room)?;
     let stack = stack.get(..body.word().unwrap_or(0) as usize)?;
-    sink.take(&Taken { thread, ticks, periods: 1, registers, stack });
+    sink.take(&Taken { thread, cpu, ticks, periods: 1, registers, stack });
     Some(())
 }
 

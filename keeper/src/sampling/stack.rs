@@ -1,17 +1,14 @@
-//! Unwinds one sample, and decides whether it was work, MPI or idling.
+//! Decides whether a sample was work, MPI or idling, and which of its frames are shown.
 
-use framehop::{FrameAddress, UnwindRegsNative};
 use mprof_record::Marker;
-use mprof_record::samples::Registers;
 use mprof_store::rank::Activity;
 use mprof_store::terms::NONE;
 
-use super::Taken;
-use super::code::{Code, Place};
 use super::missed::{self, Found, Miss};
 use super::owner::Owner;
-
-const MOST_FRAMES: usize = 128;
+use super::place::Place;
+use super::taken::Taken;
+use super::unwinder::Unwound;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Stack {
@@ -23,44 +20,34 @@ pub struct Stack {
     pub miss: Option<Miss>,
 }
 
-pub fn read(code: &mut Code, sample: &Taken<'_>) -> Stack {
-    let base = sample.registers.stack;
-    let mut word_at = |address: u64| {
-        let bytes = sample.stack.get(usize::try_from(address.checked_sub(base).ok_or(())?).map_err(drop)?..);
-        bytes.and_then(<[u8]>::first_chunk).map(|word| u64::from_ne_bytes(*word)).ok_or(())
-    };
-    let mut registers = native(sample.registers);
-    let mut address = FrameAddress::InstructionPointer(sample.registers.instruction);
-    // With the stack pointer of each.
-    let (mut frames, mut pointers) = (Vec::new(), Vec::new());
-    let is_truncated = loop {
-        let Some(place) = code.place(address.address_for_lookup()).filter(|_| frames.len() < MOST_FRAMES)
-        else {
-            break true;
-        };
-        frames.push(place);
-        pointers.push(registers.sp());
-        match code
-            .unwind(address, &mut registers, &mut word_at)
-            .map(|to| to.and_then(FrameAddress::from_return_address))
-        {
-            _ if code.is_truncated(place.object) => break true,
-            Ok(Some(caller)) => address = caller,
-            outermost => break outermost.is_err(),
+impl Stack {
+    /// Each of `script_frames` is the number of a native frame, and that of a line of Python which it runs.
+    pub fn of(sample: &Taken<'_>, native: &Unwound, script_frames: &[(usize, u32)]) -> Self {
+        let mut frames: Vec<Place> = native.frames.iter().map(|frame| frame.place).collect();
+        if frames.is_empty() {
+            frames.push(Place::UNKNOWN);
         }
-    };
-    if frames.is_empty() {
-        frames.push(Place::UNKNOWN);
+        // Only the sample itself can show that no marker lies around a call.
+        let sampled = &native.frames[..native.sampled_frames];
+        let holder = |address| sampled.iter().position(|frame| frame.stack_pointer > address)?.checked_sub(1);
+        let markers: Vec<Found> =
+            markers(sample.registers.stack, sample.stack).map(|(at, marker)| (marker, holder(at))).collect();
+        let sampled = &frames[..sampled.len().max(1)];
+        let miss = missed::find(sampled, &markers, native.needs_rank || !native.is_whole);
+        let (activity, hidden) = match miss {
+            Some((_, caller)) => (Activity::Mpi, caller),
+            None => classify(&frames, within_marker(sampled, &markers)),
+        };
+        let mut script_frames = script_frames.iter().skip_while(|(holder, _)| *holder < hidden).peekable();
+        let mut shown = Vec::with_capacity(frames.len());
+        for (number, &frame) in frames.iter().enumerate().skip(hidden) {
+            while let Some(&(_, line)) = script_frames.next_if(|(holder, _)| *holder <= number) {
+                shown.push(Place { script_line: Some(line), ..Place::UNKNOWN });
+            }
+            shown.push(frame);
+        }
+        Self { frames: shown, is_truncated: !native.is_whole, activity, miss: miss.map(|(miss, _)| miss) }
     }
-    let holder = |address| pointers.iter().position(|&pointer| pointer > address)?.checked_sub(1);
-    let markers: Vec<Found> = markers(base, sample.stack).map(|(at, marker)| (marker, holder(at))).collect();
-    let miss = missed::find(&frames, &markers, is_truncated);
-    let (activity, hidden) = match miss {
-        Some((_, caller)) => (Activity::Mpi, caller),
-        None => classify(&frames, within_marker(&frames, &markers)),
-    };
-    frames.drain(..hidden);
-    Stack { frames, is_truncated, activity, miss: miss.map(|(miss, _)| miss) }
 }
 
 /// Innermost first, each with its address.
@@ -84,7 +71,12 @@ fn markers(base: u64, stack: &[u8]) -> impl Iterator<Item = (u64, Marker)> {
 fn within_marker(frames: &[Place], markers: &[Found]) -> usize {
     let is_own = |frame: &Place| frame.object != NONE && !matches!(frame.owner, Owner::Mpi | Owner::Shim);
     let within = |&(_, holder): &Found| match holder {
-        Some(frame) if frames[frame].owner == Owner::Program && frames[..=frame].iter().all(is_own) => None,
+        Some(frame)
+            if matches!(frames[frame].owner, Owner::Program | Owner::Python)
+                && frames[..=frame].iter().all(is_own) =>
+        {
+            None
+        }
         Some(frame) => Some(frame + 1),
         None => Some(frames.len()),
     };
@@ -112,18 +104,6 @@ fn classify(frames: &[Place], within_marker: usize) -> (Activity, usize) {
         spinning if spinning > waiting => (Activity::Idle, spinning),
         _ => (Activity::Work, 0),
     }
-}
-
-#[cfg(target_arch = "x86_64")]
-fn native(registers: Registers) -> UnwindRegsNative {
-    UnwindRegsNative::new(registers.instruction, registers.stack, registers.frame)
-}
-
-/// Return addresses may be signed, in the bits above those of an address.
-#[cfg(target_arch = "aarch64")]
-fn native(registers: Registers) -> UnwindRegsNative {
-    let mask = framehop::aarch64::PtrAuthMask::from_max_known_address((1 << 48) - 1);
-    UnwindRegsNative::new_with_ptr_auth_mask(mask, registers.link, registers.stack, registers.frame)
 }
 
 #[cfg(test)]

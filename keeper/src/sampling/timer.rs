@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use mprof_record::Record;
 use mprof_record::samples::{TIMER_SIGNAL, TimerSamples};
 
-use super::{LOST_SAMPLES, Sink, Taken};
+use super::sink::{LOST_SAMPLES, Sink};
+use super::taken::Taken;
 use crate::counters::Threads;
 use crate::system;
 
@@ -17,28 +18,32 @@ const MOST_TIMERS: usize = 512;
 pub struct Timer {
     pid: u32,
     told: BTreeSet<u32>,
+    /// When the last library was closed before the maps were read.
+    known_unload: u64,
 }
 
 impl Timer {
     pub fn new(pid: u32) -> Self {
-        Self { pid, told: BTreeSet::new() }
+        Self { pid, told: BTreeSet::new(), known_unload: 0 }
     }
 
     pub fn is_ready(record: Record) -> bool {
         TimerSamples::of(record).is_some()
     }
 
-    pub fn look(&mut self, threads: &Threads, sink: &mut Sink) {
+    pub fn drain(&mut self, sink: &mut Sink) {
         let Some(samples) = TimerSamples::of(sink.record) else { return };
-        let mut known_unload = None;
         samples.drain(|sample| {
             // Nothing tells us when one library takes the place of another.
             let last_unload = sink.record.header().last_unload.acquire();
-            if sample.ticks >= last_unload && known_unload.replace(last_unload) != Some(last_unload) {
+            if sample.ticks >= last_unload
+                && std::mem::replace(&mut self.known_unload, last_unload) != last_unload
+            {
                 sink.code.read_maps();
             }
             sink.take(&Taken {
                 thread: sample.thread_id,
+                cpu: sample.cpu,
                 ticks: sample.ticks,
                 periods: sample.periods.into(),
                 registers: sample.registers,
@@ -48,7 +53,12 @@ impl Timer {
         if samples.lost() > 0 {
             sink.warn(LOST_SAMPLES);
         }
-        if sink.record.header().wall_end.get() != 0 {
+        samples.await_next(sink.followed.threads().next().is_some());
+    }
+
+    pub fn look(&mut self, threads: &Threads, sink: &mut Sink) {
+        self.drain(sink);
+        if sink.record.header().wall_end.get() != 0 || !Self::is_ready(sink.record) {
             return;
         }
         // The signal would cut a sleep short, so it goes only to threads that are running.

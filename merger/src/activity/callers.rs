@@ -129,7 +129,8 @@ fn is_in_installed_library(node: &Node, above: Origin) -> bool {
 fn places(tree: &RankTree, node: &Node, nearest: Origin) -> impl Iterator<Item = (u64, bool)> {
     let (mut is_passed, mut own_frames) = (is_in_installed_library(node, nearest), 0);
     let library = node.frame.kind;
-    let levels = tree.callers(node).flat_map(|node| node.frame.levels.iter().rev().map(|at| (node.frame.kind, at)));
+    let levels =
+        tree.callers(node).flat_map(|node| node.frame.levels.iter().rev().map(|at| (node.frame.kind, at)));
     levels.take(MOST_CHAIN_FRAMES).map_while(move |(kind, level)| {
         is_passed &= kind == library;
         let is_wanted = own_frames < OWN_FRAMES;

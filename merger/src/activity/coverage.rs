@@ -61,7 +61,8 @@ impl Coverage {
                 *unnamed_s += if is_named(location) { 0.0 } else { self_s.total };
             }
         }
-        let mut objects: Vec<_> = objects.into_iter().filter(|(_, times)| share(times.0) >= LISTED_SHARE).collect();
+        let mut objects: Vec<_> =
+            objects.into_iter().filter(|(_, times)| share(times.0) >= LISTED_SHARE).collect();
         objects.sort_by(|one, other| other.1.0.total_cmp(&one.1.0));
         let row = |(object, (lineless_s, unnamed_s)): (&str, (f64, f64))| MissingSymbols {
             object: object.to_owned(),
@@ -70,10 +71,15 @@ impl Coverage {
             advice: how_to_name(object),
         };
         let rows: Vec<_> = objects.into_iter().take(MOST_OBJECTS).map(row).collect();
-        let hides_much = |row: &&MissingSymbols| share(row.share_without_names * seconds(self.work_ns)) >= MOST_UNNAMED_SHARE;
+        let hides_much = |row: &&MissingSymbols| {
+            share(row.share_without_names * seconds(self.work_ns)) >= MOST_UNNAMED_SHARE
+        };
         warnings.extend(rows.iter().filter(hides_much).map(|row| {
             let (share, object) = (percent(row.share_without_names), file_name(&row.object));
-            format!("{share} of the sampled work is in functions of {object} that have no names: {}", row.advice)
+            format!(
+                "{share} of the sampled work is in functions of {object} that have no names: {}",
+                row.advice
+            )
         }));
         rows
     }

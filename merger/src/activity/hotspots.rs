@@ -54,7 +54,10 @@ impl Hotspots {
         self.callers.add(tree);
         for node in tree.nodes.iter().filter(|node| node.work().total > 0) {
             if let Some(level) = node.frame.compiled() {
-                self.add_place((level.function, level.place), (node.work().own.into(), node.work().total.into()));
+                self.add_place(
+                    (level.function, level.place),
+                    (node.work().own.into(), node.work().total.into()),
+                );
             }
         }
         let mut hottest: Vec<_> = work.iter().map(|(&key, work)| (key, work.own)).collect();
@@ -90,7 +93,8 @@ impl Hotspots {
         for (_, location, sums) in &functions {
             *own_by_name.entry(&location.function).or_default() += sums.own_ns();
         }
-        let own_s = |frame: &Location| seconds(own_by_name.get(frame.function.as_str()).copied().unwrap_or(0));
+        let own_s =
+            |frame: &Location| seconds(own_by_name.get(frame.function.as_str()).copied().unwrap_or(0));
         let mut callers = self.callers.finish(names, seconds(own_by_name.values().sum::<u128>()), own_s);
 
         let (mut hotspots, mut compared) = (Vec::new(), FxHashMap::default());
@@ -99,7 +103,14 @@ impl Hotspots {
             let caller = callers.remove(&key);
             let caller_share = caller.as_ref().map(|caller| caller.work_ns as f64 / sums.own_ns() as f64);
             let MainCaller { location: from, via, .. } = caller.clone().unwrap_or_default();
-            hotspots.push(Hotspot { location: location.clone(), self_s, total_s, caller: from, via, caller_share });
+            hotspots.push(Hotspot {
+                location: location.clone(),
+                self_s,
+                total_s,
+                caller: from,
+                via,
+                caller_share,
+            });
             compared.insert(key, (location, sums.own_ns(), caller));
         }
         (hotspots, Comparison { functions: compared, ranks: self.ranks })

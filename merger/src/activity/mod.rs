@@ -101,7 +101,17 @@ impl ActivitySums {
         let diagnoses = self.threads.take_diagnoses(ranks);
         let threads = self.threads.finish(&mut warnings);
         let series = self.series.finish();
-        let activity = Activity { counters, rank_counters, series, hotspots, lines, missing_symbols, sampling, stacks, threads };
+        let activity = Activity {
+            counters,
+            rank_counters,
+            series,
+            hotspots,
+            lines,
+            missing_symbols,
+            sampling,
+            stacks,
+            threads,
+        };
         ActivitySummary { activity, diagnoses, missed, warnings, hotspots: comparison }
     }
 }

@@ -73,7 +73,8 @@ impl WorkTable {
 
     /// Rows mostly come in order, and then a rank costs time for its own keys only.
     fn note_absence(&mut self, first: u32, has: impl Fn(&u64) -> bool) {
-        let note = |sums: &mut WorkSums| sums.first_absent = Some(sums.first_absent.unwrap_or(first).min(first));
+        let note =
+            |sums: &mut WorkSums| sums.first_absent = Some(sums.first_absent.unwrap_or(first).min(first));
         if self.first_and_last_row.is_some_and(|(_, last)| first < last) {
             self.sums.iter_mut().filter(|(key, _)| !has(key)).for_each(|(_, sums)| note(sums));
         }

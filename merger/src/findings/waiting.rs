@@ -174,7 +174,12 @@ fn hot_functions(job: &Job, slow: &[&RankSummary]) -> String {
     }
     let functions = extras.iter().map(|extra| {
         let caller = extra.caller.as_ref().map(|caller| format!(" from {}", wording::code(caller)));
-        format!("{}{} ({})", wording::code(&extra.location), caller.unwrap_or_default(), duration(extra.extra_s))
+        format!(
+            "{}{} ({})",
+            wording::code(&extra.location),
+            caller.unwrap_or_default(),
+            duration(extra.extra_s)
+        )
     });
     format!(" The extra CPU time goes to {}.", wording::list(functions))
 }

@@ -9,7 +9,9 @@ mod wrappers;
 
 use mprof_store::profile::Location;
 
-pub use origin::{Origin, file_name, is_installed, is_interpreter, is_library, is_named, is_runtime, is_runtime_object};
+pub use origin::{
+    Origin, file_name, is_installed, is_interpreter, is_library, is_named, is_runtime, is_runtime_object,
+};
 pub use wrappers::Wrappers;
 
 const MOST_STEPS: usize = 3;

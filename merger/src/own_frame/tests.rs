@@ -84,7 +84,8 @@ fn headers_libraries_and_packages_are_passed_with_one_caller_too() {
     assert_eq!(shown(&[solver], &[]), "<module> Solve > Gram > Dot");
     assert_eq!(shown(&["flush:1@package save:2@script"], &[]), "save flush");
     assert_eq!(shown(&["Dot:1@library cg:2@built main:3@built"], &[]), "cg Dot");
-    let with_lines = "Dot_MPI:1@spack Dot:2@spack Gram:3@spack Solve_CG:4@spack Solve:5@spack __glue:6@library main:7";
+    let with_lines =
+        "Dot_MPI:1@spack Dot:2@spack Gram:3@spack Solve_CG:4@spack Solve:5@spack __glue:6@library main:7";
     assert_eq!(shown(&[with_lines], &[]), "main Solve > Gram > Dot");
 }
 

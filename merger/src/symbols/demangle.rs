@@ -8,8 +8,10 @@ const CLONE_SUFFIXES: [&str; 8] =
     [".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm.", ".localalias", ".__uniq."];
 
 /// What the C library appends to the variants of a function for different processors.
-const VARIANTS: [&str; 12] =
-    ["_sse", "_ssse", "_avx", "_evex", "_erms", "_fma", "_generic", "_simd", "_asimd", "_sve", "_mops", "_a64fx"];
+const VARIANTS: [&str; 12] = [
+    "_sse", "_ssse", "_avx", "_evex", "_erms", "_fma", "_generic", "_simd", "_asimd", "_sve", "_mops",
+    "_a64fx",
+];
 
 /// `memcpy` for `__memcpy_avx512_unaligned_erms`.
 pub fn without_variant(symbol: &str) -> &str {
@@ -71,7 +73,8 @@ mod tests {
 
     #[test]
     fn variants_for_processors_share_one_name() {
-        let symbols = ["__memcpy_avx512_unaligned_erms", "__memset_a64fx", "__ieee754_exp_fma", "sum_avx", "__poll"];
+        let symbols =
+            ["__memcpy_avx512_unaligned_erms", "__memset_a64fx", "__ieee754_exp_fma", "sum_avx", "__poll"];
         assert_eq!(symbols.map(without_variant), ["memcpy", "memset", "exp", "sum_avx", "__poll"]);
     }
 

@@ -7,8 +7,8 @@ use std::num::NonZeroU64;
 use mprof_record::{Record, python};
 
 use super::rows::{self, Location};
-use crate::index::{Keyed, Recycling, mix};
-use crate::python::{Frame, Interpreter, Position};
+use crate::index::{Keyed, Recycling};
+use crate::python::{Interpreter, Position};
 
 /// Past this many, the cache starts afresh.
 const MOST_POSITIONS: usize = 16_384;
@@ -20,14 +20,7 @@ pub struct ScriptCheck(NonZeroU64);
 impl ScriptCheck {
     #[inline]
     pub(super) fn of_present(most_steps: usize) -> Self {
-        let add = |digest: u64, step| match step {
-            Frame::Code(position) => {
-                mix(digest.rotate_left(29) ^ position.digest() ^ u64::from(position.lifetime()))
-            }
-            Frame::Entry { .. } => digest,
-        };
-        let steps = Interpreter::get().and_then(Interpreter::frames);
-        Self(NonZeroU64::MIN | steps.map_or(0, |steps| steps.take(most_steps).fold(0, add)))
+        Self(NonZeroU64::MIN | Interpreter::get().map_or(0, |python| python.digest(most_steps)))
     }
 
     pub fn digest(self) -> u64 {

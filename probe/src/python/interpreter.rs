@@ -243,22 +243,45 @@ impl Interpreter {
         }
     }
 
+    #[inline(always)]
+    fn thread(&self) -> Option<usize> {
+        // SAFETY: these only read.
+        unsafe {
+            ((self.queries.Py_IsInitialized)() != 0).then_some(())?;
+            Some((self.queries.PyGILState_GetThisThreadState)()).filter(|&thread| thread != 0)
+        }
+    }
+
     /// `None` where no Python code is running, as in the call that mpi4py makes at exit.
     #[inline]
     pub fn frames(&self) -> Option<Frames> {
-        // SAFETY: the thread's state is its own, and lives while the interpreter does.
-        unsafe {
-            ((self.queries.Py_IsInitialized)() != 0).then_some(())?;
-            let thread =
-                Some((self.queries.PyGILState_GetThisThreadState)()).filter(|&thread| thread != 0)?;
-            match &self.access {
-                Access::Direct(layout) => Some(Frames::All(layout.steps(OwnMemory, thread))),
-                Access::IfLocked(locking) if (locking.PyGILState_Check)() == 0 => None,
-                Access::IfLocked(locking) | Access::Attached(locking) => {
-                    Some(Frames::Innermost(locking.position()))
-                }
+        let thread = self.thread()?;
+        match &self.access {
+            Access::Direct(layout) => Some(Frames::All(layout.steps(OwnMemory, thread))),
+            // SAFETY: it only reads the thread's own state.
+            Access::IfLocked(locking) if unsafe { (locking.PyGILState_Check)() } == 0 => None,
+            Access::IfLocked(locking) | Access::Attached(locking) => {
+                Some(Frames::Innermost(locking.position()))
             }
         }
+    }
+
+    /// Of the instructions at which the innermost frames stand.
+    #[inline]
+    pub fn digest(&self, most_frames: usize) -> u64 {
+        let mut digest = 0_u64;
+        let mut add = |code: Object, instruction: usize| {
+            let lifetime = u64::from(lifetimes::of(code)).rotate_right(16);
+            digest = mix(mix(digest.rotate_left(29) ^ code as u64).rotate_left(32)
+                ^ instruction as u64
+                ^ lifetime);
+        };
+        if let Access::Direct(layout) = &self.access {
+            self.thread().and_then(|thread| layout.skim(OwnMemory, thread, most_frames, add));
+        } else if let Some(Frames::Innermost(Some(position))) = self.frames() {
+            add(position.code, position.offset as usize);
+        }
+        digest
     }
 
     /// For a position that [`Self::frames`] has just given.

@@ -3,19 +3,12 @@
 /// The numbers by which unwind tables know the stack pointer, and the two registers that may stand in for it.
 pub const STACK_REGISTER: u64 = 31;
 pub const BASE_REGISTERS: [u64; 2] = [19, 29];
-/// The most bytes that [`ends_with_call`] looks at.
-pub const CALL_BYTES: usize = 4;
 
 /// A return address may be signed in its upper bits.
 pub fn code_address(mut return_address: usize) -> usize {
     // SAFETY: this is `xpaclri`, which changes only that register, and is a no-op on older processors.
     unsafe { std::arch::asm!("hint #7", inout("x30") return_address, options(nomem, nostack, pure)) };
     return_address
-}
-
-pub fn ends_with_call(code: &[u8]) -> bool {
-    let is_call = |instruction: u32| instruction >> 26 == 0b10_0101 || instruction >> 16 & 0xfeff == 0xd63f;
-    code.last_chunk().is_some_and(|&bytes| is_call(u32::from_le_bytes(bytes)))
 }
 
 /// Calls `work(context, origin)`, with the three words of an [`super::Origin`] on the stack.

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use mprof_record::instructions::{MOST_CALL_BYTES, calls_ending};
 use mprof_record::{NONE, Record};
 
 use super::checks::Check;
@@ -231,7 +232,9 @@ fn facts_of(object: &Object, row: u32, kind: Kind, address: usize) -> Facts {
         object: row,
         offset: if row == NONE { 0 } else { address.wrapping_sub(object.bias) as u64 },
         kind,
-        follows_call: object.code_before(address, machine::CALL_BYTES).is_some_and(machine::ends_with_call),
+        follows_call: object
+            .code_before(address, MOST_CALL_BYTES as usize)
+            .is_some_and(|code| calls_ending(code, 0).next().is_some()),
         rule: rule.unwrap_or(Rule::UNKNOWN),
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use mprof_store::profile::{Profile, Rank};
 use mprof_store::terms::State;
-use mprof_store::units::{counted, duration};
+use mprof_store::units::counted;
 
 use super::costly_calls;
 use super::lines::{columns, efficiency, finding, groups, sentence, title, warning};

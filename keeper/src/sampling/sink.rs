@@ -1,0 +1,124 @@
+//! Where a source of samples puts what it finds.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+
+use mprof_record::Record;
+use mprof_store::rank::{Activity, RankFile};
+
+use super::calls::Calls;
+use super::code::Code;
+use super::followed::Followed;
+use super::live::Live;
+use super::python::Python;
+use super::stack::Stack;
+use super::taken::Taken;
+use super::tree::Tree;
+use super::unwinder::Unwinder;
+use crate::convert::{Time, warn};
+
+pub const LOST_SAMPLES: &str =
+    "some samples were lost because the keeper fell behind: hot functions are too low";
+/// For so long after a sample, the thread's memory is taken to be much as it was.
+const FRESH_NS: u64 = 500_000;
+
+pub struct Sink {
+    pub record: Record,
+    pub time: Time,
+    pub code: Code,
+    pub followed: Followed,
+    /// With those outside the wall time.
+    pub periods: u64,
+    calls: Calls,
+    live: Live,
+    python: Python,
+    /// The periods of work within Python code, and those of them whose lines could not be read.
+    python_periods: u64,
+    lineless_periods: u64,
+    tree: Tree,
+    warnings: BTreeSet<String>,
+}
+
+impl Sink {
+    pub fn new(record: Record, memory: Option<File>) -> Self {
+        Self {
+            record,
+            time: Time::of(record.header()),
+            code: Code::new(record.header().pid.get()),
+            followed: Followed::default(),
+            periods: 0,
+            calls: Calls::default(),
+            live: Live::new(memory),
+            python: Python::default(),
+            python_periods: 0,
+            lineless_periods: 0,
+            tree: Tree::default(),
+            warnings: BTreeSet::new(),
+        }
+    }
+
+    pub fn take(&mut self, sample: &Taken<'_>) {
+        self.periods += sample.periods;
+        let header = self.record.header();
+        let or_never = |moment: u64| if moment == 0 { u64::MAX } else { moment };
+        if !(or_never(header.wall_start.get())..or_never(header.wall_end.get())).contains(&sample.ticks) {
+            return;
+        }
+        self.code.is_past = sample.ticks < header.last_unload.acquire();
+        match header.pauses.was_paused(sample.ticks) {
+            Some(false) => self.add(sample),
+            Some(true) => {}
+            None => {
+                self.warn("MPI_Pcontrol paused too often to place every sample: hot functions are too low")
+            }
+        }
+    }
+
+    fn add(&mut self, sample: &Taken<'_>) {
+        let Self { code, calls, live, python, .. } = self;
+        live.forget();
+        let age_ns = self.time.ns(self.record.header().clock().now().saturating_sub(sample.ticks));
+        let is_fresh = age_ns < FRESH_NS;
+        let native = Unwinder { code, calls, live, sample, is_fresh }.unwind();
+        let is_python = python.runs_in(&native, code, live);
+        let is_readable = is_python && (is_fresh || native.is_unchanged(live));
+        let script_frames = is_readable.then(|| python.frames(sample.thread, &native, live)).flatten();
+        let stack = Stack::of(sample, &native, script_frames.as_deref().unwrap_or_default());
+        if is_python && stack.activity == Activity::Work {
+            self.python_periods += sample.periods;
+            self.lineless_periods += if script_frames.is_none() { sample.periods } else { 0 };
+        }
+        tracing::trace!(age_ns, frames = native.frames.len(), native.is_whole, native.needs_rank, "a sample");
+        self.tree.add(sample.thread, &stack, sample.periods);
+        self.followed.note(sample, (is_python || native.needs_rank) && self.live.is_readable());
+    }
+
+    pub fn warn(&mut self, text: impl Into<String>) {
+        let text = text.into();
+        if !self.warnings.contains(&text) {
+            // The profile shows it, so it is no reason for each rank to make a log.
+            tracing::info!("{text}");
+            self.warnings.insert(text);
+        }
+    }
+
+    pub fn fill(&self, file: &mut RankFile) {
+        const CHANCE_PERIODS: u64 = 20;
+        self.tree.fill(&self.code, self.python.lines(), file);
+        self.warnings.iter().for_each(|warning| warn(file, warning));
+        if let Some(version) = self.python.unreadable_version() {
+            let text =
+                format!("samples of {version} show the interpreter's own functions, not lines of Python");
+            warn(file, format!("{text}: mprof reads those of CPython 3.9 to 3.15 with the global lock"));
+        }
+        if self.lineless_periods > CHANCE_PERIODS.max(self.python_periods / 10) {
+            warn(
+                file,
+                "over a tenth of the samples in Python were read too late to tell their lines, which are too low",
+            );
+        }
+        if self.python.is_full() {
+            warn(file, "samples met too many lines of Python: later ones count as [other]");
+        }
+    }
+}

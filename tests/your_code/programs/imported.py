@@ -1,0 +1,5 @@
+"""Calls MPI while it is imported."""
+
+from mpi4py import MPI
+
+MPI.COMM_WORLD.Barrier()

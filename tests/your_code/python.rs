@@ -1,0 +1,54 @@
+//! Samples and paths show Python's functions and lines, among the native frames.
+
+use super::{calls_by_path, expected, functions, share_with, stack_shares};
+use crate::outside_mpi::{assert_sampled, samplers};
+use crate::support::{Fields, Mpi, PYTHON, Scratch, in_tests, interpreters, line_of};
+
+const FIT: &str = "your_code/programs/fit.py";
+
+#[test]
+fn samples_and_paths_have_their_python_frames() {
+    for (python, &sampler) in interpreters().iter().zip(samplers().iter().cycle()) {
+        let scratch = Scratch::new();
+        let run = scratch.mprof(["-o", "out", "--sample", sampler]).launch(Mpi::open_mpi(), 1);
+        run.arg(python).arg("-B").arg(in_tests(FIT)).succeeds();
+        let (report, stacks) = (scratch.report("out"), stack_shares(&scratch));
+        println!("{python:?} with {sampler}: {stacks:#?}");
+
+        let line = |marker| {
+            let mut lines = report.rows("lines", "file", in_tests(FIT).to_str().unwrap()).into_iter();
+            lines.find(|row| row.int("line") == line_of(FIT, marker)).unwrap()
+        };
+        assert_sampled(line("pure Python").float("self_s.total"), 2.0);
+        assert_sampled(line("compiled code").float("self_s.total"), 0.5);
+        assert_sampled(line("called directly").float("total_s.total"), 0.6);
+        assert_eq!(line("compiled code").text("function"), "größe");
+        for (part, seconds) in [(";main;loop", 0.6), (";main;key;loop", 0.4), (";run;helper;loop", 1.0)] {
+            assert_sampled(2.5 * share_with(&stacks, part), seconds);
+        }
+        let compressing = stacks.iter().filter(|(stack, _)| stack.contains(";deflate"));
+        let (named, all) = (Vec::from_iter(compressing.cloned()), share_with(&stacks, ";deflate"));
+        assert!(all > 0.1 && share_with(&named, ";main;größe;") > 0.9 * all);
+
+        let paths = [
+            ("<module> > main > twice > meet", 200),
+            ("<module> > main > meet", 100),
+            ("<module> > main > <module>", 1),
+        ];
+        assert_eq!(calls_by_path(&report, "MPI_Barrier"), expected(paths));
+        assert!(!report.warns_of("Python"), "{:?}", report.warnings());
+    }
+}
+
+#[test]
+fn a_path_through_h5py_begins_in_the_script() {
+    const SOURCE: &str = "your_code/programs/checkpoint.py";
+    let report = Mpi::open_mpi().profile(2, PYTHON, &[in_tests(SOURCE).to_str().unwrap()]).report;
+    let path = report.rows("paths", "function", "MPI_File_open")[0];
+    assert_eq!((path.text("caller"), path.int("line")), ("save", line_of(SOURCE, "the file")));
+    let functions = functions(path);
+    assert!(
+        functions.starts_with("<module> > save > __init__ > ") && functions.contains("H5Fcreate"),
+        "{functions}"
+    );
+}
