@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mprof_store::profile::{Finding, Position, Profile, Rank};
+use mprof_store::profile::{Finding, Frame, Position, Profile, Rank};
 use mprof_store::ranges;
 use mprof_store::terms::State;
 use mprof_store::units::{counted, duration};
@@ -81,10 +81,13 @@ pub(crate) fn groups(profile: &Profile, most_detailed: usize) -> Vec<RankGroup> 
         let mut groups = BTreeMap::<_, Vec<usize>>::new();
         for (row, rank) in profile.ranks.iter().enumerate() {
             let place = view.position(row).map(|position| {
-                // Paths that differ only further out than the user's line would read the same.
                 let call = names::own_call(profile, position.path, position.site);
                 let call = call.map(|call| (&call.function, &call.caller, &call.via));
-                (position.in_call, call, with_peers.then_some((position.peer, &position.waits_for)))
+                (
+                    position.in_call,
+                    call,
+                    with_peers.then(|| (position.peer, &position.waits_for, callers(profile, position))),
+                )
             });
             let is_later = profile.job.first_ended != Some(row as u32);
             groups.entry((is_later, rank.world, rank.state, place)).or_default().push(row);
@@ -131,11 +134,28 @@ fn description(profile: &Profile, ranks: &[&Rank], positions: &[&Position]) -> S
         if !awaited.is_empty() {
             text += &format!(", waiting for {}", names::rank_phrase(&awaited));
         }
+        let outer = callers(profile, position);
+        if !outer.is_empty()
+            && positions.iter().all(|other| other.path == position.path || callers(profile, other) == outer)
+        {
+            text += &format!("; called from {outer}");
+        }
     }
     if let Some(age) = span(ranks.iter().filter_map(|rank| rank.age_s)) {
         text += &format!(" (snapshot {age} old)");
     }
     text
+}
+
+/// The next frames beyond the own one. A job may hang at its first call through a wrapper, which is then not known as one.
+fn callers(profile: &Profile, position: &Position) -> String {
+    const MOST_CALLERS: usize = 2;
+    let Some(path) = position.path.and_then(|path| profile.paths.get(path as usize)) else {
+        return String::new();
+    };
+    names::chain(
+        Frame::chain(&profile.frames, path.frame).skip(path.own_frame as usize + 1).take(MOST_CALLERS),
+    )
 }
 
 /// All whom any of these ranks waits for.

@@ -81,3 +81,13 @@ pub(crate) fn scope(view: &View) -> String {
         "Calls and bytes are sums over {ranks}; times are means per rank unless headed otherwise. {waiting}"
     )
 }
+
+/// Otherwise the stretches between paths only repeat those between sites.
+pub(crate) fn paths_tell_stretches_apart(profile: &Profile) -> bool {
+    let is_wrapped = |path: u32| profile.paths.get(path as usize).is_some_and(|path| path.own_frame > 0);
+    profile.path_stretches.len() > profile.stretches.len()
+        || profile
+            .path_stretches
+            .iter()
+            .any(|part| is_wrapped(part.after_path) || is_wrapped(part.before_path))
+}

@@ -32,7 +32,7 @@ pub enum Problem {
     /// Holds the filter's name.
     #[error(
         "is compressed with {0}, which mprof cannot read; make a copy that it can with \
-         `h5repack -f GZIP=6 FILE COPY`"
+         `h5repack --latest -m 1 -f GZIP=6 FILE COPY`"
     )]
     UnknownFilter(String),
     #[error("claims an absurd size: {0}")]

@@ -10,6 +10,7 @@ use super::{MODEL, assert_lacks, edit, merge, name};
 use crate::large_runs::{Model, generate};
 use crate::support::{MPROF, Scratch, in_tests};
 
+const AS_IN_THE_MANUAL: [&str; 7] = ["--latest", "-m", "1", "-f", "SHUF", "-f", "GZIP=6"];
 const REPACKINGS: [&[&str]; 6] = [
     &[],
     &["-m", "1", "-f", "GZIP=6"],
@@ -54,10 +55,9 @@ fn whatever_h5repack_makes_of_a_file_reads_the_same() {
         }
     }
 
-    let size = |file: &Path| fs::metadata(file).unwrap().len();
-    let copy = repack(&scratch, &files[1], &["-f", "SHUF", "-f", "GZIP=6"]);
-    assert!(size(&copy) < size(&files[1]));
-    fs::rename(copy, &files[1]).unwrap();
+    let (size, profile) = (|file: &Path| fs::metadata(file).unwrap().len(), scratch.join("run/profile.h5"));
+    assert!(size(&repack(&scratch, &profile, &AS_IN_THE_MANUAL)) < size(&profile) / 2);
+    fs::rename(repack(&scratch, &files[1], &AS_IN_THE_MANUAL), &files[1]).unwrap();
     assert_lacks(&merge(&scratch).1, model, &[]);
 }
 
@@ -118,4 +118,22 @@ fn a_profile_that_would_unpack_to_gigabytes_is_refused() {
     let script = r#"ulimit -d 500000 && exec "$0" report run/profile.h5"#;
     let output = scratch.command("sh").args(["-c", script, MPROF]).run().exited_with(2);
     assert!(output.stderr.contains("profile.h5 claims an absurd size"), "{output}");
+}
+
+/// The index of chunks that h5repack writes by default has no checksum.
+#[test]
+fn a_chunk_that_claims_gigabytes_is_refused() {
+    let scratch = Scratch::new();
+    let files = generate(&scratch, "run", MODEL);
+    let intact =
+        fs::read(repack(&scratch, &files[0], &["-f", "slots:GZIP=1", "-l", "slots:CHUNK=4"])).unwrap();
+    // A node of chunks; the size of its first follows a header of 24 bytes.
+    let node = intact.windows(6).position(|bytes| bytes == b"TREE\x01\x00").unwrap();
+    let mut damaged = intact.clone();
+    damaged[node + 24 + 3] = 0xff;
+    fs::write(&files[0], damaged).unwrap();
+    let script = r#"ulimit -d 500000 && exec "$0" merge run"#;
+    let output = scratch.command("sh").args(["-c", script, MPROF]).run();
+    assert!(format!("{output}").contains("claims an absurd size"), "{output}");
+    assert_lacks(&scratch.report("run"), MODEL, &[0]);
 }

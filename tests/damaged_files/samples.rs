@@ -90,7 +90,7 @@ with h5py.File(sys.argv[1]) as old, h5py.File(sys.argv[2]) as new:
     }
 }
 
-/// An h5py script that was written for a sample finds the same tables and columns in today's files.
+/// An h5py script that was written for a sample finds the same tables and columns, in their places, in today's files.
 #[test]
 fn a_new_run_has_the_columns_of_every_sample() {
     let columns = r#"
@@ -100,7 +100,10 @@ def columns(path):
         def kind(column):
             return "text" if h5py.check_string_dtype(column) else column.str
         tables = [table for table in file if not table.endswith(".checksums")]
-        found = [f"{table} {name} {kind(file[table].dtype[name])}" for table in tables for name in file[table].dtype.names]
+        found = [
+            f"{table} {position} {name} {kind(file[table].dtype[name])}"
+            for table in tables for position, name in enumerate(file[table].dtype.names)
+        ]
         return found + [f"attribute {name}" for name in file.attrs]
 print(json.dumps([f"{number} {column}" for number, path in enumerate(sys.argv[1:]) for column in columns(path)]))
 "#;
@@ -115,6 +118,21 @@ print(json.dumps([f"{number} {column}" for number, path in enumerate(sys.argv[1:
         let old = columns_of(&scratch, "run");
         let lost = Vec::from_iter(old.difference(&new));
         assert!(old.len() > 200 && lost.is_empty(), "format {version} had {lost:?}");
+    }
+}
+
+/// `csv-headers.txt` has a line for each table, as the sample's own release printed it.
+#[test]
+fn new_columns_of_csv_come_after_the_released_ones() {
+    let scratch = samples().next().unwrap();
+    let released = fs::read_to_string(in_tests("samples/csv-headers.txt")).unwrap();
+    assert!(released.lines().count() > 15);
+    for (table, header) in released.lines().map(|line| line.split_once(' ').unwrap()) {
+        let csv = scratch
+            .mprof(["report", "run/profile.h5", "--format", "csv", "--table", table])
+            .succeeds()
+            .stdout;
+        assert!(csv.starts_with(header), "{table}: {csv}");
     }
 }
 

@@ -29,6 +29,18 @@ fn every_report_names_the_caller_of_the_wrappers() {
     let compared: serde_json::Value = serde_json::from_str(&compared).unwrap();
     let callers: Vec<_> = compared.list("paths").iter().map(|path| path.text("caller")).collect();
     assert!(callers.contains(&"residual") && callers.contains(&"energy"), "{callers:?}");
+    let copying = compared.list("hotspots").iter().find(|row| row["name"] == hottest["function"]).unwrap();
+    assert_eq!(copying.text("called_from"), format!("shift (wrapped.cpp:{copy})"));
+
+    // Both reductions have one site, so the ten steps and the nine gaps between them are one stretch.
+    let site = path.int("site");
+    let is_between = |row: &&serde_json::Value| row["after"] == site && row["before"] == site;
+    let between: Vec<_> = job.report.list("stretches").iter().filter(is_between).collect();
+    assert_eq!((between.len(), between[0].int("count")), (1, 2 * (10 + 9)));
+    let parts = job.report.list("path_stretches").iter().filter(|part| part["stretch"] == between[0]["id"]);
+    assert_eq!(Vec::from_iter(parts.clone().map(|part| part.int("count"))), [2 * 9, 2 * 10]);
+    let sum_s: f64 = parts.map(|part| part.float("time_s.total")).sum();
+    assert!((sum_s - between[0].float("time_s.total")).abs() < 1e-6);
 }
 
 #[test]
@@ -47,4 +59,21 @@ fn a_library_is_named_as_the_way_from_a_line_of_python() {
     assert_eq!((path.text("caller"), path.int("line")), ("solve", line_of(SOURCE, "the solution")));
     assert!(path.text("via").contains("GramSchmidt"), "{path}");
     assert!(functions(path).starts_with("<module> > solve > "), "{path}");
+}
+
+#[test]
+fn a_rank_that_ends_in_its_first_call_through_a_wrapper_shows_who_called_that() {
+    let (mpi, scratch) = (Mpi::open_mpi(), Scratch::new());
+    scratch
+        .mprof(["-o", "out"])
+        .launch(mpi, 1)
+        .arg(mpi.build("your_code/programs/paths.c"))
+        .arg("killed")
+        .run();
+    let status =
+        scratch.mprof(["status", "out"]).run().stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(
+        status.contains("from meet (paths.c:") && status.contains("called from after_jump (paths.c:"),
+        "{status}"
+    );
 }

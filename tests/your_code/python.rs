@@ -41,6 +41,27 @@ fn samples_and_paths_have_their_python_frames() {
 }
 
 #[test]
+fn each_function_gets_only_its_own_samples() {
+    let script = in_tests("your_code/programs/methods.py");
+    for python in interpreters() {
+        let scratch = Scratch::new();
+        let run = scratch.mprof(["-o", "out", "--sample", samplers()[0]]).launch(Mpi::open_mpi(), 1);
+        run.arg(&python).arg(&script).succeeds();
+        let report = scratch.report("out");
+        let times = |name| {
+            Vec::from_iter(
+                report.rows("hotspots", "function", name).iter().map(|row| row.float("total_s.total")),
+            )
+        };
+        println!("{python:?}");
+        assert_eq!(times("run").len(), 2);
+        times("run").into_iter().zip([0.8, 0.4]).for_each(|(found, planted)| assert_sampled(found, planted));
+        assert_sampled(times("rare")[0], 0.5);
+        assert!(times("nap").iter().sum::<f64>() < 0.06, "{:?}", times("nap"));
+    }
+}
+
+#[test]
 fn a_path_through_h5py_begins_in_the_script() {
     const SOURCE: &str = "your_code/programs/checkpoint.py";
     let report = Mpi::open_mpi().profile(2, PYTHON, &[in_tests(SOURCE).to_str().unwrap()]).report;

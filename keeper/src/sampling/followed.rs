@@ -15,6 +15,9 @@ pub struct Followed {
     /// The keeper's CPUs from before it followed any thread.
     own_cpus: Option<system::Cpus>,
     cpu: Option<u32>,
+    /// The thread whose CPU the keeper shares, and the samples that others have had since its last.
+    leader: Option<u32>,
+    samples_of_others: usize,
 }
 
 impl Followed {
@@ -28,8 +31,17 @@ impl Followed {
         } else if let Some(patience) = self.threads.get_mut(&sample.thread) {
             *patience = patience.saturating_sub(1);
         }
+        if !self.threads.contains_key(&sample.thread) {
+            return;
+        }
+        self.samples_of_others += 1;
+        if self.leader.is_none_or(|leader| leader == sample.thread)
+            || self.samples_of_others > 2 * self.threads.len()
+        {
+            (self.leader, self.samples_of_others) = (Some(sample.thread), 0);
+        }
         // Woken on the thread's own CPU, the keeper runs before the thread can go on. It can be on only one.
-        if self.threads().next() == Some(sample.thread) && self.cpu.replace(sample.cpu) != Some(sample.cpu) {
+        if self.leader == Some(sample.thread) && self.cpu.replace(sample.cpu) != Some(sample.cpu) {
             self.own_cpus.get_or_insert_with(|| {
                 system::ask_for_short_turns();
                 system::Cpus::own()
@@ -41,7 +53,7 @@ impl Followed {
     pub fn retain(&mut self, is_live: impl Fn(u32) -> bool) {
         self.threads.retain(|&thread, patience| *patience > 0 && is_live(thread));
         if let Some(cpus) = self.own_cpus.take_if(|_| self.threads.is_empty()) {
-            self.cpu = None;
+            (self.cpu, self.leader) = (None, None);
             cpus.adopt();
         }
     }

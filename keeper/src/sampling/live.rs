@@ -68,6 +68,10 @@ impl Live {
         self.fill(address, &mut bytes).map(|()| bytes)
     }
 
+    pub fn holds(&mut self, address: u64, expected: &[u8]) -> bool {
+        self.bytes(address, expected.len()).is_some_and(|found| found == expected)
+    }
+
     pub fn word(&mut self, address: u64) -> Option<u64> {
         self.array(address).map(u64::from_ne_bytes)
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 
-use mprof_record::Record;
+use mprof_record::{Record, Thread};
 use mprof_store::rank::{Activity, RankFile};
 
 use super::calls::Calls;
@@ -14,13 +14,16 @@ use super::python::Python;
 use super::stack::Stack;
 use super::taken::Taken;
 use super::tree::Tree;
-use super::unwinder::Unwinder;
+use super::unwinder::{Unwinder, Unwound};
 use crate::convert::{Time, warn};
+use crate::procfs::Proc;
 
 pub const LOST_SAMPLES: &str =
     "some samples were lost because the keeper fell behind: hot functions are too low";
 /// For so long after a sample, the thread's memory is taken to be much as it was.
 const FRESH_NS: u64 = 500_000;
+/// A scheduler may let the thread finish its turn first.
+const SHIFT_NS: u64 = 5_000_000;
 
 pub struct Sink {
     pub record: Record,
@@ -29,6 +32,7 @@ pub struct Sink {
     pub followed: Followed,
     /// With those outside the wall time.
     pub periods: u64,
+    proc: Proc,
     calls: Calls,
     live: Live,
     python: Python,
@@ -47,6 +51,7 @@ impl Sink {
             code: Code::new(record.header().pid.get()),
             followed: Followed::default(),
             periods: 0,
+            proc: Proc::of(record.header().pid.get()),
             calls: Calls::default(),
             live: Live::new(memory),
             python: Python::default(),
@@ -81,9 +86,13 @@ impl Sink {
         let is_fresh = age_ns < FRESH_NS;
         let native = Unwinder { code, calls, live, sample, is_fresh }.unwind();
         let is_python = python.runs_in(&native, code, live);
-        let is_readable = is_python && (is_fresh || native.is_unchanged(live));
-        let script_frames = is_readable.then(|| python.frames(sample.thread, &native, live)).flatten();
-        let stack = Stack::of(sample, &native, script_frames.as_deref().unwrap_or_default());
+        let mut stack = Stack::of(sample, &native, &[]);
+        let is_readable = is_python && self.is_still_telling(sample, &native, stack.activity, age_ns);
+        let script_frames =
+            is_readable.then(|| self.python.frames(sample.thread, &native, &mut self.live)).flatten();
+        if let Some(script_frames) = &script_frames {
+            stack = Stack::of(sample, &native, script_frames);
+        }
         if is_python && stack.activity == Activity::Work {
             self.python_periods += sample.periods;
             self.lineless_periods += if script_frames.is_none() { sample.periods } else { 0 };
@@ -91,6 +100,25 @@ impl Sink {
         tracing::trace!(age_ns, frames = native.frames.len(), native.is_whole, native.needs_rank, "a sample");
         self.tree.add(sample.thread, &stack, sample.periods);
         self.followed.note(sample, (is_python || native.needs_rank) && self.live.is_readable());
+    }
+
+    /// Whether the thread's present line of Python may stand for that of the sample. If it has run on a little, that
+    /// only shifts the moment of the sample. But a keeper often gets the CPU just when the thread sleeps or waits in
+    /// MPI, and those lines must not be charged with the work before them.
+    fn is_still_telling(
+        &mut self,
+        sample: &Taken<'_>,
+        native: &Unwound,
+        activity: Activity,
+        age_ns: u64,
+    ) -> bool {
+        let is_in_mpi =
+            |thread: &Thread| thread.thread_id.get() == sample.thread && thread.call_start.get() != 0;
+        self.live.holds(sample.registers.stack, sample.stack)
+            || (age_ns < SHIFT_NS || native.is_unchanged(&mut self.live))
+                && self.record.rows::<Thread>().any(|(_, thread)| is_in_mpi(thread))
+                    == (activity == Activity::Mpi)
+                && self.proc.thread(sample.thread).stat().is_some_and(|stat| stat.state == 'R')
     }
 
     pub fn warn(&mut self, text: impl Into<String>) {

@@ -119,16 +119,17 @@ impl Names {
         if let Some(named) = self.python_cache.get(script_line) {
             return Arc::clone(named);
         }
-        let ScriptLine { function, file, line } = script_line.clone();
+        let ScriptLine { function, file, line, first_line } = script_line.clone();
         let location = Location { function, file, line, ..Location::default() };
-        let named = Arc::new(NamedFrame { kind: Kind::Python, levels: vec![self.level(location, None)] });
+        let level = self.level(location, first_line, None);
+        let named = Arc::new(NamedFrame { kind: Kind::Python, levels: vec![level] });
         self.python_cache.insert(script_line.clone(), Arc::clone(&named));
         named
     }
 
     fn name_unknown(&mut self, kind: Kind, name: &str) -> NamedFrame {
         let location = Location { function: name.into(), ..Location::default() };
-        NamedFrame { kind, levels: vec![self.level(location, None)] }
+        NamedFrame { kind, levels: vec![self.level(location, 0, None)] }
     }
 
     fn name_compiled(&mut self, object: &Object, offset: u64, symbols: &Symbols) -> NamedFrame {
@@ -147,13 +148,17 @@ impl Names {
             path if is_library(path) => Kind::Library(hash(name, 0)),
             _ => Kind::Program,
         };
-        NamedFrame { kind, levels: levels.map(|at| self.level(at, Some(object.modified_unix_ns))).collect() }
+        NamedFrame {
+            kind,
+            levels: levels.map(|at| self.level(at, 0, Some(object.modified_unix_ns))).collect(),
+        }
     }
 
-    fn level(&mut self, location: Location, built_unix_ns: Option<u64>) -> Level {
+    /// `first_line` tells functions of one name in one file apart.
+    fn level(&mut self, location: Location, first_line: u32, built_unix_ns: Option<u64>) -> Level {
         // Nodes may keep their copies of an object in different directories.
         let home = if location.object.is_empty() { &location.file } else { file_name(&location.object) };
-        let function = hash(&location.function, hash(home, 0));
+        let function = hash(&location.function, hash(home, first_line.into()));
         let place = hash(&location.file, function ^ (u64::from(location.line) + 1));
         let origin = Origin::of(&location);
         let line = (location.line != 0 && origin > Origin::System).then(|| line_key(&location));

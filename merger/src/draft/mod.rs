@@ -4,6 +4,7 @@ mod callers;
 mod cost_order;
 mod orders;
 mod ranks;
+mod stretches;
 mod tables;
 
 use std::collections::{BTreeMap, HashSet};
@@ -37,6 +38,7 @@ impl DraftProfile {
         ranks::fill(&mut profile, plan, &sums);
         let orders = Orders::new(plan, &sums);
         tables::fill(&mut profile, plan, &sums, &orders);
+        stretches::fill(&mut profile, plan, &sums, &orders);
         (profile.traffic, profile.one_sided_traffic) = std::mem::take(&mut sums.traffic).into_tables();
         for last_call in sums.summaries.iter_mut().filter_map(|summary| summary.last_call.as_mut()) {
             last_call.site = orders.sites.position(last_call.site).unwrap_or(NONE);

@@ -1,6 +1,6 @@
-//! A profile's functions, sizes, resources, stretches and regions, costliest first.
+//! A profile's functions, sizes, resources and regions, costliest first.
 
-use mprof_store::profile::{Function, Profile, Region, Resource, SizeClass, Stretch};
+use mprof_store::profile::{Function, Profile, Region, Resource, SizeClass};
 use mprof_store::units::seconds;
 
 use super::cost_order::{CostOrder, cost};
@@ -15,20 +15,6 @@ pub(super) fn fill(profile: &mut Profile, plan: &Plan, sums: &Sums, orders: &Ord
     (profile.resources, profile.compute_resources) =
         resources(plan, &sums.calls.resources.rows, &orders.sites)
             .partition(|resource| resource.layer.is_empty());
-    let site_of = |path: u32| orders.sites.position(plan.tree.paths[path as usize].site).unwrap_or_default();
-    let stretch = |&number: &usize| {
-        let ((after, before), sums) = (plan.stretches.rows[number].0, &sums.stretches[number]);
-        Stretch {
-            after: site_of(after),
-            before: site_of(before),
-            after_path: orders.paths.position(after),
-            before_path: orders.paths.position(before),
-            count: sums.count,
-            time_s: plan.spread(&sums.time),
-            greatest_s: seconds(sums.greatest_ns),
-        }
-    };
-    profile.stretches = orders.stretches.numbers.iter().map(stretch).collect();
 }
 
 /// The plan's numbers of the rows that have calls, costliest first.

@@ -75,16 +75,15 @@ impl Losses {
             job.leaders(0.5, blame_s)
         };
         let profile = job.evidence.profile;
-        let sends = |path: Option<u32>| {
-            path.is_some_and(|path| match profile.paths[path as usize].class {
-                Class::Receive | Class::Wait => false,
-                class => is_point_to_point(class) || class == Class::Begin,
-            })
+        let sends = |path: u32| match profile.paths[path as usize].class {
+            Class::Receive | Class::Wait => false,
+            class => is_point_to_point(class) || class == Class::Begin,
         };
         // Stretches that end in a send and are a late rank's go first, unless they are far shorter.
         let weight = |(number, sums): (u32, &StretchSums)| {
             let is_theirs = late.binary_search_by_key(&sums.time.max_row(), |rank| rank.row).is_ok();
-            let hints = u8::from(is_theirs) + u8::from(sends(profile.stretches[number as usize].before_path));
+            let hints =
+                u8::from(is_theirs) + u8::from(sends(profile.path_stretches[number as usize].before_path));
             seconds(sums.time.max()) * 4f64.powi(hints.into())
         };
         let Some((stretch, sums)) = top_stretch(job, weight) else { return };

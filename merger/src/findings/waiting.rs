@@ -47,7 +47,7 @@ pub fn load_imbalance(job: &Job) -> Option<Finding> {
         evidence,
         advice: advice.to_owned(),
         path,
-        stretch,
+        stretch: stretch.map(|stretch| between_sites(job, stretch)),
         ..finding("load_imbalance", &slow, cost_s)
     })
 }
@@ -74,7 +74,7 @@ pub fn late_sender(job: &Job) -> Option<Finding> {
         evidence: format!(
             "Ranks work one after another, so that each waited at least {}. Rank {} computes for {} {}.{}{}{}",
             duration(losses.order_s),
-            job.evidence.profile.stretches[stretch as usize].time_s.max_rank,
+            job.evidence.profile.path_stretches[stretch as usize].time_s.max_rank,
             duration(seconds(job.evidence.stretches[stretch as usize].time.max())),
             describe_stretch(job, stretch),
             shared_node(job, &late),
@@ -85,7 +85,7 @@ pub fn late_sender(job: &Job) -> Option<Finding> {
                  or cut the work into smaller pieces so that the next rank starts sooner."
             .to_owned(),
         path,
-        stretch: Some(stretch),
+        stretch: Some(between_sites(job, stretch)),
         ..finding("late_sender", &late, losses.order_s)
     })
 }
@@ -184,10 +184,18 @@ fn hot_functions(job: &Job, slow: &[&RankSummary]) -> String {
     format!(" The extra CPU time goes to {}.", wording::list(functions))
 }
 
+/// Findings weigh the stretches between paths, and refer to the row for their sites.
+fn between_sites(job: &Job, stretch: u32) -> u32 {
+    job.evidence.profile.path_stretches[stretch as usize].stretch
+}
+
 fn describe_stretch(job: &Job, stretch: u32) -> String {
-    let stretch = &job.evidence.profile.stretches[stretch as usize];
-    let call = |path: Option<u32>| path.map(|path| job.evidence.call(path)).unwrap_or_default();
-    format!("after {} and before {}", call(stretch.after_path), call(stretch.before_path))
+    let stretch = &job.evidence.profile.path_stretches[stretch as usize];
+    format!(
+        "after {} and before {}",
+        job.evidence.call(stretch.after_path),
+        job.evidence.call(stretch.before_path)
+    )
 }
 
 fn shared_node(job: &Job, slow: &[&RankSummary]) -> String {

@@ -51,9 +51,13 @@ impl Origin {
     pub fn of(frame: &Location) -> Self {
         let is_script = frame.object.is_empty();
         let is_hidden = !is_named(frame) && (is_script || is_library(&frame.object));
-        if is_hidden || is_runtime(frame) || is_system_source(&frame.file) {
+        let is_system =
+            is_system_source(&frame.file) && !lies_in_one_project(&frame.file, "/include/", &frame.object);
+        let is_installed =
+            is_installed(&frame.object) && !lies_in_one_project(&frame.object, "/bin/", &frame.file);
+        if is_hidden || is_runtime(frame) || is_system {
             Self::System
-        } else if is_installed(&frame.object) || is_script && is_installed_script(&frame.file) {
+        } else if is_installed || is_script && (is_installed_script(&frame.file) || is_generated(frame)) {
             Self::Installed
         } else if frame.line == 0 {
             Self::Built
@@ -88,6 +92,21 @@ fn is_in_software_tree(path: &str, directories: &[&str]) -> bool {
     below_trees.any(|below| directories.iter().any(|directory| below.contains(directory)))
 }
 
+/// Whether a file in a software tree lies beside another of the same project, as `~/software/solver/include/grid.h`
+/// does beside `~/software/solver/build/solver`. A package's sources lie elsewhere.
+fn lies_in_one_project(file: &str, directory: &str, other: &str) -> bool {
+    let project =
+        file.find(directory).map(|end| &file[..=end]).filter(|_| is_in_software_tree(file, &[directory]));
+    project.is_some_and(|project| other.starts_with(project))
+}
+
+/// Libraries make functions at run time, under file names such as `<string>`. What users type has such names too.
+fn is_generated(frame: &Location) -> bool {
+    let is_typed = frame.function == "<module>"
+        || ["<stdin>", "<ipython", "<python-input"].iter().any(|name| frame.file.starts_with(name));
+    frame.file.starts_with('<') && !is_typed
+}
+
 /// CPython's own compiled code.
 pub fn is_interpreter(object: &str) -> bool {
     let name = file_name(object);
@@ -105,7 +124,10 @@ pub fn is_runtime_object(object: &str) -> bool {
     let stem = name.split(['.', '-']).next().unwrap_or_default();
     // The kernel's vDSO has no path.
     let is_virtual = !name.is_empty() && name == object && name.contains("vdso");
-    is_virtual || is_library(name) && RUNTIMES.contains(&stem) || is_interpreter(object)
+    is_virtual
+        || is_library(name) && RUNTIMES.contains(&stem)
+        || is_interpreter(object)
+        || object.contains("/lib-dynload/")
 }
 
 pub fn is_installed(path: &str) -> bool {

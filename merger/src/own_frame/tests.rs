@@ -114,3 +114,20 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_project_in_a_software_tree_is_the_users_and_generated_python_is_not() {
+    for (object, file, function, expected) in [
+        ("/home/u/software/app/build/app", "/home/u/software/app/include/grid.h", "step", Origin::Source),
+        ("/home/u/software/app/bin/app", "/home/u/software/app/src/step.c", "step", Origin::Source),
+        ("/home/u/software/app/build/app", "/home/u/software/boost/include/mpi.hpp", "sum", Origin::System),
+        ("/opt/app/bin/app", "/tmp/stage/step.c", "step", Origin::Installed),
+        ("", "<__array_function__ internals>", "sort", Origin::Installed),
+        ("", "<string>", "__init__", Origin::Installed),
+        ("", "<string>", "<module>", Origin::Source),
+    ] {
+        let (object, file, function) = (object.into(), file.into(), function.into());
+        let frame = Location { object, file, function, line: 1, ..Location::default() };
+        assert_eq!(Origin::of(&frame), expected, "{frame:?}");
+    }
+}

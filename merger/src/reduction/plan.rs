@@ -38,6 +38,9 @@ pub struct Plan {
     pub(crate) tree: CallTree,
     /// By the numbers of their paths, with the time of a quick pass.
     pub(crate) stretches: Numbered<(u32, u32), u64>,
+    /// For each of those, the number of its pair of sites, if another has the same pair. Only such pairs need
+    /// sums of their own.
+    pub(crate) shared_site_pairs: Vec<Option<u32>>,
     pub(crate) resources: Numbered<u64, ResourceName>,
     pub(crate) regions: Numbered<u64, RegionName>,
     pub(crate) open_resources: FxHashSet<u64>,
@@ -93,7 +96,9 @@ impl Plan {
                 keep_least(&mut stretches, ends, quick_ns);
             }
         }
+        let stretches = Numbered::new(stretches);
         Ok(Self {
+            shared_site_pairs: shared_site_pairs(&stretches, &tree),
             manifest,
             warnings,
             now_unix_ns: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64,
@@ -103,7 +108,7 @@ impl Plan {
             functions: Numbered::new(catalogue.functions),
             sites,
             tree,
-            stretches: Numbered::new(stretches),
+            stretches,
             resources: Numbered::new(catalogue.resources),
             regions: Numbered::new(catalogue.regions),
             open_resources: catalogue.open_resources,
@@ -154,4 +159,19 @@ fn slow_rows(selected: &SelectedFiles) -> FxHashSet<u32> {
     let mean = times().sum::<u128>().checked_div(times().count() as u128).unwrap_or(0);
     let threshold = mean + (times().max().unwrap_or(0) - mean) / 3;
     first_world().filter(|(_, entry)| u128::from(entry.compute_ns) > threshold).map(|&(row, _)| row).collect()
+}
+
+fn shared_site_pairs(stretches: &Numbered<(u32, u32), u64>, tree: &CallTree) -> Vec<Option<u32>> {
+    let pairs = || {
+        stretches
+            .rows
+            .iter()
+            .map(|&(ends, _)| <[u32; 2]>::from(ends).map(|path| tree.paths[path as usize].site))
+    };
+    let (mut seen, mut shared) = (FxHashSet::default(), FxHashMap::default());
+    for pair in pairs().filter(|&pair| !seen.insert(pair)) {
+        let number = shared.len() as u32;
+        shared.entry(pair).or_insert(number);
+    }
+    pairs().map(|pair| shared.get(&pair).copied()).collect()
 }

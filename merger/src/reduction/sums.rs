@@ -29,6 +29,8 @@ pub struct Sums {
     pub(crate) warnings: BTreeMap<String, Vec<u32>>,
     pub(crate) calls: CallTables,
     pub(crate) stretches: Vec<StretchSums>,
+    /// The times of the plan's `shared_site_pairs`.
+    pub(crate) site_pairs: Vec<SpreadSums>,
     pub(crate) regions: Vec<RegionSums>,
     pub(crate) traffic: Matrices,
     pub(crate) activity: ActivitySums,
@@ -94,6 +96,7 @@ impl Sums {
         }
         self.calls.merge(other.calls);
         merge_rows(&mut self.stretches, other.stretches, StretchSums::merge);
+        merge_rows(&mut self.site_pairs, other.site_pairs, SpreadSums::merge);
         merge_rows(&mut self.regions, other.regions, RegionSums::merge);
         other.blame_ns.into_iter().for_each(|(row, waited_ns)| self.blame(row, waited_ns));
         self.traffic.merge(other.traffic);
@@ -105,6 +108,14 @@ impl Sums {
         Self {
             calls: CallTables::new(plan),
             stretches: vec![StretchSums::default(); plan.stretches.rows.len()],
+            site_pairs: vec![
+                SpreadSums::default();
+                plan.shared_site_pairs
+                    .iter()
+                    .flatten()
+                    .max()
+                    .map_or(0, |&last| last as usize + 1)
+            ],
             regions: vec![RegionSums::default(); plan.regions.rows.len()],
             ..Self::default()
         }
@@ -148,7 +159,8 @@ impl Sums {
     pub(super) fn close(&mut self, rows: &[u32]) {
         self.calls.close(rows);
         let spreads = (self.regions.iter_mut().flat_map(|sums| [&mut sums.time, &mut sums.mpi]))
-            .chain(self.stretches.iter_mut().map(|sums| &mut sums.time));
+            .chain(self.stretches.iter_mut().map(|sums| &mut sums.time))
+            .chain(&mut self.site_pairs);
         spreads.for_each(|spread_sums| spread_sums.close(rows));
     }
 
@@ -172,6 +184,14 @@ impl Sums {
                 .for_each(|(sum, more)| *sum = sum.saturating_add(more));
             sum[3] = sum[3].max(greatest_ns);
         });
+        let of_shared_pair = |&(number, [_, total_ns, ..]): &(u32, [u64; 4])| {
+            Some((plan.shared_site_pairs[number as usize]?, total_ns))
+        };
+        let mut by_sites: Vec<(u32, u64)> = passes.iter().filter_map(of_shared_pair).collect();
+        join_alike(&mut by_sites, |sum, &more| *sum = sum.saturating_add(more));
+        for (pair, total_ns) in by_sites {
+            self.site_pairs[pair as usize].add_in_turn(rows, at, total_ns);
+        }
         let is_slow = plan.slow_rows.contains(&rows[at]);
         let mut lateness_ns = 0u64;
         for (number, [count, total_ns, burst_ns, greatest_ns]) in passes {

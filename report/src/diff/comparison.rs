@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use mprof_store::profile::Hotspot;
 use mprof_store::profile::{Profile, Site};
 use mprof_store::terms::Volume;
 use serde::Serialize;
 
 use super::matching::{Match, match_sites};
+use crate::hot_code;
 use crate::units::ratio;
 use crate::{json, names, sentences};
 
@@ -53,6 +55,9 @@ pub(super) struct Row<'a> {
     pub caller: Option<String>,
     #[serde(skip_serializing_if = "str::is_empty")]
     pub via: &'a str,
+    /// In words: the code that a hot function mostly works for, in the run where it takes longest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub called_from: Option<String>,
     pub change_s: f64,
     /// `None` for a run that has no such row.
     pub runs: Vec<Option<Figures<'a>>>,
@@ -121,12 +126,19 @@ pub(super) fn compare<'a>(runs: &[Run<'a>]) -> Comparison<'a> {
     let sampled = runs.iter().filter(|run| !run.profile.activity.stacks.is_empty()).count();
     let mut warnings: Vec<_> = runs.iter().filter_map(incompleteness).collect();
     let mut hotspots = by_name(&runs, |profile| {
-        profile.activity.hotspots.iter().map(move |hotspot| {
-            let location = &hotspot.location;
-            let name = if location.function.is_empty() { &location.object } else { &location.function };
-            (names::without_parameters(name).to_owned(), time(hotspot.self_s.mean))
-        })
+        profile
+            .activity
+            .hotspots
+            .iter()
+            .map(move |hotspot| (hotspot_name(hotspot).to_owned(), time(hotspot.self_s.mean)))
     });
+    let mut hottest: Vec<_> = runs.iter().flat_map(|run| &run.profile.activity.hotspots).collect();
+    hottest.sort_by(|one, other| one.self_s.mean.total_cmp(&other.self_s.mean));
+    let hottest: BTreeMap<_, _> =
+        hottest.into_iter().map(|hotspot| (hotspot_name(hotspot), hotspot)).collect();
+    for row in &mut hotspots {
+        row.called_from = hottest.get(row.name.as_str()).and_then(|hotspot| hot_code::caller(hotspot));
+    }
     // A function that only calls others has no time of its own to compare.
     hotspots.retain(|row| row.runs.iter().flatten().any(|figures| figures.time_s > 0.0));
     if sampled > 0 && sampled < runs.len() {
@@ -170,6 +182,14 @@ pub(super) fn compare<'a>(runs: &[Run<'a>]) -> Comparison<'a> {
     }
 }
 
+fn hotspot_name(Hotspot { location, .. }: &Hotspot) -> &str {
+    names::without_parameters(if location.function.is_empty() {
+        &location.object
+    } else {
+        &location.function
+    })
+}
+
 fn compared_run<'a>(run: &Run<'a>, base: &Profile) -> ComparedRun<'a> {
     let job = &run.profile.job;
     let speedup = ratio(base.job.wall_s.max, job.wall_s.max);
@@ -190,7 +210,14 @@ fn incompleteness(run: &Run) -> Option<String> {
 
 fn row<'a>(name: String, caller: Option<String>, runs: Vec<Option<Figures<'a>>>) -> Row<'a> {
     let time_s = |run: Option<&Option<Figures>>| run.and_then(Option::as_ref).map_or(0.0, |run| run.time_s);
-    Row { name, caller, via: "", change_s: time_s(runs.last()) - time_s(runs.first()), runs }
+    Row {
+        name,
+        caller,
+        via: "",
+        called_from: None,
+        change_s: time_s(runs.last()) - time_s(runs.first()),
+        runs,
+    }
 }
 
 fn greatest_change_first<'a>(rows: impl Iterator<Item = Row<'a>>) -> Vec<Row<'a>> {

@@ -63,8 +63,10 @@ pub(super) fn verdict(comparison: &Comparison) -> Vec<String> {
         )
     });
     let hotspot = comparison.hotspots.first().filter(matters);
-    let hotspot =
-        hotspot.map(|row| format!("Greatest change in compute: {} per rank in {}.", change(row), row.name));
+    let hotspot = hotspot.map(|row| {
+        let from = row.called_from.as_ref().map(|caller| format!(" from {caller}")).unwrap_or_default();
+        format!("Greatest change in compute: {} per rank in {}{from}.", change(row), row.name)
+    });
     [headline].into_iter().chain(site).chain(hotspot).chain(quickest(comparison)).collect()
 }
 
@@ -182,6 +184,8 @@ fn changes(title: &str, rows: &[&Row], comparison: &Comparison, limit: usize) ->
     headings.extend(has_callers.then(|| "caller".to_owned()));
     headings.extend(has_lines.then(|| "at".to_owned()));
     headings.extend(has_ways.then(|| "via".to_owned()));
+    let has_main_callers = rows.iter().take(limit).any(|row| row.called_from.is_some());
+    headings.extend(has_main_callers.then(|| "called from".to_owned()));
     let names = headings.len();
     headings.extend(runs.clone().map(|run| match comparison.shows_scaling() {
         false => format!("time {}", letter(run)),
@@ -199,6 +203,7 @@ fn changes(title: &str, rows: &[&Row], comparison: &Comparison, limit: usize) ->
         cells.extend(row.caller.as_ref().map(Cell::text));
         cells.extend(has_lines.then(|| Cell::text(lines(row).unwrap_or_else(|| "-".to_owned()))));
         cells.extend(has_ways.then(|| Cell::text(if row.via.is_empty() { "-" } else { row.via })));
+        cells.extend(has_main_callers.then(|| Cell::text(row.called_from.as_deref().unwrap_or("-"))));
         cells.extend(runs.clone().map(|run| Cell::figure(Unit::Seconds, row.time_s(run))));
         cells.push(Cell::change(Unit::Seconds, row.change_s));
         if has_calls {

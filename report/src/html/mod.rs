@@ -63,9 +63,16 @@ pub fn write(view: &View, out: impl Write) -> Result<(), Error> {
             page::note("Sampled CPU time, summed over ranks, with callers on top. Click a frame to zoom in.");
         flame = format!("<h3>Flame graph</h3>{note}{flame}");
     }
+    let by_paths = if sentences::paths_tell_stretches_apart(profile) {
+        tables(&["path_stretches"])
+    } else {
+        String::new()
+    };
     let code = tables(&["hotspots", "lines", "missing_symbols"])
         + &flame
-        + &tables(&["regions", "stretches", "threads"]);
+        + &tables(&["regions", "stretches"])
+        + &by_paths
+        + &tables(&["threads"]);
     page.section("compute", "Compute", "Times are means per rank unless headed otherwise.", &code);
 
     let series = chart(&mut page, "series", filled(charts::series(profile)));

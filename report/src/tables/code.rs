@@ -1,6 +1,7 @@
 //! The columns of the tables of conclusions, and of the code between MPI calls.
 
 use mprof_store::profile::Finding;
+use mprof_store::profile::Site;
 
 use crate::names;
 use crate::table::{Table, Value};
@@ -36,23 +37,36 @@ pub(super) fn warnings<'a>(view: &'a View<'a>) -> Table<'a> {
 pub(super) fn stretches<'a>(view: &'a View<'a>) -> Table<'a> {
     let profile = view.profile;
     let known = |site: u32| ((site as usize) < profile.sites.len()).then_some(site);
-    let call = |path, site| {
-        let site = names::own_call(profile, path, site)?;
-        let place = names::file_and_line(&site.caller).unwrap_or_else(|| names::code(&site.caller));
-        Some(format!("{} at {place}", site.function))
-    };
+    let call = |site: u32| profile.sites.get(site as usize).map(call_at);
     Table::of(&profile.stretches)
         .indexed("id", Unit::None, |row, _| row)
         .name("after", move |stretch| known(stretch.after))
         .name("before", move |stretch| known(stretch.before))
-        .name("after_call", move |stretch| call(stretch.after_path, stretch.after))
-        .name("before_call", move |stretch| call(stretch.before_path, stretch.before))
+        .name("after_call", move |stretch| call(stretch.after))
+        .name("before_call", move |stretch| call(stretch.before))
         .figure("count", Unit::Count, |stretch| stretch.count)
         .times("time_s", |stretch| &stretch.time_s)
         .figure("greatest_s", Unit::Seconds, |stretch| stretch.greatest_s)
-        .name("after_path", |stretch| stretch.after_path)
-        .name("before_path", |stretch| stretch.before_path)
         .build()
+}
+
+pub(super) fn path_stretches<'a>(view: &'a View<'a>) -> Table<'a> {
+    let call = |path: u32| view.profile.paths.get(path as usize).map(|path| call_at(&path.own));
+    Table::of(&view.profile.path_stretches)
+        .name("stretch", |part| part.stretch)
+        .name("after_path", |part| part.after_path)
+        .name("before_path", |part| part.before_path)
+        .name("after_call", move |part| call(part.after_path))
+        .name("before_call", move |part| call(part.before_path))
+        .figure("count", Unit::Count, |part| part.count)
+        .times("time_s", |part| &part.time_s)
+        .figure("greatest_s", Unit::Seconds, |part| part.greatest_s)
+        .build()
+}
+
+fn call_at(site: &Site) -> String {
+    let place = names::file_and_line(&site.caller).unwrap_or_else(|| names::code(&site.caller));
+    format!("{} at {place}", site.function)
 }
 
 pub(super) fn regions<'a>(view: &'a View<'a>) -> Table<'a> {

@@ -61,6 +61,9 @@ kinds! {
     code::stretches, "Compute between calls", by_rank: false,
         "after=after_call,before=before_call,count=count,time=time_s.mean,min=time_s.min,max=time_s.max,\
          on rank=time_s.max_rank";
+    code::path_stretches, "Compute between calls, by their paths", by_rank: false,
+        "after=after_call,before=before_call,count=count,time=time_s.mean,min=time_s.min,max=time_s.max,\
+         on rank=time_s.max_rank";
     code::regions, "Regions", by_rank: false,
         "region=path,calls=calls,time=time_s.mean,max=time_s.max,on rank=time_s.max_rank,in MPI=mpi_s.mean,\
          efficiency=efficiency.parallel,balance=efficiency.load_balance,communication=efficiency.communication";

@@ -38,6 +38,7 @@ pub(super) fn ranks<'a>(view: &'a View<'a>) -> Table<'a> {
         .name("cpu_binding", |rank| &rank.cpu_binding)
         .name("abort_code", |rank| rank.abort_code)
         .name("exit_status", |rank| rank.exit_status)
+        .indexed("call_path", Unit::None, |row, _| view.position(row)?.path)
         .name("label", |rank| if rank.world == 0 { Value::from(rank.rank) } else { names::rank(rank).into() })
         .for_people()
         .build()
@@ -61,7 +62,6 @@ fn position<'a>(table: TableBuilder<'a, Rank>, view: &'a View<'a>, in_call: bool
         .indexed("caller", Unit::None, move |row, _| Some(&site(row)?.caller.function))
         .indexed("file", Unit::None, move |row, _| Some(&site(row)?.caller.file))
         .indexed("line", Unit::None, move |row, _| Some(site(row)?.caller.line).filter(|&line| line != 0))
-        .indexed("path", Unit::None, move |row, _| at(row)?.path)
 }
 
 fn rank_counters<'a>(mut table: TableBuilder<'a, Rank>, view: &'a View<'a>) -> TableBuilder<'a, Rank> {

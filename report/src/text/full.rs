@@ -9,7 +9,7 @@ use crate::layout::sheets;
 use crate::output::{Error, buffered};
 use crate::rank_states;
 use crate::selection::kinds_for;
-use crate::sentences::{facts, has_paths, healthy_verdict, scope};
+use crate::sentences::{facts, has_paths, healthy_verdict, paths_tell_stretches_apart, scope};
 use crate::style::{Emphasis, Style};
 use crate::tables::TableKind;
 use crate::view::View;
@@ -31,6 +31,7 @@ pub fn full(view: &View, style: &Style, out: impl Write) -> Result<(), Error> {
         let says_more = |kind: &TableKind| match kind.key {
             "nodes" => profile.nodes.len() > 1,
             "paths" => has_paths(profile),
+            "path_stretches" => paths_tell_stretches_apart(profile),
             _ => true,
         };
         let is_shown = |kind: &&TableKind| {

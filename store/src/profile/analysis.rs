@@ -36,15 +36,22 @@ pub struct Finding {
     pub path: Option<u32>,
 }
 
-/// The compute after a call on one path and before a call on another.
+/// The compute after a call at one site and before a call at another.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stretch {
-    /// The sites of those paths.
     pub after: u32,
     pub before: u32,
-    /// Absent in format 1.
-    pub after_path: Option<u32>,
-    pub before_path: Option<u32>,
+    pub count: u64,
+    pub time_s: Spread,
+    pub greatest_s: f64,
+}
+
+/// The part of a stretch that lies between calls on two paths.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PathStretch {
+    pub stretch: u32,
+    pub after_path: u32,
+    pub before_path: u32,
     pub count: u64,
     pub time_s: Spread,
     pub greatest_s: f64,

@@ -44,8 +44,6 @@ pub struct Symbol {
 pub struct Site {
     pub function: String,
     pub caller: Location,
-    /// The way from the caller down to the function, in a few words; empty where it makes the call itself.
-    pub via: String,
     /// The text of the calling line, where the merge could read it.
     pub source: String,
     pub volume: Volume,
@@ -54,6 +52,8 @@ pub struct Site {
     /// Of a single call.
     pub least_s: f64,
     pub greatest_s: f64,
+    /// The way from the caller down to the function, in a few words; empty where it makes the call itself.
+    pub via: String,
 }
 
 /// The calls of one function, of any layer, that came through one chain of source lines.

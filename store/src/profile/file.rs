@@ -129,7 +129,9 @@ fn check_paths(profile: &Profile) -> Checked {
     strictly_within("paths.frame", paths.iter().map(|row| row.frame), frames.len())?;
     strictly_within("positions.path", profile.positions.iter().filter_map(|row| row.path), paths.len())?;
     strictly_within("findings.path", profile.findings.iter().filter_map(|row| row.path), paths.len())?;
-    let ends = profile.stretches.iter().flat_map(|row| [row.after_path, row.before_path]);
-    strictly_within("a path of stretches", ends.flatten(), paths.len())?;
+    let ends = profile.path_stretches.iter().flat_map(|row| [row.after_path, row.before_path]);
+    strictly_within("a path of path_stretches", ends, paths.len())?;
+    let stretches = profile.path_stretches.iter().map(|row| row.stretch);
+    strictly_within("path_stretches.stretch", stretches, profile.stretches.len())?;
     parents_come_first("frames.parent", frames.iter().map(|row| row.parent.unwrap_or(crate::terms::NONE)))
 }

@@ -47,6 +47,7 @@ pub struct Profile {
     pub efficiency: Efficiency,
     pub findings: Vec<Finding>,
     pub stretches: Vec<Stretch>,
+    pub path_stretches: Vec<PathStretch>,
     pub regions: Vec<Region>,
     pub activity: Activity,
     pub overview: Overview,
@@ -142,9 +143,9 @@ pub struct Position {
     pub for_s: f64,
     /// `NONE` for a call that is a part of compute.
     pub site: u32,
-    pub path: Option<u32>,
     /// Set where there is exactly one.
     pub peer: Option<u32>,
     /// Whom it waits for, as ranges such as `0-6,8`; empty if unknown.
     pub waits_for: String,
+    pub path: Option<u32>,
 }

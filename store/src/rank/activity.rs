@@ -67,6 +67,8 @@ pub struct ScriptLine {
     pub function: String,
     pub file: String,
     pub line: u32,
+    /// Where the function begins, which tells methods of one name apart.
+    pub first_line: u32,
 }
 
 #[derive(

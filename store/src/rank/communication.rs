@@ -120,8 +120,6 @@ pub struct Slot {
     pub thread: u32,
     pub function: u32,
     pub site: u32,
-    /// Absent in format 1, and where `site` is `OTHER`.
-    pub path: Option<u32>,
     #[serde(rename = "channel")]
     pub resource: u32,
     /// The innermost region.
@@ -134,6 +132,8 @@ pub struct Slot {
     pub total_ns: u64,
     pub least_ns: u64,
     pub greatest_ns: u64,
+    /// Absent in format 1, and where `site` is `OTHER`.
+    pub path: Option<u32>,
 }
 
 /// The compute between the end of a call at one site and the start of one at another.
@@ -142,13 +142,13 @@ pub struct Stretch {
     pub thread: u32,
     pub after: u32,
     pub before: u32,
-    /// As [`Slot::path`]. Two sites have a row for each pair of their paths.
-    pub after_path: Option<u32>,
-    pub before_path: Option<u32>,
     pub count: u64,
     pub total_ns: u64,
     pub squared_ns: f64,
     pub greatest_ns: u64,
+    /// As [`Slot::path`]. Two sites have a row for each pair of their paths.
+    pub after_path: Option<u32>,
+    pub before_path: Option<u32>,
 }
 
 /// Dealings with one rank of the same world, summed over threads.
@@ -187,12 +187,12 @@ pub struct Position {
     pub for_ns: u64,
     pub function: u32,
     pub site: u32,
-    pub path: Option<u32>,
     #[serde(rename = "channel")]
     pub resource: u32,
     pub tag: i32,
     /// It may wait for more peers than `awaited` names.
     pub has_more_peers: bool,
+    pub path: Option<u32>,
 }
 
 /// A peer that a thread's present call may be waiting for. Collectives name none.

@@ -3,7 +3,7 @@
 //! It is used only by a build with the very same tables and columns, and only if no byte of the file has changed.
 //! Any other reader ignores it.
 
-use hdf5_pure::{Dataset, Error, File, Layout};
+use hdf5_pure::{Chunk, Dataset, Error, File, Layout};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::schema::Table;
@@ -84,6 +84,9 @@ pub fn is_intact(outline: &Dataset) -> bool {
     let is_sane = outline.shape().is_ok_and(is_small)
         && outline.chunk_shape().is_ok_and(|chunk| chunk.is_none_or(is_small))
         && outline.element_size().is_ok_and(|bytes| bytes == WORD as u64);
+    let is_small_chunk = |chunk: &Chunk| chunk.storage_size <= 2 * MOST_ROWS * WORD as u64;
+    let is_sane = is_sane
+        && (!outline.is_chunked() || outline.chunks().is_ok_and(|all| all.iter().all(is_small_chunk)));
     is_sane && outline.read_raw().is_ok_and(|bytes| checked(&bytes).is_some())
 }
 

@@ -93,6 +93,18 @@ impl Stored {
         if !fits {
             return Err(Problem::Absurd(format!("{rows} rows in table {name}, in a file of {length} bytes")));
         }
+        if let Place::Chunked { chunk_rows } = place {
+            // The crate makes room for a chunk before it reads it, so the allowance would come too late.
+            content.allow(rows.div_ceil(chunk_rows).saturating_mul(8 * LEAST_READ_BYTES).min(8 * length));
+            if dataset
+                .chunks()
+                .map_err(damaged)?
+                .iter()
+                .any(|chunk| chunk.address.saturating_add(chunk.storage_size) > length)
+            {
+                return Err(Problem::Absurd(format!("a chunk of table {name} that ends beyond the file")));
+            }
+        }
         let checksum = match count(HEAP_BYTES_ATTRIBUTE) {
             Some(heap_bytes) => Checksum::OfFileBytes { expected, heap_bytes },
             None => Checksum::OfContent(expected),

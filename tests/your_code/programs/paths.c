@@ -116,6 +116,9 @@ int main(int argc, char **argv) {
         }
     } else if (!strcmp(argv[1], "many")) {
         for (int path = 0; path < 1 << 15; path++) branch(path, 15);
+    } else if (!strcmp(argv[1], "killed")) {
+        after_jump(0);
+        raise(SIGKILL);
     } else if (!strcmp(argv[1], "inlined")) {
         unrolled();
     }

@@ -102,7 +102,12 @@ impl CodeObjects {
         let number = *known.numbers.entry(offset).or_insert_with(|| {
             let line =
                 line_tables::line_at(minor, &known.table, fields.first_line.into(), offset).unwrap_or(0);
-            let mut line = ScriptLine { function: known.function.clone(), file: known.file.clone(), line };
+            let mut line = ScriptLine {
+                function: known.function.clone(),
+                file: known.file.clone(),
+                line,
+                first_line: fields.first_line as u32,
+            };
             if self.lines.len() >= MOST_LINES && !self.numbers.contains_key(&line) {
                 line = ScriptLine { function: "[other]".into(), ..ScriptLine::default() };
             }

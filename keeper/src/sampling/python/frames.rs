@@ -88,7 +88,7 @@ impl Python {
 }
 
 fn is_evaluation(frame: &NativeFrame, object: u32, runtime: &Runtime) -> bool {
-    frame.place.object == object && runtime.evaluation.contains(&frame.place.offset)
+    frame.place.object == object && runtime.evaluation.iter().any(|part| part.contains(&frame.place.offset))
 }
 
 /// Innermost first.

@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
+use gimli::UnwindContext;
+use mprof_record::instructions::{self, Target};
 use mprof_record::python::Layout;
 
+use crate::sampling::frame_rules::UnwindTable;
 use crate::sampling::image::Image;
 use crate::sampling::live::Live;
 
@@ -27,8 +30,8 @@ pub struct Runtime {
     pub minor: u32,
     /// It gives each instruction's distance from the start of its code object, from 3.11 on.
     pub layout: Layout,
-    /// The offsets in its file of the function that runs Python code.
-    pub evaluation: Range<u64>,
+    /// The offsets in its file of the function that runs Python code, and of its rarely used part.
+    pub evaluation: [Range<u64>; 2],
     address: u64,
     lists: Lists,
 }
@@ -56,10 +59,11 @@ impl Runtime {
                 _ => [live.field(address, 40)?, live.field(address, 64)?, live.field(address, 72)?],
             };
             let [first_interpreter, next_interpreter, first_thread] = lists;
+            let evaluation = image.symbol("_PyEval_EvalFrameDefault")?;
             Some(Self {
                 minor,
                 layout: Layout::of(minor, 0)?,
-                evaluation: image.symbol("_PyEval_EvalFrameDefault")?,
+                evaluation: [cold_part(image, &evaluation).unwrap_or_default(), evaluation],
                 address,
                 lists: Lists { first_interpreter, next_interpreter, first_thread },
             })
@@ -97,4 +101,22 @@ impl Runtime {
             threads.iter().filter_map(distance).min().filter(|&(distance, _)| distance < MOST_DISTANCE);
         nearest.map(|(_, state)| state).or(threads.last().copied())
     }
+}
+
+/// A compiler moves a function's rare branches elsewhere, with no symbol. Most jumps out of the function lead there.
+fn cold_part(image: &Image, function: &Range<u64>) -> Option<Range<u64>> {
+    const LEAST_JUMPS: usize = 16;
+    let (bytes, (text_start, text)) = (image.bytes(function.clone())?, image.section(".text")?);
+    let is_elsewhere = |to: u64| !function.contains(&to) && to.wrapping_sub(text_start) < text.len() as u64;
+    let leads_out = |(at, address)| match instructions::jump_at(&bytes[at..], address)? {
+        Target::Address(to) => is_elsewhere(to).then_some(to),
+        _ => None,
+    };
+    let mut targets: Vec<u64> = (0..bytes.len()).zip(function.start..).filter_map(leads_out).collect();
+    targets.sort_unstable();
+    let part = UnwindTable::of(image)?
+        .rule(*targets.get(targets.len() / 2)?, 0, &mut UnwindContext::new())?
+        .function;
+    targets.dedup();
+    (targets.iter().filter(|to| part.contains(to)).count() >= LEAST_JUMPS).then_some(part)
 }
