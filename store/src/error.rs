@@ -29,10 +29,10 @@ pub enum Problem {
     Truncated { bytes: u64, expected: u64 },
     #[error("is damaged: {0}")]
     Damaged(String),
-    /// Holds the filter's name.
+    /// Holds the filter's name, or what else it is about the compression.
     #[error(
         "is compressed with {0}, which mprof cannot read; make a copy that it can with \
-         `h5repack --latest -m 1 -f GZIP=6 FILE COPY`"
+         `h5repack --latest -m 1 -l CHUNK=4096 -f GZIP=6 FILE COPY`"
     )]
     UnknownFilter(String),
     #[error("claims an absurd size: {0}")]

@@ -10,7 +10,7 @@ use super::{MODEL, assert_lacks, edit, merge, name};
 use crate::large_runs::{Model, generate};
 use crate::support::{MPROF, Scratch, in_tests};
 
-const AS_IN_THE_MANUAL: [&str; 7] = ["--latest", "-m", "1", "-f", "SHUF", "-f", "GZIP=6"];
+const AS_IN_THE_MANUAL: [&str; 9] = ["--latest", "-m", "1", "-l", "CHUNK=4096", "-f", "SHUF", "-f", "GZIP=6"];
 const REPACKINGS: [&[&str]; 6] = [
     &[],
     &["-m", "1", "-f", "GZIP=6"],
@@ -72,9 +72,9 @@ fn remake(table: &str, arguments: &str) -> String {
 
 /// Two gigabytes of rows, in a file of two megabytes.
 fn bomb(table: &str) -> String {
-    remake(table, "shape=(2**31 // rows.itemsize,), chunks=(2**16,), compression='gzip'")
-        + "; chunk = zeros(2**16 * rows.itemsize); \
-           [t.id.write_direct_chunk((row,), chunk) for row in range(0, len(t), 2**16)]"
+    remake(table, "shape=(2**31 // rows.itemsize,), chunks=(2**15,), compression='gzip'")
+        + "; chunk = zeros(2**15 * rows.itemsize); \
+           [t.id.write_direct_chunk((row,), chunk) for row in range(0, len(t), 2**15)]"
 }
 
 #[test]
@@ -107,6 +107,22 @@ fn a_compressed_rank_file_is_checked_like_any_other() {
         let explains = |text: &&str| text.contains(name(file)) && text.contains(cause);
         assert!(report.warnings().iter().any(explains), "{cause}: {:#?}", report.warnings());
     }
+}
+
+/// h5repack makes such chunks of a large profile.
+#[test]
+fn chunks_of_many_rows_open_or_are_refused_with_a_remedy_that_works() {
+    let scratch = Scratch::new();
+    generate(&scratch, "run", Model::new(400));
+    merge(&scratch);
+    let profile = scratch.join("run/profile.h5");
+    let options = ["--latest", "-f", "rank_sites:GZIP=1", "-l", "rank_sites:CHUNK=70000"];
+    assert!(whole_profile(&repack(&scratch, &profile, &options[1..])).1 == whole_profile(&profile).1);
+
+    fs::rename(repack(&scratch, &profile, &options), scratch.join("FILE")).unwrap();
+    let refusal = scratch.mprof(["report", "./FILE"]).run().exited_with(2).stderr;
+    scratch.command("sh").args(["-c", refusal.split('`').nth(1).unwrap()]).succeeds();
+    assert!(whole_profile(&scratch.join("COPY")).1 == whole_profile(&profile).1);
 }
 
 #[test]

@@ -136,6 +136,12 @@ pub fn profile(ranks: u32, neighbours: u32, name: impl Fn(&str) -> String) -> Pr
         efficiency: Efficiency { parallel: Some(0.4), load_balance: Some(0.4), communication: Some(1.0) },
         findings: vec![finding; 5],
         stretches: vec![Stretch { after: 0, before: 1, count: 1, time_s: each(4.0), greatest_s: 4.0 }],
+        path_stretches: vec![PathStretch {
+            before_path: 1,
+            count: 1,
+            time_s: each(4.0),
+            ..PathStretch::default()
+        }],
         regions: vec![Region { name: name("solve"), calls: 1, time_s: each(9.0), ..Region::default() }],
         activity: activity(ranks, &name),
         overview: overview(ranks),

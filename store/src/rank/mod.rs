@@ -53,10 +53,6 @@ pub struct Process {
     pub run_id: String,
     /// Empty for the job's first world; else the same on all ranks of one spawned world.
     pub world: String,
-    /// The launcher's own name for this launch, or empty. One run may hold several, as of a script.
-    pub launch: String,
-    /// How many processes the launcher started: 1 where there was none, and 0 in older files.
-    pub launched_ranks: u32,
     pub host: String,
     pub pid: u32,
     /// The batch system's job id, or empty.
@@ -82,4 +78,8 @@ pub struct Process {
     pub overhead_ns: u64,
     /// Sampling was off or forbidden, so the lack of samples says nothing.
     pub is_unsampled: bool,
+    /// The launcher's own name for this launch, or empty. One run may hold several, as of a script.
+    pub launch: String,
+    /// How many processes the launcher started: 1 where there was none, and 0 in older files.
+    pub launched_ranks: u32,
 }

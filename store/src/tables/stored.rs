@@ -78,7 +78,14 @@ impl Stored {
         let (members, row_bytes) = without_padding(members, stride).ok_or_else(malformed)?;
 
         let (bytes, length) = (rows.saturating_mul(size.into()), content.length());
-        let (place, fits) = match dataset.layout().map_err(damaged)? {
+        let layout = dataset.layout().map_err(|error| match error {
+            // This is how the crate fails at a length of three bytes.
+            Error::Format(FormatError::UnexpectedEof { expected: 8, .. }) => {
+                Problem::UnknownFilter("chunks of over 65,535 rows".into())
+            }
+            error => damaged(error),
+        });
+        let (place, fits) = match layout? {
             Layout::Contiguous { address: Some(address), .. } => {
                 (Place::Contiguous { address }, bytes.saturating_add(address) <= length)
             }

@@ -28,8 +28,8 @@ use crate::{Problem, Result};
 
 /// Part of the format.
 const BLOCK_ROWS: usize = 1024;
-/// About the size of a chunk, of which even the smallest table has one.
-const CHUNK_BYTES: usize = 128 << 10;
+/// About the size of a chunk. A smaller table is one chunk of its own size.
+const CHUNK_BYTES: usize = 256 << 10;
 
 fn checksum_table(name: &str) -> io::Result<Table> {
     Ok(schema::of_rows::<u64>(&format!("{name}.checksums"))?)
@@ -37,8 +37,8 @@ fn checksum_table(name: &str) -> io::Result<Table> {
 
 /// The file gets its name in `finish`; dropped before that, the writer leaves nothing.
 pub struct StreamWriter<Row> {
-    file: File,
-    dataset: Dataset,
+    /// From the first chunk on.
+    opened: Option<(File, Dataset)>,
     replacement: Replacement,
     table: Table,
     chunk_rows: usize,
@@ -57,18 +57,9 @@ impl<Row: Serialize + DeserializeOwned> StreamWriter<Row> {
                 .ok_or_else(|| io::Error::other("a streamed table cannot hold text"))?;
             let chunk_rows = (CHUNK_BYTES / Storage::row_bytes(&storage)).next_multiple_of(BLOCK_ROWS);
             let replacement = Replacement::create(path)?;
-            replacement.file().write_all(&empty_file(&table, &storage, chunk_rows).map_err(io_error)?)?;
-            // Nobody else knows the temporary name, so no lock is needed.
-            let access = FileAccessProperties::new()
-                .with_locking(FileLocking::Disabled)
-                .with_memory_strategy(MemoryStrategy::Bounded)
-                .with_sync_policy(SyncPolicy::OnClose);
-            let file = File::open_rw_with_options(replacement.temporary(), access).map_err(io_error)?;
-            let dataset = file.dataset(&table.name).map_err(io_error)?;
             let (chunk, checksums) = (Vec::new(), Vec::new());
             Ok(Self {
-                file,
-                dataset,
+                opened: None,
                 replacement,
                 table,
                 chunk_rows,
@@ -100,7 +91,8 @@ impl<Row: Serialize + DeserializeOwned> StreamWriter<Row> {
             if left > 0 {
                 self.write_chunk(left)?;
             }
-            let Self { file, mut dataset, table, checksums, replacement, .. } = self;
+            let (file, mut dataset) = self.opened.take().map_or_else(|| self.open(1), Ok)?;
+            let Self { table, checksums, replacement, .. } = self;
             dataset.set_attr(CHECKSUM_ATTRIBUTE, AttrValue::U64(xxh3_64(&checksums))).map_err(io_error)?;
             drop(dataset);
             let (list, blocks) = (checksum_table(&table.name)?, checksums.len() / size_of::<u64>());
@@ -120,7 +112,23 @@ impl<Row: Serialize + DeserializeOwned> StreamWriter<Row> {
         let blocks = bytes.chunks(BLOCK_ROWS * Storage::row_bytes(&storage));
         self.checksums.extend(blocks.flat_map(|block| xxh3_64(block).to_le_bytes()));
         self.chunk.clear();
-        self.dataset.append_raw(&bytes).map_err(io_error)
+        let opened = self.opened.take().map_or_else(|| self.open(rows), Ok)?;
+        self.opened.insert(opened).1.append_raw(&bytes).map_err(io_error)
+    }
+
+    fn open(&self, chunk_rows: usize) -> io::Result<(File, Dataset)> {
+        let storage = pack::fixed_storage(&self.table.columns).unwrap_or_default();
+        self.replacement
+            .file()
+            .write_all(&empty_file(&self.table, &storage, chunk_rows).map_err(io_error)?)?;
+        // Nobody else knows the temporary name, so no lock is needed.
+        let access = FileAccessProperties::new()
+            .with_locking(FileLocking::Disabled)
+            .with_memory_strategy(MemoryStrategy::Bounded)
+            .with_sync_policy(SyncPolicy::OnClose);
+        let file = File::open_rw_with_options(self.replacement.temporary(), access).map_err(io_error)?;
+        let dataset = file.dataset(&self.table.name).map_err(io_error)?;
+        Ok((file, dataset))
     }
 }
 
