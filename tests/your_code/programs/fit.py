@@ -16,9 +16,11 @@ def loop(seconds):
 
 
 def größe(seconds):
+    # A new compressor for each call would spend its time on page faults, which have no samples.
+    compressor = zlib.compressobj(9)
     until = time.thread_time() + seconds
     while time.thread_time() < until:
-        zlib.compress(NOISE, 9)  # compiled code
+        compressor.compress(NOISE)  # compiled code
 
 
 def key(seconds):
