@@ -63,6 +63,10 @@ impl Proc {
         self.bytes(name).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     }
 
+    pub fn is_running(&self) -> bool {
+        self.stat().is_some_and(|stat| stat.state == 'R')
+    }
+
     pub fn stat(&self) -> Option<Stat> {
         Stat::parse(&self.text("stat")?)
     }

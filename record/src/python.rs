@@ -207,6 +207,15 @@ impl<M: Memory> Iterator for Steps<M> {
     }
 }
 
+/// Appends a character of a name as UTF-8.
+pub fn push_character(bytes: &mut Vec<u8>, point: u32) {
+    match char::from_u32(point) {
+        Some(letter) => bytes.extend(letter.encode_utf8(&mut [0; 4]).bytes()),
+        // Python keeps a file name's stray bytes as surrogates.
+        None => bytes.push(point as u8),
+    }
+}
+
 /// Whether paths and stacks leave a frame out: the import system's, and the one that 3.13 and later put
 /// under a constructor once its call has become hot.
 pub fn is_hidden(function: &[u8], file: &[u8]) -> bool {

@@ -11,7 +11,7 @@ const NEARLY_ALL: f64 = 0.9;
 /// Such as `fill (poisson.py:13) via MatSetValues`, for a function that is not the user's own.
 pub(crate) fn caller(hotspot: &Hotspot) -> Option<String> {
     let share = hotspot.caller_share?;
-    let via = if hotspot.via.is_empty() { String::new() } else { format!(" via {}", hotspot.via) };
+    let via = names::via(&hotspot.via);
     let part = if share < NEARLY_ALL { format!(" ({} of it)", percent(share)) } else { String::new() };
     Some(format!("{}{via}{part}", names::place(&hotspot.caller)))
 }

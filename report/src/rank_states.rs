@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mprof_store::profile::{Finding, Frame, Position, Profile, Rank};
+use mprof_store::profile::{Finding, Position, Profile, Rank};
 use mprof_store::ranges;
 use mprof_store::terms::State;
 use mprof_store::units::{counted, duration};
@@ -153,9 +153,7 @@ fn callers(profile: &Profile, position: &Position) -> String {
     let Some(path) = position.path.and_then(|path| profile.paths.get(path as usize)) else {
         return String::new();
     };
-    names::chain(
-        Frame::chain(&profile.frames, path.frame).skip(path.own_frame as usize + 1).take(MOST_CALLERS),
-    )
+    names::chain(path.callers(&profile.frames).take(MOST_CALLERS))
 }
 
 /// All whom any of these ranks waits for.

@@ -122,7 +122,7 @@ impl Threads {
 
     /// At this very moment.
     pub fn is_running(&self, id: u32) -> bool {
-        self.proc.thread(id).stat().is_some_and(|stat| stat.state == 'R')
+        self.proc.thread(id).is_running()
     }
 
     pub fn most_at_once(&self) -> Option<u64> {

@@ -86,12 +86,12 @@ impl Sink {
         let is_fresh = age_ns < FRESH_NS;
         let native = Unwinder { code, calls, live, sample, is_fresh }.unwind();
         let is_python = python.runs_in(&native, code, live);
-        let mut stack = Stack::of(sample, &native, &[]);
+        let mut stack = Stack::of(sample, &native);
         let is_readable = is_python && self.is_still_telling(sample, &native, stack.activity, age_ns);
         let script_frames =
             is_readable.then(|| self.python.frames(sample.thread, &native, &mut self.live)).flatten();
         if let Some(script_frames) = &script_frames {
-            stack = Stack::of(sample, &native, script_frames);
+            stack.add_script_frames(script_frames);
         }
         if is_python && stack.activity == Activity::Work {
             self.python_periods += sample.periods;
@@ -118,7 +118,7 @@ impl Sink {
             || (age_ns < SHIFT_NS || native.is_unchanged(&mut self.live))
                 && self.record.rows::<Thread>().any(|(_, thread)| is_in_mpi(thread))
                     == (activity == Activity::Mpi)
-                && self.proc.thread(sample.thread).stat().is_some_and(|stat| stat.state == 'R')
+                && self.proc.thread(sample.thread).is_running()
     }
 
     pub fn warn(&mut self, text: impl Into<String>) {

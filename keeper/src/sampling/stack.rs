@@ -18,11 +18,12 @@ pub struct Stack {
     pub is_truncated: bool,
     pub activity: Activity,
     pub miss: Option<Miss>,
+    /// So many native frames, within the library, come before `frames`.
+    pub hidden: usize,
 }
 
 impl Stack {
-    /// Each of `script_frames` is the number of a native frame, and that of a line of Python which it runs.
-    pub fn of(sample: &Taken<'_>, native: &Unwound, script_frames: &[(usize, u32)]) -> Self {
+    pub fn of(sample: &Taken<'_>, native: &Unwound) -> Self {
         let mut frames: Vec<Place> = native.frames.iter().map(|frame| frame.place).collect();
         if frames.is_empty() {
             frames.push(Place::UNKNOWN);
@@ -38,15 +39,22 @@ impl Stack {
             Some((_, caller)) => (Activity::Mpi, caller),
             None => classify(&frames, within_marker(sampled, &markers)),
         };
-        let mut script_frames = script_frames.iter().skip_while(|(holder, _)| *holder < hidden).peekable();
-        let mut shown = Vec::with_capacity(frames.len());
-        for (number, &frame) in frames.iter().enumerate().skip(hidden) {
+        frames.drain(..hidden);
+        Self { frames, is_truncated: !native.is_whole, activity, miss: miss.map(|(miss, _)| miss), hidden }
+    }
+
+    /// Each is the number of a native frame, and that of a line of Python which it runs.
+    pub fn add_script_frames(&mut self, script_frames: &[(usize, u32)]) {
+        let mut script_frames =
+            script_frames.iter().skip_while(|(holder, _)| *holder < self.hidden).peekable();
+        let mut shown = Vec::with_capacity(self.frames.len());
+        for (number, &frame) in (self.hidden..).zip(&self.frames) {
             while let Some(&(_, line)) = script_frames.next_if(|(holder, _)| *holder <= number) {
                 shown.push(Place { script_line: Some(line), ..Place::UNKNOWN });
             }
             shown.push(frame);
         }
-        Self { frames: shown, is_truncated: !native.is_whole, activity, miss: miss.map(|(miss, _)| miss) }
+        self.frames = shown;
     }
 }
 

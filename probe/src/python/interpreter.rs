@@ -6,7 +6,7 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::OnceLock;
 
-use mprof_record::python::{Layout, Memory, Step, Steps};
+use mprof_record::python::{Layout, Memory, Step, Steps, push_character};
 
 use super::lifetimes;
 use crate::index::mix;
@@ -311,11 +311,7 @@ impl Interpreter {
                 let string = field(position.code, offset);
                 for index in 0..(self.queries.PyUnicode_GetLength)(string).min(MOST_NAME_CHARACTERS) {
                     let point = (self.queries.PyUnicode_ReadChar)(string, index);
-                    match char::from_u32(point) {
-                        Some(letter) => bytes.extend(letter.encode_utf8(&mut [0; 4]).bytes()),
-                        // Python keeps a file name's stray bytes as surrogates.
-                        None => bytes.push(point as u8),
-                    }
+                    push_character(&mut bytes, point);
                 }
             }
             bytes

@@ -72,7 +72,7 @@ fn with_source<'a, T>(table: TableBuilder<'a, T>, site: fn(&T) -> &Site) -> Tabl
 
 /// The first few frames beyond the path's own, and how it ends.
 fn called_from(path: &Path, frames: &[Frame]) -> String {
-    let mut callers = Frame::chain(frames, path.frame).skip(path.own_frame as usize + 1);
+    let mut callers = path.callers(frames);
     let mut parts = vec![names::chain(callers.by_ref().take(LISTED_CALLERS))];
     parts.extend(callers.next().map(|_| "...".to_owned()));
     parts.extend(path.is_cut_short.then(|| "(cut short)".to_owned()));

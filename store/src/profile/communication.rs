@@ -73,6 +73,13 @@ pub struct Path {
     pub is_cut_short: bool,
 }
 
+impl Path {
+    /// The frames beyond its own one, from the innermost on.
+    pub fn callers<'a>(&self, frames: &'a [Frame]) -> impl Iterator<Item = &'a Location> + use<'a> {
+        Frame::chain(frames, self.frame).skip(self.own_frame as usize + 1)
+    }
+}
+
 /// A path keeps at most so many frames, inlined ones included.
 pub const MOST_FRAMES: usize = 512;
 

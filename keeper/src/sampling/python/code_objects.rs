@@ -1,6 +1,6 @@
 //! Names Python's code objects, and numbers the lines that samples meet.
 
-use mprof_record::python::is_hidden;
+use mprof_record::python::{is_hidden, push_character};
 use mprof_store::rank::ScriptLine;
 use rustc_hash::FxHashMap;
 
@@ -180,11 +180,7 @@ fn text(live: &mut Live, minor: u32, object: u64) -> Option<String> {
     let mut bytes = Vec::new();
     for unit in units.chunks(width) {
         let point = unit.iter().rev().fold(0, |point, &byte| point << 8 | u32::from(byte));
-        match char::from_u32(point) {
-            Some(letter) => bytes.extend(letter.encode_utf8(&mut [0; 4]).bytes()),
-            // Python keeps a file name's stray bytes as surrogates.
-            None => bytes.push(point as u8),
-        }
+        push_character(&mut bytes, point);
     }
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
