@@ -1,5 +1,6 @@
 //! Watches one rank from outside and writes its file.
 
+mod account;
 mod convert;
 mod counters;
 mod faults;

@@ -20,6 +20,8 @@ pub struct Settings {
     pub trace: Option<TraceSettings>,
     /// The name of the level from which keepers log, such as `debug`. Without one, it is `warn`.
     pub log: Option<String>,
+    /// The names of the layers that are off.
+    pub layers_off: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,6 +85,7 @@ mod tests {
             counters: vec!["r01c2".into()],
             trace: Some(TraceSettings { limit_bytes: 9, window: Some(Window { from_s: 0.5, to_s: None }) }),
             log: Some("debug".into()),
+            layers_off: vec!["files".into()],
         };
         let encoded = settings.encode();
         assert!(encoded.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '.'));

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use mprof_record::handover::{
-    FLUSH, MEMORY_DESCRIPTOR, RECORD_DESCRIPTOR, SAMPLED, SETTINGS_VARIABLE, SOCKET_DESCRIPTOR,
+    FLUSH, LEAST_AFTER_FINALIZE_NS, MEMORY_DESCRIPTOR, RECORD_DESCRIPTOR, SAMPLED, SETTINGS_VARIABLE,
+    SOCKET_DESCRIPTOR,
 };
 use mprof_record::{Phase, Record};
 use mprof_store::rank::{Process, RankFile};
@@ -17,6 +18,7 @@ use mprof_store::run::RunDirectory;
 use mprof_store::terms::{Line, State};
 use rustix::net::RecvFlags;
 
+use crate::account::{self, Account};
 use crate::convert::{self, Fingerprint, Stuck};
 use crate::counters::Counters;
 use crate::identity::Launch;
@@ -59,6 +61,7 @@ pub struct Keeper {
     path: Option<PathBuf>,
     counters: Counters,
     sampling: Sampling,
+    account: Account,
     /// On the clock of `began`.
     mpi_started: Option<Duration>,
     /// Likewise.
@@ -69,6 +72,7 @@ pub struct Keeper {
     written_stuck: Stuck,
     /// Set while the last file written is that of a rank that finalized or aborted.
     written_final: Option<Fingerprint>,
+    written_after_finalize_ns: u64,
     /// The last file was written in haste, and the next look replaces it.
     owes_full_file: bool,
 }
@@ -108,12 +112,14 @@ impl Keeper {
             counters: Counters::start(record, &settings.counters),
             // Attaching can take tens of milliseconds, which the start of MPI hides.
             sampling: Sampling::start(record, memory, settings.sample),
+            account: Account::new(record),
             mpi_started: None,
             job_end,
             own_cpu_before_mpi_ns: 0,
             tracer: None,
             written_stuck: Stuck::default(),
             written_final: None,
+            written_after_finalize_ns: 0,
             owes_full_file: false,
             socket,
             settings,
@@ -167,7 +173,9 @@ impl Keeper {
     }
 
     fn is_threatened(&mut self, now: Duration) -> bool {
-        let Some(omen) = self.termination.take().filter(|_| !self.is_settled()) else { return false };
+        let Some(omen) = self.termination.take().filter(|_| !self.is_settled() || self.has_lingered()) else {
+            return false;
+        };
         // Before the rank knows its number, a file would take the wrong name for good.
         omen == Omen::Terminate || (self.knows_its_rank() && self.schedule.heeds_continue(now))
     }
@@ -213,6 +221,12 @@ impl Keeper {
         self.written_final.as_ref().is_some_and(|written| *written == Fingerprint::of(self.record))
     }
 
+    /// Its file leaves out some time that it has spent after `MPI_Finalize`.
+    fn has_lingered(&self) -> bool {
+        account::after_finalize_ns(self.record.header())
+            .is_some_and(|after_ns| after_ns >= self.written_after_finalize_ns + LEAST_AFTER_FINALIZE_NS)
+    }
+
     fn look(&mut self, now: Duration) {
         if self.is_settled() {
             return;
@@ -224,6 +238,7 @@ impl Keeper {
             return self.save_counts(State::Snapshot);
         }
         self.sampling.look(self.counters.threads());
+        self.account.look(&mut self.sampling);
         let has_started = self.mpi_started.is_some();
         let has_news =
             has_started && (self.written_final.is_some() || Stuck::of(self.record) != self.written_stuck);
@@ -235,7 +250,10 @@ impl Keeper {
     fn finish(&mut self) -> Duration {
         let deadline = Instant::now() + PATIENCE;
         let patience = || deadline.saturating_duration_since(Instant::now());
-        if self.is_settled() && !(self.writer.wait(patience()) && self.writer.has_failed()) {
+        if self.is_settled()
+            && !self.has_lingered()
+            && !(self.writer.wait(patience()) && self.writer.has_failed())
+        {
             return patience();
         }
         self.process.exit_status = self.life.exit_status();
@@ -256,7 +274,8 @@ impl Keeper {
     /// For when `SIGKILL` may be a millisecond away: exact counts, and the rest as the last look found it.
     fn save_counts(&mut self, otherwise: State) {
         self.owes_full_file = true;
-        let file = self.gather(otherwise);
+        let mut file = self.counts(otherwise, false);
+        self.complete(&mut file);
         if self.settings.trace.is_none() || file.process.state == State::Snapshot {
             let path = self.path();
             self.written_final = None;
@@ -270,23 +289,34 @@ impl Keeper {
         self.sampling.look(self.counters.threads());
         let fingerprint = Fingerprint::of(self.record);
         self.written_stuck = Stuck::of(self.record);
-        let file = self.gather(otherwise);
+        let mut file = self.counts(otherwise, true);
+        // The trace must see only the rows that have their numbers from the record.
+        let trace = self.tracer.as_mut().map(|tracer| tracer.snapshot(&file)).unwrap_or_default();
+        self.complete(&mut file);
         let is_final = matches!(file.process.state, State::Finalized | State::Aborted);
         self.written_final = is_final.then_some(fingerprint);
         self.schedule.wrote(self.began.elapsed());
         let path = self.path();
-        let trace = self.tracer.as_mut().map(|tracer| tracer.snapshot(&file)).unwrap_or_default();
         self.writer.submit(Order { path, file, trace, is_hasty: false, answers });
     }
 
     /// `otherwise` is the state of a rank that has neither finalized nor aborted.
-    fn gather(&mut self, otherwise: State) -> RankFile {
+    fn counts(&mut self, otherwise: State, is_thorough: bool) -> RankFile {
         let mut file = RankFile { command: self.command.clone(), ..self.identify() };
-        convert::fill(self.record, otherwise, &mut file);
-        self.counters.fill(&mut file);
-        self.sampling.fill(&mut file);
-        file.process.overhead_ns = (file.process.overhead_ns + self.cpu_taken_ns()).min(file.process.wall_ns);
+        self.account.read(&mut self.sampling);
+        let name_lock = |address, function: &str| self.sampling.name_lock(address, function, is_thorough);
+        convert::fill(self.record, otherwise, name_lock, &mut file);
         file
+    }
+
+    /// Adds all that the keeper has found out itself.
+    fn complete(&mut self, file: &mut RankFile) {
+        self.counters.fill(file);
+        self.sampling.fill(file);
+        self.account.fill(&self.sampling, file);
+        self.written_after_finalize_ns = file.process.after_finalize_ns.unwrap_or(0);
+        file.process.layers_off = self.settings.layers_off.join(",");
+        file.process.overhead_ns = (file.process.overhead_ns + self.cpu_taken_ns()).min(file.process.wall_ns);
     }
 
     /// On an idle core the keeper costs nothing, so it took no more than the rank has waited for a CPU.

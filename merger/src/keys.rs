@@ -83,6 +83,10 @@ impl Keys {
         Some(path.map_or(site, |path| look_up(&self.paths, path)))
     }
 
+    pub fn path_in_row(&self, path: u32) -> Option<u64> {
+        self.paths.get(path as usize).copied()
+    }
+
     pub fn stretch(&self, stretch: &Stretch) -> Option<(u64, u64)> {
         self.known_path(stretch.after_path, stretch.after)
             .zip(self.known_path(stretch.before_path, stretch.before))

@@ -15,6 +15,7 @@ pub mod own_frame;
 pub mod reduction;
 mod request;
 mod symbols;
+mod time_grid;
 mod waits;
 mod wording;
 

@@ -35,4 +35,5 @@ extern "C" fn at_load() {
 extern "C" fn at_exit() {
     layers::at_exit();
     keeper::announce_early_exit();
+    keeper::announce_late_exit();
 }

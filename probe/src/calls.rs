@@ -213,7 +213,7 @@ impl<M> CallCache<M> {
         blank_memo: impl Fn() -> M,
     ) -> &'static CachedCall<M> {
         let unloads = runtime::unloads();
-        paths.unwind(origin);
+        paths.unwind(origin, key.function());
         let identity = digest([paths.digest(), key.return_address as u64, key.handle as u64, key.setting]);
         let call = self.all.find(identity).unwrap_or_else(|| {
             let path =

@@ -5,6 +5,7 @@
 
 use std::sync::atomic::{Ordering, compiler_fence};
 
+use crate::kernel;
 use crate::local::{Local, local};
 
 /// The thread is in the application's code.
@@ -13,6 +14,9 @@ pub const OPEN: u32 = 0;
 /// calls are a library's, a callback's or a signal handler's. A layer may have states of its own between
 /// these two, in which the recorder is free.
 pub const BUSY: u32 = u32::MAX;
+
+/// As [`BUSY`], for the few steps around a call from which a signal handler may rightly jump away.
+const BRIEF: u32 = BUSY - 2;
 
 /// Holds the gate in a state until it is dropped, which an exception from an error handler does too.
 pub struct Guard {
@@ -41,6 +45,14 @@ impl Guard {
         let local = local();
         (local.gate.get() == OPEN).then(|| Self::new(local, BUSY, OPEN))
     }
+
+    /// As [`Self::if_open`], but [`note_jump`] opens it again. So all work that takes a lock or allocates must
+    /// run under [`Uninterrupted`].
+    #[inline(always)]
+    pub fn briefly() -> Option<Self> {
+        let local = local();
+        (local.gate.get() == OPEN).then(|| Self::new(local, BRIEF, OPEN))
+    }
 }
 
 impl Drop for Guard {
@@ -48,5 +60,44 @@ impl Drop for Guard {
     fn drop(&mut self) {
         compiler_fence(Ordering::SeqCst);
         self.local.gate.set(self.afterwards);
+    }
+}
+
+/// The thread is about to `longjmp`, perhaps out of a call or out of our own steps around one.
+pub fn note_jump() {
+    let local = local();
+    if local.gate.get() == BRIEF {
+        local.gate.set(OPEN);
+    }
+    local.row.get().inspect(|row| row.open_call.start.set(0));
+}
+
+/// Keeps the calling thread's signal handlers away from work with locks, until it is dropped. A handler may call
+/// `write`, or jump away.
+pub struct Uninterrupted(Option<(u32, u64)>);
+
+impl Uninterrupted {
+    #[inline(never)]
+    pub fn begin() -> Self {
+        let local = local();
+        Self(match local.gate.get() {
+            OPEN => Some((local.gate.replace(BUSY), u64::MAX)),
+            BRIEF => {
+                let blocked = kernel::block_signals(u64::MAX);
+                Some((local.gate.replace(BUSY), blocked))
+            }
+            _ => None,
+        })
+    }
+}
+
+impl Drop for Uninterrupted {
+    #[inline(never)]
+    fn drop(&mut self) {
+        let Some((state, blocked)) = self.0 else { return };
+        local().gate.set(state);
+        if state == BRIEF {
+            kernel::block_signals(blocked);
+        }
     }
 }

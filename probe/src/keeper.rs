@@ -61,6 +61,10 @@ pub fn tell(message: u8) -> Option<Watched> {
 /// Has the keeper write the rank's file, and waits for that with a time limit.
 pub fn flush(usage: &Usage) {
     store_usage(usage);
+    ask_to_write();
+}
+
+fn ask_to_write() {
     if let Some(socket) = tell(handover::FLUSH) {
         socket.await_answer(Duration::from_millis(handover::FLUSH_LIMIT_MS));
     }
@@ -77,11 +81,25 @@ pub fn announce_early_exit() {
     }
 }
 
+/// For a rank that has gone on for a while after `MPI_Finalize`, whose file does not yet say so.
+pub fn announce_late_exit() {
+    let is_late = |header: &&mprof_record::Header| {
+        let now = header.clock().reading();
+        let ticks = now.ticks.saturating_sub(header.finalize_end.get());
+        header.phase() == Phase::Finalized
+            && header.pid.get() == kernel::process_id()
+            && ticks as f64 * now.nanoseconds_per_tick_since(header.origin())
+                >= handover::LEAST_AFTER_FINALIZE_NS as f64
+    };
+    if runtime::header().filter(is_late).is_some() {
+        ask_to_write();
+    }
+}
+
 fn store_usage(usage: &Usage) {
-    let figures = kernel::usage();
-    let nanoseconds = |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000;
-    usage.user_ns.set(nanoseconds(figures.ru_utime));
-    usage.system_ns.set(nanoseconds(figures.ru_stime));
+    let figures = kernel::usage(libc::RUSAGE_SELF);
+    usage.user_ns.set(kernel::nanoseconds(figures.ru_utime));
+    usage.system_ns.set(kernel::nanoseconds(figures.ru_stime));
     usage.max_rss_bytes.set(figures.ru_maxrss as u64 * 1024);
     usage.minor_faults.set(figures.ru_minflt as u64);
     usage.major_faults.set(figures.ru_majflt as u64);

@@ -1,6 +1,6 @@
 //! The keys by which a thread finds the rows of its tables.
 
-use mprof_record::{Peer, Slot, SlotKey, Stretch};
+use mprof_record::{Peer, Slot, SlotKey, Stretch, Teamwork};
 
 use crate::index::{Keyed, mix};
 
@@ -44,5 +44,19 @@ impl Keyed for Peer {
     #[inline(always)]
     fn hash(rank: u64) -> u64 {
         mix(rank)
+    }
+}
+
+impl Keyed for Teamwork {
+    type Key = u32;
+
+    #[inline(always)]
+    fn key(&self) -> u32 {
+        self.path
+    }
+
+    #[inline(always)]
+    fn hash(path: u32) -> u64 {
+        mix(path.into())
     }
 }

@@ -1,6 +1,5 @@
 //! One layer's part of a thread's recorder: its cached calls, its slots, and whatever else it keeps.
 
-use std::any::Any;
 use std::ptr::NonNull;
 
 use mprof_record::clock::Clock;
@@ -10,8 +9,10 @@ use mprof_record::{Header, Record, Slot, SlotKey, Thread, size_class};
 use crate::calls::{CachedCall, CallCache, Key, LastSlot, OUTDATED, UNUSUAL};
 use crate::gate::Guard;
 use crate::hint::likely;
+use crate::local::local;
 use crate::recorder::{self, AnyPart, Recorder};
-use crate::slots::Slots;
+use crate::sites::Sites;
+use crate::slots::{Slots, have_one_size_class};
 use crate::stack::Origin;
 use crate::{overhead, runtime};
 
@@ -56,6 +57,7 @@ pub struct LayerRecorder<P: Part> {
     thread: NonNull<Recorder>,
     calls: CallCache<P::Memo>,
     pub slots: Slots,
+    pub sites: Sites,
     pub own: P,
 }
 
@@ -66,18 +68,23 @@ impl<P: Part> AnyPart for LayerRecorder<P> {
 }
 
 impl<P: Part> LayerRecorder<P> {
-    /// The calling thread's. There is none if the layer already has a part of another type.
+    /// The calling thread's.
     ///
     /// # Safety
-    /// The guard must have closed a gate that was not [`crate::gate::BUSY`].
-    #[inline]
+    /// The guard must have closed a gate that was not [`crate::gate::BUSY`]. A layer has one type of part.
+    #[inline(always)]
     pub unsafe fn of(layer: Layer, _: &mut Guard) -> Option<&mut Self> {
-        let thread = recorder::of_thread()?;
         // SAFETY: by the caller's promise nobody else uses the recorder or its parts, which are never freed.
-        unsafe {
-            let mut part = thread.as_ref().parts[layer as usize].or_else(|| Self::attach(layer, thread))?;
-            (part.as_mut() as &mut dyn Any).downcast_mut()
-        }
+        unsafe { Some(local().parts[layer as usize].get().or_else(|| Self::find(layer))?.cast().as_mut()) }
+    }
+
+    #[cold]
+    unsafe fn find(layer: Layer) -> Option<NonNull<()>> {
+        let thread = recorder::of_thread()?;
+        // SAFETY: as in `of`.
+        let part = unsafe { thread.as_ref().parts[layer as usize].or_else(|| Self::attach(layer, thread)) }?;
+        local().parts[layer as usize].set(runtime::is_recording().then_some(part.cast()));
+        local().parts[layer as usize].get()
     }
 
     #[cold]
@@ -89,7 +96,17 @@ impl<P: Part> LayerRecorder<P> {
             let (own, slots, clock) =
                 (P::new(recorder), Slots::new(record, number, layer), record.header().clock());
             let calls = CallCache::new(own.blank_memo(), slots.sink());
-            let part = Box::new(Self { record, row, clock, is_paused: false, thread, calls, slots, own });
+            let part = Box::new(Self {
+                record,
+                row,
+                clock,
+                is_paused: false,
+                thread,
+                calls,
+                slots,
+                sites: Sites::default(),
+                own,
+            });
             *recorder.parts[layer as usize].insert(NonNull::from(Box::leak(part) as &mut dyn AnyPart))
         })
     }
@@ -210,25 +227,5 @@ impl<P: Part> LayerRecorder<P> {
         let slot = self.slots.get(SlotKey { path, resource, region, function, size_class, role });
         call.slot.set(LastSlot { kind, bytes, slot });
         slot
-    }
-}
-
-/// Cheaper than finding the classes: a shared highest bit survives `&`, and not `^`.
-#[inline(always)]
-fn have_one_size_class(a: u64, b: u64) -> bool {
-    a ^ b <= a & b
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn sizes_share_a_class_when_their_highest_bits_agree() {
-        let near_powers = (0..64).flat_map(|bit| [(1 << bit) - 1, 1 << bit, (1 << bit) + 1, 3 << bit]);
-        let sizes: Vec<u64> = (0..70).chain(near_powers).chain([u64::MAX]).collect();
-        for (&a, &b) in sizes.iter().flat_map(|a| sizes.iter().map(move |b| (a, b))) {
-            assert_eq!(have_one_size_class(a, b), a.checked_ilog2() == b.checked_ilog2(), "{a} and {b}");
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! The parts of the preloaded library that serve every layer, and know none.
 //!
 //! A layer's call passes the [`gate`], finds what its thread has cached about it in [`calls`], with its exact
-//! [`paths`], and adds to one of its [`slots`]. [`enter`] does all of that for a layer with no needs of its own.
+//! [`paths`], and adds to one of its [`slots`]. [`span`] does all of that for a layer with no needs of its own.
 //!
 //! All of this runs on the application's threads. So it reaches no cancellation point, takes no lock that
 //! the application may hold, needs little stack, and calls nothing that another tool may have wrapped.
@@ -29,12 +29,14 @@ pub mod regions;
 pub mod resources;
 pub mod runtime;
 pub mod settings;
+pub mod sites;
 pub mod slots;
-mod span;
+pub mod span;
 pub mod stack;
 pub mod table;
+pub mod thunks;
 pub mod timer;
 pub mod tracer;
+pub mod wall;
 
 pub use locking::lock;
-pub use span::{Outcome, Span, enter};

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 
 use mprof_record::Thread;
+use mprof_record::layers::LAYER_COUNT;
 
 /// All zeroes at first.
 pub struct Local {
@@ -14,6 +15,8 @@ pub struct Local {
     /// One layer, whose calls are the most frequent, may keep its part of the recorder here.
     pub shortcut: Cell<Option<NonNull<()>>>,
     pub(crate) recorder: Cell<Option<NonNull<()>>>,
+    /// Each layer's part of it, once the thread has used that.
+    pub(crate) parts: [Cell<Option<NonNull<()>>>; LAYER_COUNT],
     /// The recorder's row, which nested calls may use.
     pub row: Cell<Option<&'static Thread>>,
 }
@@ -23,6 +26,7 @@ impl Local {
     pub(crate) fn detach(&self) -> Option<NonNull<()>> {
         self.row.set(None);
         self.shortcut.set(None);
+        self.parts.iter().for_each(|part| part.set(None));
         self.recorder.take()
     }
 }

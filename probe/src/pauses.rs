@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use mprof_record::Header;
 
 use crate::lock;
-use crate::runtime;
+use crate::{runtime, wall};
 
 /// Pauses or resumes the recording of the whole rank.
 pub fn set_paused(header: &Header, is_paused: bool) {
@@ -20,10 +20,12 @@ pub fn set_paused(header: &Header, is_paused: bool) {
     }
     header.pauses.toggle(now);
     header.paused_since.publish(if is_paused { now } else { 0 });
+    wall::set_running(!is_paused && header.wall_end.get() == 0 && runtime::is_recording());
     runtime::outdate_calls();
 }
 
 /// The rank's wall time at `now`, less pauses.
+#[inline]
 pub fn elapsed(header: &Header, now: u64) -> u64 {
     let limits = [header.paused_since.acquire(), header.wall_end.get()];
     let until = limits.into_iter().filter(|&limit| limit != 0).fold(now, u64::min);

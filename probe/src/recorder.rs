@@ -1,6 +1,5 @@
 //! All that one thread needs to record itself. When the thread exits, the next new one takes it over.
 
-use std::any::Any;
 use std::ffi::c_void;
 use std::ptr::NonNull;
 use std::sync::{Mutex, OnceLock};
@@ -8,7 +7,7 @@ use std::sync::{Mutex, OnceLock};
 use mprof_record::layers::LAYER_COUNT;
 use mprof_record::{Appender, Loss, NONE, Priority, Record, Thread, Word};
 
-use crate::gate::Guard;
+use crate::gate::{Guard, Uninterrupted};
 use crate::local::local;
 use crate::paths::PathFinder;
 use crate::regions::Regions;
@@ -18,7 +17,7 @@ use crate::{kernel, lock, runtime};
 /// Layers may pack a thread's number into 16 bits.
 pub const MOST_THREADS: u32 = 1 << 16;
 
-pub(crate) trait AnyPart: Any {
+pub(crate) trait AnyPart {
     fn thread_ends(&mut self);
 }
 
@@ -50,6 +49,7 @@ fn new_row(record: Record, number: u32) -> Option<&'static Thread> {
 }
 
 extern "C" fn at_thread_exit(_: *mut c_void) {
+    let _alone = Uninterrupted::begin();
     let Some(recorder) = local().detach().filter(|_| runtime::is_recording()) else { return };
     let mut recorder = recorder.cast::<Recorder>();
     // SAFETY: recorders and their parts are never freed, and the thread no longer refers to these.
@@ -58,6 +58,7 @@ extern "C" fn at_thread_exit(_: *mut c_void) {
         recorder.as_mut().close_regions();
         // A cancelled thread may end within a call.
         recorder.as_ref().row.call_start.set(0);
+        recorder.as_ref().row.open_call.start.set(0);
         recorder.as_ref().row.thread_id.set(0);
         lock(&POOL).idle.push(recorder);
     });

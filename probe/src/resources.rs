@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use mprof_record::layers::{LAYER_COUNT, Layer};
-use mprof_record::{Appender, Loss, Resource, SHARED};
+use mprof_record::{Appender, Loss, Resource, SHARED, resource_kind};
 
 use crate::{lock, runtime};
 
@@ -21,7 +21,10 @@ pub fn add(layer: Layer, name: &[u8], resource: Resource) -> Option<(u32, &'stat
     let has_room = *count < MOST_RESOURCES && record.charge(layer, name.len());
     let add = || rows.push_for(layer, Resource { name: runtime::store_text(name), ..resource });
     let Some(row) = has_room.then(add).flatten() else {
-        runtime::note_in(layer, Loss::Resources);
+        runtime::note_in(
+            layer,
+            if resource.kind == resource_kind::PATH { Loss::Files } else { Loss::Resources },
+        );
         return None;
     };
     *count += 1;

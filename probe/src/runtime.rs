@@ -6,10 +6,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use crate::kernel::{Descriptor, Watched, soft_limit};
-use crate::{heap, lock};
+use crate::{heap, lock, wall};
 use mprof_record::layers::Layer;
 use mprof_record::{Appender, Header, Loss, Phase, Record, SHARED, Text};
 
+use crate::gate::Uninterrupted;
 use crate::local::local;
 use crate::settings::Settings;
 
@@ -132,6 +133,7 @@ pub fn stop_if_begun() {
 /// From now on calls are only forwarded.
 pub fn stop() {
     STOPPED.store(true, Ordering::Relaxed);
+    wall::set_running(false);
     outdate_calls();
     local().detach();
 }
@@ -207,7 +209,7 @@ impl Drop for KeptErrno {
 /// allocation that fails. The work must reach no cancellation point.
 #[inline(never)]
 pub fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
-    let _errno = KeptErrno::keep();
+    let _kept = (KeptErrno::keep(), Uninterrupted::begin());
     let outcome = catch_unwind(AssertUnwindSafe(work)).ok();
     if outcome.is_none() || heap::is_exhausted() {
         give_up(if outcome.is_none() { Loss::InternalError } else { Loss::Memory });

@@ -5,6 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use mprof_record::clock::Clock;
 use mprof_record::handover;
+use mprof_record::layers::Layer;
 
 use crate::kernel::Watched;
 
@@ -16,12 +17,19 @@ pub struct Settings {
     pub follows_paths: bool,
     pub samples_by_timer: bool,
     pub pcontrol_marks_regions: bool,
+    /// A launcher has given the process, or one of its ancestors, a rank.
+    pub has_rank: bool,
+    layers_off: String,
     pub(crate) is_first_rank: bool,
     pub(crate) clock: Clock,
     pub(crate) standard_error: Watched,
 }
 
 impl Settings {
+    pub fn is_on(&self, layer: Layer) -> bool {
+        self.layers_off.split('.').all(|name| name != layer.description().name)
+    }
+
     /// `None` in a process that mprof did not start.
     pub(crate) fn read() -> Option<Self> {
         let is_set = |name| std::env::var_os(name).is_some();
@@ -39,6 +47,8 @@ impl Settings {
             follows_paths: !is_set(handover::NO_PATHS_VARIABLE),
             samples_by_timer: is_set(handover::TIMER_VARIABLE),
             pcontrol_marks_regions: is_set(handover::PCONTROL_REGIONS_VARIABLE),
+            has_rank: handover::RANK_VARIABLES.into_iter().any(is_set),
+            layers_off: std::env::var(handover::LAYERS_OFF_VARIABLE).unwrap_or_default(),
             is_first_rank: handover::RANK_VARIABLES
                 .iter()
                 .find_map(std::env::var_os)

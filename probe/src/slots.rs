@@ -3,6 +3,7 @@
 use mprof_record::layers::Layer;
 use mprof_record::{Counter, Loss, NONE, OTHER, Record, Slot, SlotKey};
 
+use crate::gate::Uninterrupted;
 use crate::hint::unlikely;
 use crate::table::Table;
 use crate::{overhead, paths, runtime};
@@ -39,6 +40,7 @@ impl Slots {
 
     #[cold]
     fn add(&mut self, mut key: SlotKey) -> &'static Slot {
+        let _kept = (runtime::KeptErrno::keep(), Uninterrupted::begin());
         let (table, layer) = (&mut self.table, self.layer);
         if paths::has_callers(key.path) {
             let has_room = self.with_callers < MOST_WITH_CALLERS;
@@ -85,5 +87,25 @@ pub fn count(slot: &Slot, ticks: u64, sent: u64, received: u64) {
     }
     if received != 0 {
         slot.bytes_received.add(received);
+    }
+}
+
+/// Cheaper than finding the classes: a shared highest bit survives `&`, and not `^`.
+#[inline(always)]
+pub(crate) fn have_one_size_class(a: u64, b: u64) -> bool {
+    a ^ b <= a & b
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_share_a_class_when_their_highest_bits_agree() {
+        let near_powers = (0..64).flat_map(|bit| [(1 << bit) - 1, 1 << bit, (1 << bit) + 1, 3 << bit]);
+        let sizes: Vec<u64> = (0..70).chain(near_powers).chain([u64::MAX]).collect();
+        for (&a, &b) in sizes.iter().flat_map(|a| sizes.iter().map(move |b| (a, b))) {
+            assert_eq!(have_one_size_class(a, b), a.checked_ilog2() == b.checked_ilog2(), "{a} and {b}");
+        }
     }
 }

@@ -1,14 +1,16 @@
 //! Counts and times a call of a layer that keeps nothing of its own for each thread.
 
 use mprof_record::layers::{Function, Nature};
-use mprof_record::{Phase, SlotKey, role, size_class};
+use mprof_record::trace::{Event, kind};
+use mprof_record::{NO_PEER, NONE, SlotKey, role, size_class};
 
 use crate::calls::{CachedCall, Key};
 use crate::gate::Guard;
+use crate::hint::unlikely;
 use crate::layer::{Cached, LayerRecorder, Part, Renewal};
 use crate::recorder::Recorder;
-use crate::stack::{Origin, with_origin};
-use crate::{pauses, slots};
+use crate::stack::Origin;
+use crate::{slots, wall};
 
 struct Plain;
 
@@ -26,6 +28,21 @@ impl Part for Plain {
     }
 }
 
+/// What a call works on.
+#[derive(Clone, Copy)]
+pub struct Subject {
+    /// A row of [`crate::resources`], [`NONE`] or [`mprof_record::OTHER`].
+    pub resource: u32,
+    /// The address of the lock that it waits for; else 0.
+    pub lock: usize,
+    /// Without them, a call is known by its site alone.
+    pub wants_callers: bool,
+}
+
+impl Subject {
+    pub const NONE: Self = Self { resource: NONE, lock: 0, wants_callers: true };
+}
+
 /// What a call has moved, in bytes.
 #[derive(Clone, Copy, Default)]
 pub struct Outcome {
@@ -33,49 +50,124 @@ pub struct Outcome {
     pub received: u64,
 }
 
-/// A call in progress. One that is dropped, as by an exception, is not counted.
+/// A call in progress. One that never returns, as in a cancelled thread, is not counted.
 pub struct Span {
-    function: Function,
-    /// Calls within this one may reuse its entry, so the two that follow are copies.
-    call: Cached<Plain>,
-    key: Key,
+    function: &'static Function,
+    /// With its key, since calls within this one may reuse the entry.
+    call: Option<(Cached<Plain>, Key)>,
     path: u32,
-    /// The rank's wall time less pauses.
+    resource: u32,
     start: u64,
     /// Keeps the gate closed during a call that blocks.
     guard: Option<Guard>,
 }
 
-/// Begins a call on a row of [`crate::resources`], or on [`mprof_record::NONE`]. Its path is the present
-/// stack, less our own frames. `None` for a call that is not counted: it lies within one that blocks, in a
-/// pause, or outside the rank's wall time.
-#[inline]
-pub fn enter(function: Function, resource: u32) -> Option<Span> {
-    let mut guard = Guard::if_open()?;
-    // SAFETY: the gate was open.
+/// Begins a call. `None` for one that is not counted: it lies within one that blocks, in a pause, or outside the
+/// rank's wall time.
+#[inline(always)]
+pub fn enter(function: &'static Function, origin: Origin, subject: Subject) -> Option<Span> {
+    let blocks = function.layer.description().nature == Nature::Blocks;
+    let mut guard = wall::is_running().then(if blocks { Guard::if_open } else { Guard::briefly })??;
+    // SAFETY: the gate was open, and a layer that uses this module has no part of its own.
     let recorder = unsafe { LayerRecorder::<Plain>::of(function.layer, &mut guard) }?;
-    let header = Some(recorder.record.header()).filter(|header| header.phase() == Phase::Running)?;
-    let call = with_origin(|origin: Origin| recorder.call(origin, function.number, resource as usize));
-    let start = (!recorder.is_paused).then(|| pauses::elapsed(header, recorder.clock.now()))?;
-    let guard = (function.layer.description().nature == Nature::Blocks).then_some(guard);
-    Some(Span { function, call, key: call.key(), path: call.path(), start, guard })
+    let call = subject.wants_callers.then(|| recorder.call(origin, function.number, 0));
+    let path = match call {
+        Some(call) => call.path(),
+        None => recorder.sites.get(recorder.record, function.number, origin.return_address())?.path(),
+    };
+    let start = recorder.clock.now();
+    announce(recorder, function.number, path, subject, start);
+    let (call, guard) = (call.map(|call| (call, call.key())), blocks.then_some(guard));
+    Some(Span { function, call, path, resource: subject.resource, start, guard })
+}
+
+/// Lets the keeper see the call that the thread is in.
+#[inline(always)]
+pub fn announce<P: Part>(
+    recorder: &LayerRecorder<P>,
+    function: u16,
+    path: u32,
+    subject: Subject,
+    start: u64,
+) {
+    let open_call = &recorder.row.open_call;
+    open_call.path.set(path);
+    open_call.function.set(function.into());
+    open_call.resource.set(subject.resource);
+    open_call.lock.set(subject.lock as u64);
+    open_call.start.publish(start);
 }
 
 impl Span {
-    #[inline]
+    /// For a call that has made its resource.
+    pub fn on(self, resource: u32) -> Self {
+        Self { resource, ..self }
+    }
+
+    #[inline(always)]
     pub fn leave(self, Outcome { sent, received }: Outcome) {
-        let Self { function: Function { number: function, layer, .. }, call, key, path, start, guard } = self;
-        let Some(mut guard) = guard.or_else(Guard::if_open) else { return };
+        let Self { function: &Function { number: function, layer, .. }, call, path, resource, start, guard } =
+            self;
+        let Some(mut guard) = guard.or_else(Guard::briefly) else { return };
         // SAFETY: the gate was open, now or as the call began.
         let Some(recorder) = (unsafe { LayerRecorder::<Plain>::of(layer, &mut guard) }) else { return };
-        let ticks = pauses::elapsed(recorder.record.header(), recorder.clock.now()).saturating_sub(start);
-        let (resource, region, bytes) = (key.handle as u32, key.region(), sent | received);
-        let slot = if (call.key(), call.path(), recorder.row.region.get()) == (key, path, region) {
-            recorder.slot(call, function, resource, role::PLAIN, bytes)
-        } else {
-            let (size_class, role) = (size_class(bytes), role::PLAIN);
-            recorder.slots.get(SlotKey { path, resource, region, function, size_class, role })
+        let end = recorder.clock.now();
+        recorder.row.open_call.start.set(0);
+        if unlikely(!wall::is_running()) {
+            return;
+        }
+        let (region, bytes, ticks) = (recorder.row.region.get(), sent | received, end.saturating_sub(start));
+        let slot = match call {
+            Some((call, key)) if (call.key(), call.path(), key.region()) == (key, path, region) => {
+                recorder.slot(call, function, resource, role::PLAIN, bytes)
+            }
+            _ => {
+                let (size_class, role) = (size_class(bytes), role::PLAIN);
+                recorder.slots.get(SlotKey { path, resource, region, function, size_class, role })
+            }
         };
         slots::count(slot, ticks, sent, received);
+        if let Some(tracer) = &mut recorder.thread().tracer {
+            let blank = Event { peer: NO_PEER, count: 1, kind: kind::PLAIN, ..Event::default() };
+            tracer.push(&Event { start, end, sent, received, path, resource, function, ..blank });
+        }
     }
+}
+
+/// Runs `forward` as one call, of which `outcome` says what it has moved.
+#[inline(always)]
+pub fn around(
+    function: &'static Function,
+    origin: Origin,
+    subject: Subject,
+    forward: impl FnOnce() -> usize,
+    outcome: impl FnOnce(usize) -> Outcome,
+) -> usize {
+    let span = enter(function, origin, subject);
+    let result = forward();
+    if let Some(span) = span {
+        span.leave(outcome(result));
+    }
+    result
+}
+
+/// Counts a call that is too quick to be timed, or to have its callers followed.
+#[inline(always)]
+pub fn count(
+    function: &'static Function,
+    origin: Origin,
+    resource: u32,
+    Outcome { sent, received }: Outcome,
+) -> Option<()> {
+    let mut guard = wall::is_running().then(Guard::briefly)??;
+    // SAFETY: as in `enter`.
+    let recorder = unsafe { LayerRecorder::<Plain>::of(function.layer, &mut guard) }?;
+    let site = recorder.sites.get(recorder.record, function.number, origin.return_address())?;
+    let (region, function) = (recorder.row.region.get(), function.number);
+    let key = SlotKey { resource, region, function, role: role::UNTIMED, ..SlotKey::default() };
+    let slot = site.slot(&mut recorder.slots, key, sent | received);
+    slot.calls.add(1);
+    slot.bytes_sent.add(sent);
+    slot.bytes_received.add(received);
+    Some(())
 }

@@ -1,37 +1,53 @@
 //! `enter` and `leave`, as a layer calls them. This needs a process of its own, since a process has one record.
 
-use mprof_probe::{Outcome, enter, pauses, runtime};
-use mprof_record::layers::Layer;
-use mprof_record::{NONE, Phase, Slot, handover};
+use mprof_probe::span::{self, Outcome, Subject};
+use mprof_probe::thunks::{self, Call, Wrapper};
+use mprof_probe::{handler, pauses, runtime, wall};
+use mprof_record::layers::{Function, Layer};
+use mprof_record::{Slot, handover};
 
-#[inline(never)]
-fn write(bytes: u64, within: impl FnOnce()) {
-    let span = enter(Layer::Mpi.function(3), NONE);
-    within();
-    span.into_iter().for_each(|span| span.leave(Outcome { sent: bytes, received: 0 }));
+static BLOCKING: Function = Layer::Mpi.function(3);
+static ENCLOSING: Function = Layer::Files.function_named("write");
+
+/// Its arguments are the function, its bytes, and the bytes of a call within it.
+unsafe fn counted(call: Call) -> usize {
+    // SAFETY: `make` passes a static.
+    let function = unsafe { &*(call.word(0) as *const Function) };
+    let within = || {
+        Some(call.word(2))
+            .filter(|&bytes| bytes != 0)
+            .inspect(|&bytes| make(&ENCLOSING, bytes, 0))
+            .unwrap_or(0)
+    };
+    span::around(function, call.origin, Subject::NONE, within, |_| Outcome {
+        sent: call.word(1) as u64,
+        received: 0,
+    })
+}
+
+fn make(function: &'static Function, bytes: usize, within: usize) {
+    let thunk =
+        thunks::wrap(1, Wrapper { handler: handler!(counted), is_variadic: false, detail: 0 }).unwrap();
+    // SAFETY: the handler takes these words.
+    unsafe { thunks::call(thunk, [std::ptr::from_ref(function).addr(), bytes, within, 0, 0, 0]) };
 }
 
 #[test]
-fn only_outermost_calls_within_the_wall_time_count() {
+fn calls_count_within_the_wall_time_unless_one_around_them_blocks() {
     // SAFETY: this is the process's only test, so no other thread reads the environment.
     unsafe { std::env::set_var(handover::KEEPER_VARIABLE, "/no/keeper") };
     let record = runtime::create_record().unwrap();
     // mprof silences panics in a rank.
     drop(std::panic::take_hook());
-    let header = record.header();
-
-    write(1 << 10, || {});
-    header.wall_start.set(header.clock().now());
-    header.enter(Phase::Running);
-    (0..5).for_each(|_| write(1, || write(1 << 11, || {})));
-    pauses::set_paused(header, true);
-    write(1 << 12, || {});
-    pauses::set_paused(header, false);
-    drop(enter(Layer::Mpi.function(3), NONE));
-    write(100, || {});
-
-    let slots = record.rows::<Slot>().map(|(_, slot)| slot).filter(|slot| slot.calls.get() > 0);
-    let found: Vec<_> =
-        slots.map(|slot| (slot.key.function, slot.calls.get(), slot.bytes_sent.get())).collect();
-    assert_eq!(found, [(3, 5, 5), (3, 1, 100)]);
+    make(&BLOCKING, 1 << 10, 0);
+    wall::set_running(true);
+    (0..5).for_each(|_| make(&BLOCKING, 1, 1 << 11));
+    pauses::set_paused(record.header(), true);
+    make(&BLOCKING, 1 << 12, 0);
+    pauses::set_paused(record.header(), false);
+    make(&ENCLOSING, 100, 7);
+    let found =
+        record.rows::<Slot>().map(|(_, slot)| (slot.key.function, slot.calls.get(), slot.bytes_sent.get()));
+    let expected = [(BLOCKING.number, 5, 5), (ENCLOSING.number, 1, 7), (ENCLOSING.number, 1, 100)];
+    assert_eq!(Vec::from_iter(found), expected);
 }

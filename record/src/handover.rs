@@ -13,6 +13,8 @@ pub const SETTINGS_VARIABLE: &str = "MPROF_RANK_SETTINGS";
 pub const TRACE_VARIABLE: &str = "MPROF_RANK_TRACE";
 /// Set when calls are told apart by their sites alone.
 pub const NO_PATHS_VARIABLE: &str = "MPROF_RANK_NO_PATHS";
+/// The names of the layers that are off, parted by dots.
+pub const LAYERS_OFF_VARIABLE: &str = "MPROF_RANK_LAYERS_OFF";
 /// Set when the shim samples with a timer signal.
 pub const TIMER_VARIABLE: &str = "MPROF_RANK_TIMER";
 /// Set when `MPI_Pcontrol(1, "name")` and `(-1, "name")` mark regions.
@@ -39,3 +41,5 @@ pub const SAMPLED: u8 = b'T';
 pub const FLUSH: u8 = b'F';
 /// How long a rank waits for that answer.
 pub const FLUSH_LIMIT_MS: u64 = 5_000;
+/// A rank that lives on for less than this after MPI has ended is not worth another write.
+pub const LEAST_AFTER_FINALIZE_NS: u64 = 100_000_000;

@@ -32,6 +32,18 @@ pub struct Usage {
     pub involuntary_switches: Counter,
 }
 
+/// What the kernel had counted for a thread at some moment. The keeper would come too late to read it.
+#[derive(Debug)]
+#[repr(C)]
+pub struct ThreadTimes {
+    /// Published last; 0 until the figures are there.
+    pub thread_id: Counter,
+    pub cpu_ns: Counter,
+    pub system_ns: Counter,
+    pub runnable_ns: Counter,
+    pub voluntary_switches: Counter,
+}
+
 /// All times are ticks of [`Header::clock`].
 #[derive(Debug)]
 #[repr(C)]
@@ -61,6 +73,15 @@ pub struct Header {
     pub wall_start: Counter,
     /// The start of the call that ends MPI; 0 before.
     pub wall_end: Counter,
+    /// The start of the call that started MPI, and the end of the one that ended it.
+    pub init_start: Counter,
+    pub finalize_end: Counter,
+    /// Of the threads that made those calls.
+    pub times_before_init: ThreadTimes,
+    pub times_at_start: ThreadTimes,
+    pub times_at_end: ThreadTimes,
+    /// 1 + the bytes that the process had read before MPI started; 0 if that is unknown.
+    pub read_before_init: Counter,
     /// Finished pauses between `wall_start` and `wall_end`.
     pub paused_ticks: Counter,
     /// The start of the present pause; 0 while recording.

@@ -19,10 +19,12 @@ pub enum Loss {
     InternalError,
     Memory,
     SecondLibrary,
+    Files,
+    Wrappers,
 }
 
 impl Loss {
-    pub(crate) const ALL: [Self; 15] = [
+    pub(crate) const ALL: [Self; 17] = [
         Self::Sites,
         Self::Paths,
         Self::Slots,
@@ -38,6 +40,8 @@ impl Loss {
         Self::InternalError,
         Self::Memory,
         Self::SecondLibrary,
+        Self::Files,
+        Self::Wrappers,
     ];
 
     fn warning(self) -> &'static str {
@@ -70,6 +74,10 @@ impl Loss {
             Self::SecondLibrary => {
                 "the program started two MPI libraries, and only the calls of the first are counted"
             }
+            Self::Files => {
+                "a rank met over 2,048 files: later ones are folded into \"other\"; totals stay exact"
+            }
+            Self::Wrappers => "there were too many functions to wrap: some calls and tasks are not counted",
             Self::InternalError => "recording stopped early after an error in mprof: counts are too low",
         }
     }

@@ -35,6 +35,7 @@ pub enum Table {
     Peer,
     Visit,
     Thread,
+    Teamwork,
 }
 
 /// A row of a table.

@@ -6,7 +6,7 @@
 
 use std::sync::atomic::{Ordering, fence};
 
-use crate::{Counter, Row, Table, Text, Word};
+use crate::{Counter, OpenCall, Row, Table, TeamPlace, Text, Word};
 
 /// In place of a row number: there is none.
 pub const NONE: u32 = u32::MAX;
@@ -83,6 +83,8 @@ pub mod resource_kind {
     pub const INTERCOMMUNICATOR: u32 = 1;
     pub const WINDOW: u32 = 2;
     pub const FILE: u32 = 3;
+    /// A file, directory or pipe that the program reaches through the C library.
+    pub const PATH: u32 = 4;
 }
 
 /// What a call works on: a communicator, a window or a file. All openings of one file name share a row.
@@ -122,6 +124,8 @@ pub mod role {
     pub const IDLE: u8 = 3;
     /// A completion call that completed no receive and no collective.
     pub const SENDS_ONLY: u8 = 4;
+    /// A call that was counted and not timed, as one that a stream's buffer serves.
+    pub const UNTIMED: u8 = 5;
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -198,6 +202,24 @@ pub struct Visit {
     pub open_since: Counter,
 }
 
+/// One thread's share in the runs of one parallel region.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct Teamwork {
+    pub path: u32,
+    pub work_ticks: Counter,
+    /// The rest is of the runs that this thread started.
+    pub runs: Counter,
+    pub most_threads: Counter,
+    pub ticks: Counter,
+    /// Each run's time, times its number of threads.
+    pub team_ticks: Counter,
+    /// The same for the work of each run's busiest thread.
+    pub busiest_team_ticks: Counter,
+    /// From the end of the region before.
+    pub before_ticks: Counter,
+}
+
 /// The kinds of handle whose leaks are counted: indices into [`Thread::made`] and [`Thread::freed`].
 pub mod handle_kind {
     pub const REQUEST: usize = 0;
@@ -240,6 +262,8 @@ pub struct Thread {
     pub freed: [Counter; 5],
     /// Spent on work that the usual call does not need, such as the first sight of a site.
     pub overhead_ticks: Counter,
+    pub open_call: OpenCall,
+    pub team: TeamPlace,
 }
 
 /// A consistent copy of a [`Thread`]'s call.
@@ -295,4 +319,4 @@ macro_rules! tables {
         }
     )*};
 }
-tables!(Object, Site, Caller, Path, Resource, Region, Slot, Stretch, Peer, Visit, Thread);
+tables!(Object, Site, Caller, Path, Resource, Region, Slot, Stretch, Peer, Visit, Thread, Teamwork);

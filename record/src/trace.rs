@@ -30,6 +30,9 @@ pub mod kind {
     pub const REGION_END: u8 = 12;
     /// A non-blocking file access completed; `sent` and `received` belong to the call that began it.
     pub const FILE_DONE: u8 = 13;
+    /// A thread joins a parallel region, which `path` names, or has done its own part of it.
+    pub const PARALLEL_BEGIN: u8 = 14;
+    pub const PARALLEL_END: u8 = 15;
 }
 
 /// A call, or a part of one. A call's parts come just before it, with the same times and path:

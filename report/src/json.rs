@@ -1,9 +1,11 @@
 //! A profile as JSON, streamed a row to a line. It is pure ASCII, so no terminal or locale can misread it.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use mprof_store::profile::{Efficiency, Frame, Location, Profile};
+use mprof_store::profile::{Frame, Location, Profile};
 use mprof_store::ranges;
+use mprof_store::terms::Part;
 use serde::Serialize;
 use serde_json::json;
 use serde_json::ser::{Formatter, Serializer};
@@ -11,7 +13,8 @@ use serde_json::ser::{Formatter, Serializer};
 use crate::output::{Error, buffered};
 use crate::selection::kinds_for;
 use crate::table::{Column, Table, Value};
-use crate::tables::TableKind;
+use crate::tables::{GPU_KEY, TableKind};
+use crate::time_split::has_parts;
 use crate::view::View;
 
 pub(crate) const FORMAT_VERSION: u32 = 1;
@@ -29,7 +32,7 @@ pub(crate) fn write_tables<'k>(
         write!(out, "{{\n\"format_version\":{FORMAT_VERSION},\n\"job\":")?;
         serialize(&job(view.profile), out)?;
         out.write_all(b",\n\"efficiency\":")?;
-        serialize(&efficiency(&view.profile.efficiency), out)?;
+        serialize(&efficiency(view.profile), out)?;
         out.write_all(b",\n\"selected_ranks\":")?;
         serialize(&view.chosen_ranks(), out)?;
         let limit = view.limit_or(usize::MAX);
@@ -51,6 +54,9 @@ pub(crate) fn job(profile: &Profile) -> serde_json::Value {
     let first_ended = job.first_ended.and_then(|row| profile.ranks.get(row as usize));
     let grid = &profile.overview.grid;
     let traced = grid.columns > 0 || grid.events > 0 || grid.dropped_events > 0;
+    let totals = &profile.account.totals;
+    let parts = Part::ALL.map(|part| (part.key(), totals.measures(part).then(|| totals.compute.get(part))));
+    let parts = BTreeMap::from_iter(parts.into_iter().chain([(GPU_KEY, None)]));
     json!({
         "command": profile.command.iter().map(|word| &word.text).collect::<Vec<_>>(),
         "ranks": job.ranks,
@@ -68,6 +74,12 @@ pub(crate) fn job(profile: &Profile) -> serde_json::Value {
         "mpi_s": job.mpi_s,
         "wait_s": job.wait_s,
         "wait_upper_s": job.wait_upper_s,
+        "compute_parts": has_parts(profile).then_some(parts),
+        "before_init_s": (totals.ranks_before_init > 0).then_some(totals.before_init_s),
+        "after_finalize_s": (totals.ranks_after_finalize > 0).then_some(totals.after_finalize_s),
+        "vector_share": totals.vector_share,
+        "scalar_share": totals.scalar_share,
+        "layers_off": Vec::from_iter(totals.layers_off.split_terminator(',')),
         "waits_measured": job.waits_measured,
         "overhead_s": (job.overhead_s > 0.0).then_some(job.overhead_s),
         "cut_off_stacks_share": profile.activity.sampling.cut_off_share,
@@ -77,9 +89,18 @@ pub(crate) fn job(profile: &Profile) -> serde_json::Value {
     })
 }
 
-pub(crate) fn efficiency(efficiency: &Efficiency) -> serde_json::Value {
-    let Efficiency { parallel, load_balance, communication } = efficiency;
-    json!({"parallel": parallel, "load_balance": load_balance, "communication": communication})
+pub(crate) fn efficiency(profile: &Profile) -> serde_json::Value {
+    let (efficiency, totals) = (&profile.efficiency, &profile.account.totals);
+    json!({
+        "parallel": efficiency.parallel,
+        "load_balance": efficiency.load_balance,
+        "communication": efficiency.communication,
+        "openmp": totals.openmp,
+        "openmp_serialisation": totals.openmp_serialisation,
+        "openmp_load_balance": totals.openmp_load_balance,
+        "openmp_scheduling": totals.openmp_scheduling,
+        "hybrid": totals.hybrid,
+    })
 }
 
 fn warnings(profile: &Profile) -> Vec<&str> {

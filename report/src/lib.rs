@@ -2,6 +2,7 @@
 //! Each table is described once, in `tables`, and every format is written from that description.
 #![forbid(unsafe_code)]
 
+mod account;
 mod call_totals;
 pub mod csv;
 pub mod diff;
@@ -20,6 +21,7 @@ mod style;
 mod table;
 mod tables;
 pub mod text;
+mod time_split;
 mod units;
 mod view;
 

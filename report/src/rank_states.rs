@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mprof_store::profile::{Finding, Position, Profile, Rank};
+use mprof_store::profile::{Finding, Holdup, Position, Profile, Rank};
 use mprof_store::ranges;
 use mprof_store::terms::State;
 use mprof_store::units::{counted, duration};
@@ -89,8 +89,15 @@ pub(crate) fn groups(profile: &Profile, most_detailed: usize) -> Vec<RankGroup> 
                     with_peers.then(|| (position.peer, &position.waits_for, callers(profile, position))),
                 )
             });
+            let holdup = view.holdup(row).map(|holdup| {
+                let call = profile.paths.get(holdup.path as usize).map(|path| &path.own);
+                (
+                    call.map(|call| (&call.function, &call.caller, &call.via)),
+                    with_peers.then_some(&holdup.subject),
+                )
+            });
             let is_later = profile.job.first_ended != Some(row as u32);
-            groups.entry((is_later, rank.world, rank.state, place)).or_default().push(row);
+            groups.entry((is_later, rank.world, rank.state, place, holdup)).or_default().push(row);
         }
         let mut groups: Vec<_> = groups.into_iter().map(|(key, rows)| (key.0, rows)).collect();
         groups.sort();
@@ -100,25 +107,35 @@ pub(crate) fn groups(profile: &Profile, most_detailed: usize) -> Vec<RankGroup> 
     let describe = |(_, rows): (bool, Vec<usize>)| {
         let ranks: Vec<_> = rows.iter().map(|&row| &profile.ranks[row]).collect();
         let positions: Vec<_> = rows.iter().filter_map(|&row| view.position(row)).collect();
+        let holdups: Vec<_> = rows.iter().filter_map(|&row| view.holdup(row)).collect();
         let folded = names::ranks(ranks.iter().copied());
         let mut label = names::rank_phrase(&folded);
         if label.ends_with("...") {
             label += &format!(" ({})", counted(rows.len() as u64, "rank"));
         }
-        RankGroup { ranks: label, size: rows.len(), description: description(profile, &ranks, &positions) }
+        RankGroup {
+            ranks: label,
+            size: rows.len(),
+            description: description(profile, &ranks, &positions, &holdups),
+        }
     };
     groups.unwrap_or_else(|| group_by(false)).into_iter().map(describe).collect()
 }
 
-fn description(profile: &Profile, ranks: &[&Rank], positions: &[&Position]) -> String {
-    let state = ranks[0].state;
+fn description(profile: &Profile, ranks: &[&Rank], positions: &[&Position], holdups: &[&Holdup]) -> String {
+    let (state, has_place) = (ranks[0].state, !positions.is_empty() || !holdups.is_empty());
     let mut text = match state {
         State::Missing => return "missing: no readable file".to_owned(),
-        State::Snapshot if !positions.is_empty() => String::new(),
+        State::Snapshot if has_place => String::new(),
         State::Snapshot => "running".to_owned(),
-        _ if positions.is_empty() => names::state(state).to_owned(),
+        _ if !has_place => names::state(state).to_owned(),
         _ => format!("{} ", names::state(state)),
     };
+    let mut held_up = held_up(profile, holdups);
+    if let Some(held_up) = held_up.take_if(|_| positions.iter().all(|position| !position.in_call)) {
+        text += &held_up;
+        text += if positions.is_empty() { "" } else { "; " };
+    }
     if let Some(position) = positions.first() {
         let call = names::own_call(profile, position.path, position.site);
         let site = call.map_or_else(|| "an unknown call".to_owned(), names::site);
@@ -141,10 +158,25 @@ fn description(profile: &Profile, ranks: &[&Rank], positions: &[&Position]) -> S
             text += &format!("; called from {outer}");
         }
     }
+    if let Some(held_up) = held_up {
+        text += &format!("; another thread {held_up}");
+    }
     if let Some(age) = span(ranks.iter().filter_map(|rank| rank.age_s)) {
         text += &format!(" (snapshot {age} old)");
     }
     text
+}
+
+/// Such as `in write from dump (io.c:9) on out.dat for 5.00 s`.
+fn held_up(profile: &Profile, holdups: &[&Holdup]) -> Option<String> {
+    let first = holdups.first()?;
+    let call = names::site(&profile.paths.get(first.path as usize)?.own);
+    let subject = match &first.subject {
+        subject if subject.is_empty() => String::new(),
+        subject if holdups.iter().all(|other| other.subject == *subject) => format!(" on {subject}"),
+        subject => format!(" on {subject} and others"),
+    };
+    Some(format!("in {call}{subject} for {}", span(holdups.iter().map(|holdup| holdup.for_s))?))
 }
 
 /// The next frames beyond the own one. A job may hang at its first call through a wrapper, which is then not known as one.

@@ -3,9 +3,9 @@
 use mprof_store::profile::Profile;
 use mprof_store::units::{duration, percent};
 
-use crate::names;
 use crate::units::ratio;
 use crate::view::View;
+use crate::{account, names};
 
 /// Some findings, such as leaked handles, are worth a word but cost next to nothing.
 pub(crate) fn has_bottleneck(profile: &Profile) -> bool {
@@ -18,17 +18,17 @@ pub(crate) fn has_paths(profile: &Profile) -> bool {
         || profile.paths.iter().any(|path| path.site.is_none())
 }
 
+/// Otherwise the efficiencies of OpenMP say nothing.
+pub(crate) fn has_teams(profile: &Profile) -> bool {
+    profile.account.parallel_regions.iter().any(|region| region.threads > 1)
+}
+
 /// What to say of a whole job in which no finding costs much.
 pub(crate) fn healthy_verdict(profile: &Profile) -> Option<String> {
     let job = &profile.job;
-    let share = |time_s| ratio(time_s, job.wall_s.total).map(percent);
-    let verdict = match (share(job.compute_s.total), share(job.mpi_s.total)) {
-        (Some(compute), Some(mpi)) => {
-            format!(
-                "No bottleneck stands out: ranks computed for {compute} of the time, and were in MPI for {mpi}."
-            )
-        }
-        _ => "No time was recorded between MPI_Init and MPI_Finalize.".to_owned(),
+    let verdict = match account::shares(profile) {
+        Some(shares) => format!("No bottleneck stands out: {shares}."),
+        None => "No time was recorded between MPI_Init and MPI_Finalize.".to_owned(),
     };
     (job.complete && !has_bottleneck(profile)).then_some(verdict)
 }
@@ -64,6 +64,11 @@ pub(crate) fn facts(profile: &Profile) -> impl Iterator<Item = (&'static str, St
         ("Job id", profile.job.job_id.clone()),
         ("Run id", profile.job.run_id.clone()),
         ("Paused", pause(profile).unwrap_or_default()),
+        ("Before MPI_Init", account::before_init(profile, 0.0).unwrap_or_default()),
+        ("After MPI_Finalize", account::after_finalize(profile, 0.0).unwrap_or_default()),
+        ("Parts of compute", account::parts_of_compute(profile).unwrap_or_default()),
+        ("Arithmetic", account::arithmetic(profile).unwrap_or_default()),
+        ("Layers that were off", profile.account.totals.layers_off.replace(',', ", ")),
         ("Sampled stacks that are cut off", cut_off.map(percent).unwrap_or_default()),
         ("mprof's own overhead", overhead(profile).unwrap_or_default()),
     ];

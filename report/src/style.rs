@@ -21,6 +21,8 @@ pub(crate) enum Emphasis {
     Strong,
     Faint,
     Compute,
+    /// A part of compute that is no work.
+    Held,
     Transfer,
     Waiting,
     Warning,
@@ -88,6 +90,7 @@ impl Style {
             Emphasis::Strong => "1",
             Emphasis::Faint => "2",
             Emphasis::Compute => "34",
+            Emphasis::Held => "35",
             Emphasis::Transfer => "36",
             Emphasis::Waiting => "33",
             Emphasis::Warning => "1;33",

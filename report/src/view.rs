@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use mprof_store::profile::{Function, Position, Profile, Rank, RankSite, Site};
+use mprof_store::profile::{Function, Holdup, Position, Profile, Rank, RankSite, Site};
 use mprof_store::ranges::{self, Ranges};
 use mprof_store::terms::State;
 
@@ -36,6 +36,7 @@ pub struct View<'a> {
     chosen: Option<ChosenRanks>,
     /// By row of `ranks`.
     positions: Vec<Option<&'a Position>>,
+    holdups: BTreeMap<usize, &'a Holdup>,
 }
 
 struct ChosenRanks {
@@ -60,6 +61,7 @@ impl<'a> View<'a> {
             wall_total_s: profile.job.wall_s.total,
             chosen: None,
             positions,
+            holdups: profile.holdups.iter().map(|holdup| (holdup.rank_row as usize, holdup)).collect(),
         }
     }
 
@@ -111,6 +113,10 @@ impl<'a> View<'a> {
 
     pub(crate) fn position(&self, rank_row: usize) -> Option<&'a Position> {
         *self.positions.get(rank_row)?
+    }
+
+    pub(crate) fn holdup(&self, rank_row: usize) -> Option<&'a Holdup> {
+        self.holdups.get(&rank_row).copied()
     }
 
     /// Sums `functions` and `sites` anew, over the chosen ranks.

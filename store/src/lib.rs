@@ -3,6 +3,7 @@
 
 mod error;
 pub mod launches;
+mod parts;
 pub mod profile;
 pub mod ranges;
 pub mod rank;

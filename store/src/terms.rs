@@ -7,7 +7,8 @@ use bitcode::{Decode, Encode};
 use mprof_record::layers::mpi::{FUNCTIONS, Parameter, Rule};
 use serde::{Deserialize, Serialize};
 
-pub use mprof_record::{ANY_PEER, FOREIGN_PEER, NO_PEER, NONE, OTHER};
+pub use crate::parts::{Part, Parts, PartsNs};
+pub use mprof_record::{ANY_PEER, FOREIGN_PEER, Library, NO_PEER, NONE, OTHER};
 
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Encode, Decode,
@@ -35,6 +36,8 @@ pub enum ResourceKind {
     Intercommunicator,
     Window,
     File,
+    /// A file, directory or pipe that the program reaches through the C library.
+    Path,
     /// Its layer says what it is. A kind from a later release reads as this too.
     #[serde(other)]
     Other,
@@ -97,6 +100,8 @@ pub enum Role {
     SendsOnly,
     /// The call had not returned, so it adds time but no call.
     Unfinished,
+    /// It was counted and not timed, as one that a stream's buffer serves.
+    Untimed,
 }
 
 macro_rules! classes {
@@ -124,13 +129,26 @@ macro_rules! classes {
 }
 classes! {
     Start, End, Send, Receive, SendReceive, Begin, Wait, Poll, Barrier, AllToAll, OneToAll, AllToOne, Partial,
-    Manage, OneSided, Synchronise, File, CollectiveFile
+    Manage, OneSided, Synchronise, File, CollectiveFile,
+    FileOpen, FileRead, FileWrite, FileSync, FileFlush, FileMetadata, Lock, Rendezvous, Sleep,
+    Parallel, TeamBarrier, TeamLock, PageFault
 }
 
 impl Class {
     /// Whether calls of this class lie within a rank's wall time.
     pub fn is_within_wall_time(self) -> bool {
         !matches!(self, Self::Start | Self::End)
+    }
+
+    /// The part of compute that the time of such a call is. The waits of OpenMP are added up in another way.
+    pub fn part(self) -> Option<Part> {
+        use Class::*;
+        match self {
+            FileOpen | FileRead | FileWrite | FileSync | FileFlush | FileMetadata => Some(Part::Io),
+            Lock | Rendezvous => Some(Part::Threads),
+            Sleep => Some(Part::Blocked),
+            _ => None,
+        }
     }
 }
 

@@ -9,6 +9,12 @@ pub fn nanoseconds(seconds: f64) -> u64 {
     (seconds * 1e9).round() as u64
 }
 
+/// The least and the greatest number of bytes in a size class.
+pub fn sizes_of_class(class: u8) -> (u64, u64) {
+    let all_below = |class: u8| u64::MAX.checked_shr(64u32.saturating_sub(class.into())).unwrap_or(0);
+    (class.checked_sub(1).map_or(0, |lower| all_below(lower).saturating_add(1)), all_below(class))
+}
+
 pub fn three_digits(value: f64) -> String {
     match value {
         ..9.995 => format!("{value:.2}"),

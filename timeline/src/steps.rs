@@ -25,12 +25,17 @@ impl Step {
     }
 
     pub fn is_call(&self) -> bool {
-        !matches!(self.own().kind, kind::REGION_BEGIN | kind::REGION_END | kind::GAP)
+        !is_border(self.own()) && self.own().kind != kind::GAP
     }
 
     pub fn indexed_events(&self) -> impl Iterator<Item = (u64, &Event)> {
         (self.first_index..).zip(&self.events)
     }
+}
+
+/// The begin or the end of a named region or a parallel one.
+fn is_border(event: &Event) -> bool {
+    matches!(event.kind, kind::REGION_BEGIN | kind::REGION_END | kind::PARALLEL_BEGIN | kind::PARALLEL_END)
 }
 
 /// An event, and the times of its call.
@@ -87,10 +92,8 @@ impl<'a> Steps<'a> {
                 self.forget_events();
             }
             self.step.events.push(event);
-            let step_of_its_own = matches!(
-                event.kind,
-                kind::PLAIN | kind::REGION_BEGIN | kind::REGION_END | kind::GAP | kind::UNFINISHED
-            );
+            let step_of_its_own =
+                is_border(&event) || matches!(event.kind, kind::PLAIN | kind::GAP | kind::UNFINISHED);
             if event.count > 0 || step_of_its_own {
                 let start = event.start.max(self.end_ticks);
                 self.end_ticks = event.end.max(start);

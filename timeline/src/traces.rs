@@ -80,7 +80,8 @@ pub struct Member {
 /// The positions of what ranks have defined so far.
 #[derive(Default)]
 struct Known {
-    functions: FxHashMap<String, usize>,
+    /// By layer and name.
+    functions: FxHashMap<(String, String), usize>,
     channels: FxHashMap<(usize, u64, ResourceKind), usize>,
 }
 
@@ -170,7 +171,7 @@ impl Traces {
 
         let Definitions { functions, channels, regions, .. } = std::mem::take(&mut file.definitions);
         let functions = functions.into_iter().map(|(number, function)| {
-            let key = function.name.clone();
+            let key = (function.layer.clone(), function.name.clone());
             (number, intern(&mut known.functions, &mut self.functions, key, || function))
         });
         let latest_channels: BTreeMap<_, _> = channels.into_iter().collect();
@@ -255,6 +256,10 @@ impl Traces {
 
     pub fn class(&self, function: Option<usize>) -> Class {
         function.map_or(Class::Local, |function| self.functions[function].class)
+    }
+
+    pub fn is_compute(&self, function: Option<usize>) -> bool {
+        function.is_some_and(|function| self.functions[function].is_compute)
     }
 
     pub fn collective(&self, function: Option<usize>) -> Option<Collective> {

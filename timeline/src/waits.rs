@@ -116,7 +116,7 @@ impl WaitTotals {
         Self(Rc::new(RefCell::new(Sums { waits: FxHashMap::default(), grid, is_paused, events: 0 })))
     }
 
-    /// Counts a step. For a call, returns what its dependencies hold on to.
+    /// Counts a step. For an MPI call, returns what its dependencies hold on to.
     pub fn take(&self, traces: &Traces, thread: usize, step: &Step) -> Option<Rc<Call>> {
         let (own, start, end) = (step.own(), step.start.time, step.end.time);
         let (position, number) = (traces.threads[thread].rank, traces.threads[thread].number);
@@ -129,7 +129,7 @@ impl WaitTotals {
             return None;
         }
         sums.events += step.events.len() as u64;
-        if !step.is_call() {
+        if !step.is_call() || traces.is_compute(step.function) {
             return None;
         }
         let name = traces.function_name(step.function);

@@ -1,9 +1,11 @@
 //! Turns the record into the tables of calls of a rank file: ticks to nanoseconds, numbers to names.
 
 mod functions;
+mod open_calls;
 mod overhead;
 mod positions;
 mod tables;
+mod teamwork;
 #[cfg(test)]
 mod tests;
 mod time;
@@ -14,6 +16,7 @@ use mprof_record::{Header, Phase, Record, Slot};
 use mprof_store::rank::RankFile;
 use mprof_store::terms::{Line, State};
 
+pub use open_calls::Open;
 pub use positions::Stuck;
 pub use time::Time;
 
@@ -37,13 +40,13 @@ impl Fingerprint {
 
 /// In ticks.
 #[derive(Clone, Copy, Debug, Default)]
-struct Wall {
-    unpaused: u64,
-    paused: u64,
+pub struct Wall {
+    pub unpaused: u64,
+    pub paused: u64,
 }
 
 impl Wall {
-    fn of(header: &Header, now: u64) -> Self {
+    pub fn of(header: &Header, now: u64) -> Self {
         let (start, end) = (header.wall_start.get(), header.wall_end.get());
         if start == 0 {
             return Self::default();
@@ -58,8 +61,14 @@ impl Wall {
     }
 }
 
-/// `otherwise` is the state of a rank that has neither finalized nor aborted.
-pub fn fill(record: Record, otherwise: State, file: &mut RankFile) {
+/// `otherwise` is the state of a rank that has neither finalized nor aborted. `name_lock` gets a lock's address,
+/// and the function that waits for it.
+pub fn fill(
+    record: Record,
+    otherwise: State,
+    name_lock: impl FnMut(u64, &str) -> String,
+    file: &mut RankFile,
+) {
     let header = record.header();
     let phase = header.phase();
     let mut functions = Functions::default();
@@ -72,9 +81,13 @@ pub fn fill(record: Record, otherwise: State, file: &mut RankFile) {
     file.peers = tables::peers(record, time);
     file.handles = tables::handles(record);
     let positions = if phase == Phase::Finalized { Vec::new() } else { positions::of_live_threads(record) };
+    let open_calls = if phase == Phase::Finalized { Vec::new() } else { open_calls::of_interest(record) };
     let time = Time { now: header.clock().now(), ..time };
     let wall = Wall::of(header, time.now);
     positions::fill(&positions, time, header.paused_since.get() != 0, &mut functions, file);
+    let is_timed = header.paused_since.get() == 0 && header.wall_end.get() == 0;
+    open_calls::fill(&open_calls, time, is_timed, &mut functions, file);
+    file.parallel_regions = teamwork::regions(record, time, wall.unpaused);
     file.regions = tables::regions(record, time, wall.unpaused);
     file.resources = tables::resources(record);
     file.paths = tables::paths(record);
@@ -83,6 +96,7 @@ pub fn fill(record: Record, otherwise: State, file: &mut RankFile) {
     file.sites = tables::sites(record, &mut functions);
     file.objects = tables::objects(record);
     file.functions = functions.rows;
+    open_calls::name_subjects(&open_calls, name_lock, file);
 
     let (busiest_thread, mpi_ns) = busiest_thread(file);
     let process = &mut file.process;
@@ -103,6 +117,7 @@ pub fn fill(record: Record, otherwise: State, file: &mut RankFile) {
     process.paused_ns = time.ns(wall.paused);
     process.busiest_thread = busiest_thread;
     process.mpi_ns = mpi_ns.min(process.wall_ns);
+    teamwork::add_mpi_within(file);
     file.process.overhead_ns = overhead::in_rank(record, time, file);
 
     header.losses().for_each(|loss| warn(file, loss.warning()));

@@ -8,7 +8,8 @@ use std::sync::OnceLock;
 
 use mprof_record::clock::{self, Clock};
 use mprof_record::{Record, Thread};
-use mprof_store::rank::RankFile;
+use mprof_store::rank::{RankFile, Slot};
+use mprof_store::terms::Role;
 
 use super::Time;
 
@@ -16,6 +17,7 @@ const PER_CALL: f64 = 1.8;
 const MORE_FOR_TRACING: f64 = 1.1;
 const MORE_FROM_PYTHON: f64 = 2.0;
 const MORE_PER_CALLER: f64 = 0.03;
+const PER_UNTIMED_CALL: f64 = 0.2;
 /// For a begin and an end.
 const PER_REGION: f64 = 4.0;
 
@@ -30,7 +32,14 @@ pub fn in_rank(record: Record, time: Time, file: &RankFile) -> u64 {
     for caller in &file.callers {
         depths.push(depths.get(caller.parent as usize).map_or(1, |depth| depth + 1));
     }
-    let in_calls = file.slots.iter().map(|slot| {
+    // Other threads make the calls of other layers side by side.
+    let delays = |slot: &&Slot| {
+        slot.thread == file.process.busiest_thread || !file.functions[slot.function as usize].is_compute
+    };
+    let in_calls = file.slots.iter().filter(delays).map(|slot| {
+        if slot.role == Role::Untimed {
+            return slot.volume.calls as f64 * PER_UNTIMED_CALL;
+        }
         let callers = slot.path.and_then(|path| depths.get(file.paths.get(path as usize)?.callers as usize));
         let for_path = MORE_PER_CALLER * f64::from(callers.copied().unwrap_or(0));
         slot.volume.calls as f64
@@ -38,7 +47,7 @@ pub fn in_rank(record: Record, time: Time, file: &RankFile) -> u64 {
     });
     let in_regions = file.regions.iter().map(|region| region.calls as f64 * PER_REGION);
     let usual = in_calls.chain(in_regions).sum::<f64>() * 2.0 * clock_read_ns(record.header().clock());
-    usual as u64 + time.ns(threads().map(|thread| thread.overhead_ticks.get()).sum())
+    usual as u64 + time.ns(threads().map(|thread| thread.overhead_ticks.get()).max().unwrap_or(0))
 }
 
 /// The best of a few short tries, so that a preemption does not count.

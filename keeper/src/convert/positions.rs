@@ -6,6 +6,7 @@ use mprof_store::rank::{self, Awaited, Doing, Peer, RankFile, Slot};
 use mprof_store::terms::Role;
 
 use super::functions::Functions;
+use super::open_calls;
 use super::time::Time;
 
 const STUCK_AFTER_NS: u64 = 2_000_000_000;
@@ -21,7 +22,9 @@ impl Stuck {
     pub fn of(record: Record) -> Self {
         let time = Time::of(record.header());
         let since = |(thread, position)| (thread, doing(&position, time).1);
-        let threads = of_live_threads(record).into_iter().map(since);
+        let in_other_calls =
+            open_calls::of_interest(record).into_iter().map(|(thread, open)| (thread, open.start));
+        let threads = of_live_threads(record).into_iter().map(since).chain(in_other_calls);
         Self(threads.filter(|&(_, since)| time.ns_since(since) >= STUCK_AFTER_NS).collect())
     }
 }
@@ -76,6 +79,7 @@ pub fn fill(
             resource,
             tag,
             has_more_peers,
+            subject: String::new(),
         });
         if doing == Doing::Computing {
             continue;

@@ -45,7 +45,7 @@ fn thread_in(record: Record, owner: u32, name: &str, peers: &[u32]) -> &'static 
 
 fn converted(record: Record) -> RankFile {
     let mut file = RankFile::default();
-    fill(record, State::Died, &mut file);
+    fill(record, State::Died, |_, _| String::new(), &mut file);
     file
 }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use gimli::UnwindContext;
+use mprof_record::{Library, MPI_SECTION};
 use mprof_store::rank::Object;
 use mprof_store::terms::NONE;
 use rustc_hash::FxHashMap;
@@ -34,6 +35,9 @@ struct Opened {
     unwind_table: Option<UnwindTable>,
     waiting_functions: Vec<Range<u64>>,
     entries: Entries,
+    /// For the shim: the code through which every MPI call passes.
+    mpi_frame: Range<u64>,
+    is_runtime: bool,
 }
 
 impl Opened {
@@ -51,7 +55,12 @@ impl Opened {
         let system = image.as_ref().filter(|_| owner == Owner::System);
         let waiting_functions = system.map(Image::waiting_functions).unwrap_or_default();
         tracing::debug!(path = ?origin.name, ?owner, is_readable = image.is_some(), "a sample met a new file");
-        Self { object, owner, image, unwind_table, waiting_functions, entries: entries.unwrap_or_default() }
+        let mpi_section =
+            image.as_ref().filter(|_| owner == Owner::Shim).and_then(|image| image.section(MPI_SECTION));
+        let mpi_frame = mpi_section.map_or(0..u64::MAX, |(start, code)| start..start + code.len() as u64);
+        let is_runtime = Library::of(object.path.as_bytes()).is_some_and(Library::is_runtime);
+        let entries = entries.unwrap_or_default();
+        Self { object, owner, image, unwind_table, waiting_functions, entries, mpi_frame, is_runtime }
     }
 
     fn is_truncated(&self) -> bool {
@@ -154,7 +163,11 @@ impl Code {
         let Some(opened) = self.objects.get(object as usize) else { return Some(Place::UNKNOWN) };
         let offset = if opened.image.is_some() { address.wrapping_sub(bias) } else { 0 };
         let waits = opened.waiting_functions.iter().any(|function| function.contains(&offset));
-        let owner = if waits { Owner::SystemWait } else { opened.owner };
+        let owner = match opened.owner {
+            _ if waits => Owner::SystemWait,
+            Owner::Shim if !opened.mpi_frame.contains(&offset) => Owner::Wrapper,
+            owner => owner,
+        };
         Some(Place { object, offset, owner, entry: opened.entries.at(offset), script_line: None })
     }
 
@@ -187,6 +200,30 @@ impl Code {
         self.objects.get(number as usize).map(|opened| &opened.object)
     }
 
+    /// The row of an object in a rank file, to which it is added if need be. `NONE` and `OTHER` stay as they are.
+    pub fn row_in(&self, number: u32, rows: &mut Vec<Object>) -> u32 {
+        let Some(object) = self.object(number) else { return number };
+        let row = rows.iter().position(|known| known == object).unwrap_or_else(|| {
+            rows.push(object.clone());
+            rows.len() - 1
+        });
+        row as u32
+    }
+
+    /// Whether it is the library of a language, such as C's.
+    pub fn is_runtime(&self, object: u32) -> bool {
+        self.objects.get(object as usize).is_some_and(|opened| opened.is_runtime)
+    }
+
+    /// Where the function that holds a place begins, as far as its unwinding table tells.
+    pub fn function_start(&mut self, place: &Place) -> u64 {
+        let mut start = || {
+            let (_, bias) = self.image(place.object)?;
+            Some(self.rule(place.offset.wrapping_add(bias))?.function.start.wrapping_sub(bias))
+        };
+        start().unwrap_or(place.offset)
+    }
+
     /// Its file was truncated while the rank ran, so nothing can be unwound through it.
     pub fn is_truncated(&self, object: u32) -> bool {
         self.objects.get(object as usize).is_some_and(Opened::is_truncated)
@@ -206,6 +243,14 @@ impl Code {
     fn image_at(&mut self, address: u64) -> Option<(&Image, u64)> {
         let (object, bias) = self.locate(address)?;
         Some((self.objects.get(object as usize)?.image.as_ref()?, bias))
+    }
+
+    /// The name of the variable at an address. An object's data follows its code.
+    pub fn variable_at(&mut self, address: u64) -> Option<&'static str> {
+        self.read_maps();
+        let (&start, _) = self.mappings.range(..=address).next_back()?;
+        let (image, bias) = self.image_at(start)?;
+        image.variable_at(address.wrapping_sub(bias))
     }
 
     /// Whether code lies there, and we can read its file.

@@ -9,7 +9,7 @@ use mprof_mapping::Mapped;
 use mprof_record::instructions::{self, Target};
 use mprof_store::rank;
 use object::read::elf::{ElfFile64, Sym, VersionTable};
-use object::{Endianness, Object, ObjectSection, ObjectSegment, ObjectSymbol};
+use object::{Endianness, Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 
 use crate::settings::to_hex;
 
@@ -101,6 +101,16 @@ impl Image {
         defined.filter_map(|symbol| {
             Some((symbol.name().ok()?, symbol.address()..symbol.address() + symbol.size()))
         })
+    }
+
+    /// The name of the variable that holds an address.
+    pub fn variable_at(&self, address: u64) -> Option<&'static str> {
+        let mut symbols = self.elf.symbols().chain(self.elf.dynamic_symbols());
+        let holds = |start: u64, size: u64| (start..start.saturating_add(size)).contains(&address);
+        symbols
+            .find(|symbol| symbol.kind() == SymbolKind::Data && holds(symbol.address(), symbol.size()))?
+            .name()
+            .ok()
     }
 
     pub fn defines(&self, name: &str) -> bool {

@@ -63,6 +63,12 @@ impl Live {
         self.fill(address, &mut bytes).map(|()| bytes)
     }
 
+    /// As [`Self::array`], whatever has been read before.
+    pub fn array_now<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
+        let mut bytes = [0; N];
+        self.file.as_ref()?.read_exact_at(&mut bytes, address).ok().map(|()| bytes)
+    }
+
     pub fn bytes(&mut self, address: u64, length: usize) -> Option<Vec<u8>> {
         let mut bytes = vec![0; length];
         self.fill(address, &mut bytes).map(|()| bytes)

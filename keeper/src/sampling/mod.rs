@@ -3,6 +3,9 @@
 mod calls;
 mod code;
 mod entries;
+mod events;
+mod fault_paths;
+mod faults;
 mod followed;
 mod frame_rules;
 mod image;
@@ -14,6 +17,7 @@ mod owner;
 mod perf;
 mod place;
 mod python;
+mod recent;
 mod sink;
 mod stack;
 mod taken;
@@ -28,13 +32,15 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use mprof_record::Record;
 use mprof_record::samples::PERIOD_NS;
-use mprof_store::rank::RankFile;
+use mprof_store::rank::{Frame, RankFile};
+use mprof_store::terms::NONE;
 
 use crate::convert::{Time, warn};
 use crate::counters::Threads;
 use crate::procfs::Proc;
 use crate::settings::Sample;
 use perf::Perf;
+pub use recent::{HotFunction, Periods, Recent};
 use sink::Sink;
 use timer::Timer;
 
@@ -102,7 +108,7 @@ impl Sampling {
     /// These become readable at a sample that must be read at once. A timer's sample comes with a message.
     pub fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
         let Source::Perf(perf) = &self.source else { return Vec::new() };
-        self.sink.followed.threads().filter_map(|thread| perf.descriptor(thread)).collect()
+        self.sink.followed.threads().flat_map(|thread| perf.descriptors(thread)).collect()
     }
 
     /// Reads such samples, and does nothing else.
@@ -127,6 +133,45 @@ impl Sampling {
             self.sink
                 .warn("a program or library was truncated during the run: stacks in it lack their callers");
         }
+    }
+
+    pub fn take_recent(&mut self) -> Recent {
+        std::mem::take(&mut self.sink.recent)
+    }
+
+    /// The row of a frame in the function, from `first` on. It has no caller and no samples.
+    pub fn frame_of(&self, function: HotFunction, first: usize, file: &mut RankFile) -> u32 {
+        let HotFunction { object, offset, script_line } = function;
+        let frame = Frame {
+            parent: NONE,
+            object: self.sink.code.row_in(object, &mut file.objects),
+            offset,
+            script_line,
+        };
+        let known =
+            file.frames[first..].iter().position(|known| *known == frame).map(|position| first + position);
+        known.unwrap_or_else(|| {
+            file.frames.push(frame);
+            file.frames.len() - 1
+        }) as u32
+    }
+
+    /// Such as "the lock `table`, held by thread 4711". `function` waits for it. Only `is_thorough` reads files.
+    pub fn name_lock(&mut self, address: u64, function: &str, is_thorough: bool) -> String {
+        let variable = is_thorough.then(|| self.sink.code.variable_at(address)).flatten();
+        let name = variable.map_or_else(
+            || format!("the lock at {address:#x}"),
+            |name| {
+                format!(
+                    "the lock `{}`",
+                    name.trim_start_matches(".gomp_critical_user_").trim_end_matches(".var")
+                )
+            },
+        );
+        let holder = matches!(function, "pthread_mutex_lock" | "mtx_lock")
+            .then(|| self.sink.holder_of(address))
+            .flatten();
+        name + &holder.map(|thread| format!(", held by thread {thread}")).unwrap_or_default()
     }
 
     /// What the looks so far have found. Call it after all else has been filled in.

@@ -1,33 +1,18 @@
 //! Whose code a file holds, as far as its name tells.
 
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-const OPENMP_RUNTIMES: [&str; 5] = ["libgomp", "libomp", "libiomp5", "libnvomp", "libcraymp"];
-const SYSTEM_LIBRARIES: [&str; 2] = ["libc", "libpthread"];
-/// MPI libraries and what they stand on.
-const MPI_LIBRARIES: [&str; 15] = [
-    "libmpi",
-    "libmpich",
-    "libmpifort",
-    "libmpichfort",
-    "libmpicxx",
-    "libmpichcxx",
-    "libopen",
-    "libpmix",
-    "libucp",
-    "libuct",
-    "libucs",
-    "libfabric",
-    "libpsm2",
-    "libmca",
-    "mca",
-];
+use mprof_record::Library;
 
 /// Whose code an address is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Owner {
     Program,
+    /// The preloaded library, within an MPI call.
     Shim,
+    /// The same within a call of another layer, which only a whole stack can tell.
+    Wrapper,
     Mpi,
     OpenMp,
     /// The file that holds CPython, which is known by its symbols.
@@ -41,14 +26,12 @@ pub enum Owner {
 impl Owner {
     pub fn of(path: &Path) -> Self {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let stem = name.split(['.', '-', '_']).next().unwrap_or_default();
-        match stem {
-            _ if !name.contains(".so") => Self::Program,
-            _ if name.contains("mprof") => Self::Shim,
-            _ if OPENMP_RUNTIMES.contains(&stem) => Self::OpenMp,
-            _ if SYSTEM_LIBRARIES.contains(&stem) => Self::System,
-            _ if MPI_LIBRARIES.contains(&stem) => Self::Mpi,
-            _ => Self::Program,
+        match Library::of(path.as_os_str().as_bytes()) {
+            _ if name.contains(".so") && name.contains("mprof") => Self::Shim,
+            Some(Library::OpenMp) => Self::OpenMp,
+            Some(Library::C) => Self::System,
+            Some(Library::Mpi) => Self::Mpi,
+            Some(Library::LanguageRuntime) | None => Self::Program,
         }
     }
 }

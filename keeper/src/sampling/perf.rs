@@ -1,16 +1,17 @@
 //! Samples through one perf event for each thread. The rank notices nothing.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
-use mprof_record::samples::{PERIOD_NS, Registers, STACK_BYTES};
+use mprof_record::samples::PERIOD_NS;
+use perf_event::Sampler;
 use perf_event::events::Software;
-use perf_event::{Builder, Clock, SampleFlag, Sampler};
 
+use super::events::{self, Fields, LOST_RECORD, MAPPING_RECORD, SAMPLE_RECORD};
+use super::faults::Faults;
 use super::sink::{LOST_SAMPLES, Sink};
 use super::taken::Taken;
-use crate::counters::{Threads, refusal};
+use crate::counters::Threads;
 use crate::system;
 
 /// Room for 15 samples, of which a look finds 10 at most unless it is late. A user may lock 516 KiB for
@@ -18,35 +19,31 @@ use crate::system;
 const RING_BYTES: usize = 128 << 10;
 const MOST_THREADS: usize = 512;
 
-const MAPPING_RECORD: u32 = 1;
-const LOST_RECORD: u32 = 2;
-const SAMPLE_RECORD: u32 = 9;
-
-/// The kernel's numbers for BX, BP, SP and IP.
-#[cfg(target_arch = "x86_64")]
-const REGISTERS: u64 = 1 << 1 | 0b111 << 6;
-/// The kernel's numbers for X29, LR, SP and PC.
-#[cfg(target_arch = "aarch64")]
-const REGISTERS: u64 = 0b1111 << 29;
+/// Threads of a team run the same code, and their rings of faults must leave room for those of time.
+const MOST_THREADS_WITH_FAULTS: usize = 4;
 
 pub struct Perf {
     pid: u32,
     /// `None` for a thread that could not be attached to.
     rings: BTreeMap<u32, Option<Sampler>>,
+    /// Of the main thread, and of the first others that are busy.
+    faults: BTreeMap<u32, Option<Faults>>,
     is_on: bool,
 }
 
 impl Perf {
     /// Fails without a reason if the rank has ended.
     pub fn start(pid: u32) -> Result<Self, Option<String>> {
-        Ok(Self { pid, rings: BTreeMap::from([(pid, Some(attach(pid, false)?))]), is_on: false })
+        let rings = BTreeMap::from([(pid, Some(attach(pid, false)?))]);
+        Ok(Self { pid, rings, faults: BTreeMap::from([(pid, Faults::attach(pid, false))]), is_on: false })
     }
 
     /// While an event is on, each of its thread's context switches sets a timer, and ranks switch often as MPI
     /// starts and ends.
     pub fn switch(&mut self, on: bool) {
         if std::mem::replace(&mut self.is_on, on) != on {
-            for ring in self.rings.values_mut().flatten() {
+            let of_faults = self.faults.values_mut().flatten().map(|faults| &mut faults.ring);
+            for ring in self.rings.values_mut().flatten().chain(of_faults) {
                 let _ = if on { ring.enable() } else { ring.disable() };
             }
         }
@@ -66,6 +63,9 @@ impl Perf {
                 }
                 ring.ok()
             });
+            if self.faults.len() < MOST_THREADS_WITH_FAULTS && threads.is_busy(thread) {
+                self.faults.entry(thread).or_insert_with(|| Faults::attach(thread, true));
+            }
         }
         // The main thread first, since it is the one that loads libraries.
         let (main, others): (Vec<_>, Vec<_>) =
@@ -73,13 +73,19 @@ impl Perf {
         for (&thread, ring) in main.into_iter().chain(others) {
             ring.iter_mut().for_each(|ring| _ = drain(ring, thread, sink));
         }
+        for (&thread, faults) in &mut self.faults {
+            faults.iter_mut().for_each(|faults| _ = faults.drain(thread, sink));
+        }
         self.rings.retain(|&thread, _| thread == self.pid || threads.is_live(thread));
+        self.faults.retain(|&thread, _| thread == self.pid || threads.is_live(thread));
     }
 
-    pub fn descriptor(&self, thread: u32) -> Option<BorrowedFd<'_>> {
-        let ring = self.rings.get(&thread)?.as_ref()?;
+    /// That of its time comes first.
+    pub fn descriptors(&self, thread: u32) -> impl Iterator<Item = BorrowedFd<'_>> {
+        let of_faults = self.faults.get(&thread).into_iter().flatten().map(|faults| &faults.ring);
+        let rings = self.rings.get(&thread).into_iter().flatten().chain(of_faults);
         // SAFETY: the ring owns the descriptor, and is borrowed for as long.
-        Some(unsafe { BorrowedFd::borrow_raw(ring.as_raw_fd()) })
+        rings.map(|ring| unsafe { BorrowedFd::borrow_raw(ring.as_raw_fd()) })
     }
 
     pub fn catch_up(&mut self, sink: &mut Sink) {
@@ -88,11 +94,15 @@ impl Perf {
             if let Some(Some(ring)) = self.rings.get_mut(&thread) {
                 has_found_any |= drain(ring, thread, sink);
             }
+            if let Some(Some(faults)) = self.faults.get_mut(&thread) {
+                has_found_any |= faults.drain(thread, sink);
+            }
         }
         // The event of a thread that has ended is readable for ever.
         if !has_found_any {
-            sink.followed
-                .retain(|thread| self.descriptor(thread).is_some_and(|event| !system::has_hung_up(event)));
+            sink.followed.retain(|thread| {
+                self.descriptors(thread).next().is_some_and(|event| !system::has_hung_up(event))
+            });
         }
     }
 }
@@ -103,7 +113,10 @@ fn drain(ring: &mut Sampler, thread: u32, sink: &mut Sink) -> bool {
     while let Some(record) = ring.next_record() {
         let body = &mut Fields(&record.to_contiguous());
         match record.ty() {
-            SAMPLE_RECORD => _ = take_sample(body, thread, sink),
+            SAMPLE_RECORD => body
+                .sample(thread, sink.time)
+                .into_iter()
+                .for_each(|sample| sink.take(&Taken { periods: 1, ..sample })),
             MAPPING_RECORD => _ = take_mapping(body, sink),
             LOST_RECORD => sink.warn(LOST_SAMPLES),
             _ => {}
@@ -114,48 +127,7 @@ fn drain(ring: &mut Sampler, thread: u32, sink: &mut Sink) -> bool {
 }
 
 fn attach(thread: u32, is_on: bool) -> Result<Sampler, Option<String>> {
-    let reason = |error: io::Error| (error.raw_os_error() != Some(libc::ESRCH)).then(|| refusal(&error));
-    let event = Builder::new(Software::CPU_CLOCK)
-        .observe_pid(thread as i32)
-        .sample_period(PERIOD_NS)
-        .sample(SampleFlag::TIME | SampleFlag::CPU | SampleFlag::REGS_USER | SampleFlag::STACK_USER)
-        .sample_regs_user(REGISTERS)
-        .sample_stack_user(STACK_BYTES as u32)
-        .clockid(Clock::MONOTONIC)
-        .mmap(true)
-        .wakeup_events(1)
-        .enabled(is_on)
-        .build()
-        .map_err(reason)?;
-    event.sampled(RING_BYTES).map_err(|_| Some("too little lockable memory: raise `ulimit -l`".into()))
-}
-
-/// The body of a record, read as perf_event_open(2) lays it out.
-struct Fields<'a>(&'a [u8]);
-
-impl<'a> Fields<'a> {
-    fn bytes(&mut self, count: u64) -> Option<&'a [u8]> {
-        self.0.split_off(..usize::try_from(count).ok()?)
-    }
-
-    fn word(&mut self) -> Option<u64> {
-        Some(u64::from_ne_bytes(self.bytes(8)?.try_into().ok()?))
-    }
-}
-
-fn take_sample(body: &mut Fields<'_>, thread: u32, sink: &mut Sink) -> Option<()> {
-    let ticks = sink.time.ticks_at(body.word()?);
-    let cpu = u32::from_ne_bytes(*body.bytes(8)?.first_chunk()?);
-    body.word().filter(|&register_layout| register_layout != 0)?;
-    let spare = if cfg!(target_arch = "x86_64") { body.word()? } else { 0 };
-    let frame = body.word()?;
-    let link = if cfg!(target_arch = "aarch64") { body.word()? } else { 0 };
-    let registers = Registers { spare, frame, link, stack: body.word()?, instruction: body.word()? };
-    let room = body.word()?;
-    let stack = body.bytes(room)?;
-    let stack = stack.get(..body.word().unwrap_or(0) as usize)?;
-    sink.take(&Taken { thread, cpu, ticks, periods: 1, registers, stack });
-    Some(())
+    events::attach(Software::CPU_CLOCK, PERIOD_NS, RING_BYTES, thread, is_on)
 }
 
 /// It comes in order with the samples, so a library is known even if another soon takes its place.

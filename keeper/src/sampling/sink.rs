@@ -8,9 +8,11 @@ use mprof_store::rank::{Activity, RankFile};
 
 use super::calls::Calls;
 use super::code::Code;
+use super::fault_paths::FaultPaths;
 use super::followed::Followed;
 use super::live::Live;
 use super::python::Python;
+use super::recent::Recent;
 use super::stack::Stack;
 use super::taken::Taken;
 use super::tree::Tree;
@@ -32,6 +34,7 @@ pub struct Sink {
     pub followed: Followed,
     /// With those outside the wall time.
     pub periods: u64,
+    pub recent: Recent,
     proc: Proc,
     calls: Calls,
     live: Live,
@@ -40,6 +43,7 @@ pub struct Sink {
     python_periods: u64,
     lineless_periods: u64,
     tree: Tree,
+    fault_paths: FaultPaths,
     warnings: BTreeSet<String>,
 }
 
@@ -57,7 +61,9 @@ impl Sink {
             python: Python::default(),
             python_periods: 0,
             lineless_periods: 0,
+            recent: Recent::default(),
             tree: Tree::default(),
+            fault_paths: FaultPaths::default(),
             warnings: BTreeSet::new(),
         }
     }
@@ -90,8 +96,13 @@ impl Sink {
         let is_readable = is_python && self.is_still_telling(sample, &native, stack.activity, age_ns);
         let script_frames =
             is_readable.then(|| self.python.frames(sample.thread, &native, &mut self.live)).flatten();
-        if let Some(script_frames) = &script_frames {
-            stack.add_script_frames(script_frames);
+        stack.finish(script_frames.as_deref().unwrap_or_default());
+        self.followed.note(sample, (is_python || native.needs_rank) && self.live.is_readable());
+        if sample.faults > 0 {
+            if stack.activity != Activity::Mpi {
+                self.fault_paths.add(&stack, sample.faults);
+            }
+            return;
         }
         if is_python && stack.activity == Activity::Work {
             self.python_periods += sample.periods;
@@ -99,7 +110,7 @@ impl Sink {
         }
         tracing::trace!(age_ns, frames = native.frames.len(), native.is_whole, native.needs_rank, "a sample");
         self.tree.add(sample.thread, &stack, sample.periods);
-        self.followed.note(sample, (is_python || native.needs_rank) && self.live.is_readable());
+        self.recent.add(sample.thread, &stack, sample.periods, &mut self.code);
     }
 
     /// Whether the thread's present line of Python may stand for that of the sample. If it has run on a little, that
@@ -121,6 +132,15 @@ impl Sink {
                 && self.proc.thread(sample.thread).is_running()
     }
 
+    /// For a mutex of the C library: the thread that holds it.
+    pub fn holder_of(&self, mutex: u64) -> Option<u32> {
+        const OWNER_OFFSET: u64 = 8;
+        self.live
+            .array_now(mutex.checked_add(OWNER_OFFSET)?)
+            .map(u32::from_ne_bytes)
+            .filter(|&thread| thread != 0)
+    }
+
     pub fn warn(&mut self, text: impl Into<String>) {
         let text = text.into();
         if !self.warnings.contains(&text) {
@@ -133,6 +153,7 @@ impl Sink {
     pub fn fill(&self, file: &mut RankFile) {
         const CHANCE_PERIODS: u64 = 20;
         self.tree.fill(&self.code, self.python.lines(), file);
+        self.fault_paths.fill(&self.code, self.python.lines(), file);
         self.warnings.iter().for_each(|warning| warn(file, warning));
         if let Some(version) = self.python.unreadable_version() {
             let text =

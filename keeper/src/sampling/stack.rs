@@ -20,6 +20,8 @@ pub struct Stack {
     pub miss: Option<Miss>,
     /// So many native frames, within the library, come before `frames`.
     pub hidden: usize,
+    /// It lies in the C library, within a call that the shim times.
+    pub is_in_other_call: bool,
 }
 
 impl Stack {
@@ -28,6 +30,7 @@ impl Stack {
         if frames.is_empty() {
             frames.push(Place::UNKNOWN);
         }
+        join_shim_frames(&mut frames);
         // Only the sample itself can show that no marker lies around a call.
         let sampled = &native.frames[..native.sampled_frames];
         let holder = |address| sampled.iter().position(|frame| frame.stack_pointer > address)?.checked_sub(1);
@@ -40,11 +43,23 @@ impl Stack {
             None => classify(&frames, within_marker(sampled, &markers)),
         };
         frames.drain(..hidden);
-        Self { frames, is_truncated: !native.is_whole, activity, miss: miss.map(|(miss, _)| miss), hidden }
+        let wrapped =
+            frames.windows(2).find(|pair| pair[0].owner != Owner::Wrapper && pair[1].owner == Owner::Wrapper);
+        let is_in_other_call =
+            wrapped.is_some_and(|pair| matches!(pair[0].owner, Owner::System | Owner::SystemWait));
+        Self {
+            frames,
+            is_truncated: !native.is_whole,
+            activity,
+            miss: miss.map(|(miss, _)| miss),
+            hidden,
+            is_in_other_call,
+        }
     }
 
-    /// Each is the number of a native frame, and that of a line of Python which it runs.
-    pub fn add_script_frames(&mut self, script_frames: &[(usize, u32)]) {
+    /// Puts in Python's frames, and takes out our own. Each is the number of a native frame, and that of a line
+    /// which it runs.
+    pub fn finish(&mut self, script_frames: &[(usize, u32)]) {
         let mut script_frames =
             script_frames.iter().skip_while(|(holder, _)| *holder < self.hidden).peekable();
         let mut shown = Vec::with_capacity(self.frames.len());
@@ -52,9 +67,20 @@ impl Stack {
             while let Some(&(_, line)) = script_frames.next_if(|(holder, _)| *holder <= number) {
                 shown.push(Place { script_line: Some(line), ..Place::UNKNOWN });
             }
-            shown.push(frame);
+            shown.extend((frame.owner != Owner::Wrapper).then_some(frame));
         }
         self.frames = shown;
+    }
+}
+
+/// Frames of the shim are within an MPI call if they lead out to MPI's own one. At the cut of a stack, the marker decides.
+fn join_shim_frames(frames: &mut [Place]) {
+    let mut is_in_mpi = false;
+    for frame in frames.iter_mut().rev() {
+        is_in_mpi = frame.owner == Owner::Shim || is_in_mpi && frame.owner == Owner::Wrapper;
+        if is_in_mpi {
+            frame.owner = Owner::Shim;
+        }
     }
 }
 
@@ -109,7 +135,9 @@ fn classify(frames: &[Place], within_marker: usize) -> (Activity, usize) {
     }
     let waiting = run_from(0, &[Owner::SystemWait]);
     match run_from(waiting, &[Owner::OpenMp]) {
-        spinning if spinning > waiting => (Activity::Idle, spinning),
+        spinning if spinning > waiting => {
+            (Activity::Idle, run_from(spinning, &[Owner::OpenMp, Owner::Wrapper]))
+        }
         _ => (Activity::Work, 0),
     }
 }
@@ -128,6 +156,8 @@ mod tests {
             (&[Program, Mpi, System, System], 0, (Activity::Mpi, 2)),
             (&[System, Mpi, Program, System], 0, (Activity::Work, 0)),
             (&[SystemWait, OpenMp, OpenMp, Program], 0, (Activity::Idle, 3)),
+            (&[OpenMp, Wrapper, Wrapper, Program], 0, (Activity::Idle, 3)),
+            (&[Program, Wrapper, OpenMp, Wrapper, Program], 0, (Activity::Work, 0)),
             (&[System, OpenMp, System], 0, (Activity::Work, 0)),
             (&[SystemWait, Program, OpenMp, System], 0, (Activity::Work, 0)),
         ] {

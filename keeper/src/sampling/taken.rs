@@ -7,6 +7,8 @@ pub struct Taken<'a> {
     pub cpu: u32,
     pub ticks: u64,
     pub periods: u64,
+    /// The page faults that it stands for, if it is a sample of those and not of time.
+    pub faults: u64,
     pub registers: Registers,
     /// From the stack pointer on.
     pub stack: &'a [u8],

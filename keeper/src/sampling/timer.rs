@@ -46,6 +46,7 @@ impl Timer {
                 cpu: sample.cpu,
                 ticks: sample.ticks,
                 periods: sample.periods.into(),
+                faults: 0,
                 registers: sample.registers,
                 stack: sample.stack.get(..sample.stack_bytes as usize).unwrap_or_default(),
             });

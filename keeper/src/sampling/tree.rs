@@ -121,14 +121,8 @@ impl Tree {
         file.script_lines = script_lines.to_vec();
         let mut rows = BTreeMap::new();
         for frame in &self.frames {
-            let object = *rows.entry(frame.object).or_insert_with(|| {
-                let Some(object) = code.object(frame.object) else { return frame.object };
-                let row = file.objects.iter().position(|known| known == object).unwrap_or_else(|| {
-                    file.objects.push(object.clone());
-                    file.objects.len() - 1
-                });
-                row as u32
-            });
+            let object =
+                *rows.entry(frame.object).or_insert_with(|| code.row_in(frame.object, &mut file.objects));
             file.frames.push(Frame { object, ..*frame });
         }
         for (&(frame, activity), &count) in &self.periods {
@@ -155,8 +149,7 @@ impl Tree {
         let doubtful: u64 =
             self.missed_periods.iter().filter(|(key, _)| key.1.is_doubtful).map(|row| row.1).sum();
         let finished = file.slots.iter().filter(|slot| {
-            slot.role != Role::Unfinished
-                && file.functions[slot.function as usize].class.is_within_wall_time()
+            slot.role != Role::Unfinished && file.functions[slot.function as usize].is_mpi_time()
         });
         let counted = finished.map(|slot| slot.total_ns).fold(0, u64::saturating_add) / PERIOD_NS;
         let is_proven = |miss: Miss| !miss.is_doubtful || doubtful > counted + counted / 4 + CHANCE_PERIODS;

@@ -17,6 +17,7 @@ use mprof_store::trace::{ClockReading, Definitions, Identity, Progress, Unfinish
 
 use store::{Store, Stream};
 
+use crate::convert::Open;
 use crate::settings::TraceSettings;
 use crate::system;
 
@@ -173,6 +174,13 @@ impl Tracer {
 impl Lane {
     /// The present call or run of polls, with a moment at which no event had yet closed it.
     fn open_call(&self) -> Option<(u64, Unfinished)> {
+        if let Some(Open { start, function, path, .. }) = Open::of(self.thread) {
+            let function = function as u16;
+            return Some((
+                start,
+                Unfinished { thread: self.stream.number, start, end: None, function, path },
+            ));
+        }
         let position = self.thread.position().filter(|_| self.thread.thread_id.get() != 0)?;
         let (function, path) = (position.function as u16, position.path);
         let is_poll = Function::numbered(function.into())?.class == Class::Poll;

@@ -135,9 +135,14 @@ impl Store {
             kind::SEND => (kind::SEND, event.resource, event.peer, event.tag),
             kind::RECEIVE | kind::RECEIVE_DONE => (kind::RECEIVE, event.resource, event.peer, event.tag),
             kind::COLLECTIVE => (kind::COLLECTIVE, event.resource, 0, 0),
-            kind::REGION_BEGIN => return stream.early_regions.push(*event),
-            kind::REGION_END => {
-                let depth = stream.early_regions.iter().rposition(|begin| begin.path == event.path);
+            kind::REGION_BEGIN | kind::PARALLEL_BEGIN => return stream.early_regions.push(*event),
+            kind::REGION_END | kind::PARALLEL_END => {
+                let begins =
+                    if event.kind == kind::REGION_END { kind::REGION_BEGIN } else { kind::PARALLEL_BEGIN };
+                let depth = stream
+                    .early_regions
+                    .iter()
+                    .rposition(|begin| (begin.kind, begin.path) == (begins, event.path));
                 return stream.early_regions.truncate(depth.unwrap_or(usize::MAX));
             }
             _ => return,

@@ -113,6 +113,9 @@ pub struct Recording {
     /// More events to count, by perf's names or raw codes, separated by commas
     #[arg(long, env = "MPROF_COUNTERS", value_name = "LIST", value_delimiter = ',')]
     pub counters: Vec<String>,
+    /// Drop or add layers, such as -files,-openmp; they are files, threads and openmp, and all are on by default
+    #[arg(long, env = "MPROF_LAYERS", value_name = "LIST", value_parser = values::layers, allow_hyphen_values = true)]
+    pub layers: Option<values::LayersOff>,
     /// Also record every call, for `mprof timeline`
     #[arg(long, env = "MPROF_TRACE", value_parser = values::switch)]
     pub trace: bool,

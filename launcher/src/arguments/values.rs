@@ -1,9 +1,11 @@
-//! Reads switches, paths, sizes, times and percentages as users type them.
+//! Reads switches, layers, paths, sizes, times and percentages as users type them.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use mprof_keeper::Window;
+use mprof_record::layers::Layer;
 
 /// An unclear word is refused, since `MPROF_DISCARD_RANKS` deletes files.
 pub fn switch(text: &str) -> Result<bool, &'static str> {
@@ -12,6 +14,32 @@ pub fn switch(text: &str) -> Result<bool, &'static str> {
         "0" | "false" | "f" | "no" | "n" | "off" => Ok(false),
         _ => Err("give 1 or 0"),
     }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LayersOff(pub BTreeSet<Layer>);
+
+/// A later word about a layer outweighs an earlier one.
+pub fn layers(text: &str) -> Result<LayersOff, String> {
+    let mut off = BTreeSet::new();
+    for word in text.to_lowercase().replace(',', " ").split_whitespace() {
+        let Some((sign, name)) = word.split_at_checked(1).filter(|(sign, _)| matches!(*sign, "+" | "-"))
+        else {
+            return Err(format!("write -{word} to drop a layer, or +{word} to add it"));
+        };
+        let Some(layer) = Layer::named(name) else {
+            let known = Vec::from_iter(Layer::ALL[1..].iter().map(|layer| layer.description().name));
+            return Err(format!("there is no layer '{name}'; choose among {}", known.join(", ")));
+        };
+        match sign {
+            "+" => off.remove(&layer),
+            _ if layer == Layer::Mpi => {
+                return Err("the layer mpi cannot be dropped, since it makes a process a rank".into());
+            }
+            _ => off.insert(layer),
+        };
+    }
+    Ok(LayersOff(off))
 }
 
 /// A shell leaves the tilde of `--output=~/run` as it is.
@@ -71,6 +99,16 @@ mod tests {
             assert_eq!(size(text), Ok(bytes), "{text}");
         }
         assert!(["", "0", "-1M", "M", "3X", "nan", "inf"].iter().all(|text| size(text).is_err()));
+    }
+
+    #[test]
+    fn layers_need_a_sign_and_a_known_name() {
+        assert_eq!(layers(" -Files, -openmp,+files,"), Ok(LayersOff([Layer::OpenMp].into())));
+        for (text, remedy) in
+            [("files", "write -files"), ("-io", "among files, threads"), ("-mpi", "cannot be")]
+        {
+            assert!(layers(text).unwrap_err().contains(remedy), "{text}");
+        }
     }
 
     #[test]

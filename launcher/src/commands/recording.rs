@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use mprof_keeper::{Settings, TraceSettings};
 use mprof_record::handover::{
-    KEEPER_VARIABLE, NO_PATHS_VARIABLE, PCONTROL_REGIONS_VARIABLE, SETTINGS_VARIABLE, TIMER_VARIABLE,
-    TRACE_VARIABLE,
+    KEEPER_VARIABLE, LAYERS_OFF_VARIABLE, NO_PATHS_VARIABLE, PCONTROL_REGIONS_VARIABLE, SETTINGS_VARIABLE,
+    TIMER_VARIABLE, TRACE_VARIABLE,
 };
 
 use crate::arguments::{LogLevel, Recording, Sample};
@@ -26,7 +26,9 @@ pub fn settings(recording: &Recording) -> Result<Settings> {
     let limit_bytes = recording.trace_limit.unwrap_or(mprof_store::trace::DEFAULT_LIMIT_BYTES);
     let trace = traces.then_some(TraceSettings { limit_bytes, window: recording.trace_window });
     let log = recording.logging.log.map(LogLevel::name);
-    Ok(Settings { sample, counters, trace, log, ..Default::default() })
+    let layers_off = recording.layers.iter().flat_map(|off| &off.0);
+    let layers_off = layers_off.map(|layer| layer.description().name.to_owned()).collect();
+    Ok(Settings { sample, counters, trace, log, layers_off, ..Default::default() })
 }
 
 /// What `--sample perf` demands, and `auto` does without.
@@ -49,6 +51,9 @@ pub fn environment(
     environment
         .set(KEEPER_VARIABLE, std::env::current_exe().context("cannot find mprof's own file; mount /proc")?);
     environment.set(SETTINGS_VARIABLE, settings.encode());
+    if !settings.layers_off.is_empty() {
+        environment.set(LAYERS_OFF_VARIABLE, settings.layers_off.join("."));
+    }
     let switches = [
         (TRACE_VARIABLE, settings.trace.is_some()),
         (TIMER_VARIABLE, recording.sample == Sample::Timer),

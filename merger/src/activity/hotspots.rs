@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::callers::{Callers, MainCaller};
 use super::names::Names;
 use super::rank_tree::{Node, RankTree};
+use super::vectors::Vectors;
 use super::work_table::WorkTable;
 
 /// Of each rank, only its hottest functions are kept apart, to explain an imbalance.
@@ -78,7 +79,7 @@ impl Hotspots {
         self.ranks.extend(other.ranks);
     }
 
-    pub fn finish(self, names: &Names, ranks: &[Rank]) -> (Vec<Hotspot>, Comparison) {
+    pub fn finish(self, names: &Names, vectors: &Vectors, ranks: &[Rank]) -> (Vec<Hotspot>, Comparison) {
         let mut hottest_places = FxHashMap::default();
         for (&(function, place), &times) in &self.places {
             let hottest = hottest_places.entry(function).or_insert((times, place));
@@ -110,6 +111,7 @@ impl Hotspots {
                 caller: from,
                 via,
                 caller_share,
+                vector_share: vectors.share_in(key),
             });
             compared.insert(key, (location, sums.own_ns(), caller));
         }

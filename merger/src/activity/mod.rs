@@ -1,4 +1,5 @@
-//! Reduces what ranks do outside MPI: counters, the series, hot functions and lines, stacks, threads and missed calls.
+//! Reduces what ranks do outside MPI: counters, the series, hot functions and lines, kinds of work, stacks,
+//! threads and missed calls.
 //!
 //! Sums are integers and names are keyed by their hashes, so any order and split of the ranks gives the
 //! same result. A rank costs a bounded amount of memory, whatever it ran.
@@ -6,7 +7,10 @@
 mod callers;
 mod counters;
 mod coverage;
+mod highlights;
 mod hotspots;
+mod kind_table;
+mod kinds;
 mod lines;
 mod missed;
 mod names;
@@ -17,16 +21,20 @@ mod stacks;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod vectors;
 mod work_table;
 
-use mprof_store::profile::{Activity, Rank};
+use mprof_store::profile::{Account, Activity, Rank, Totals};
 use mprof_store::rank::RankFile;
 use serde::{Deserialize, Serialize};
 
-use crate::symbols::Symbols;
+use crate::symbols::{Arithmetic, Symbols};
+use crate::time_grid::TimeGrid;
 use counters::Counters;
 use coverage::Coverage;
+use highlights::Highlights;
 use hotspots::{ExtraTime, Hotspots};
+use kinds::Kinds;
 use lines::Lines;
 use missed::{Missed, MissedCalls};
 use names::Names;
@@ -34,6 +42,7 @@ use rank_tree::RankTree;
 use series::Series;
 use stacks::Stacks;
 use threads::Threads;
+use vectors::Vectors;
 
 pub use missed::MissedTime;
 pub use threads::{LEAST_COST_NS, ThreadDiagnosis, ThreadProblem};
@@ -49,10 +58,15 @@ pub struct ActivitySums {
     stacks: Stacks,
     threads: Threads,
     missed: Missed,
+    kinds: Kinds,
+    vectors: Vectors,
+    highlights: Highlights,
 }
 
 pub struct ActivitySummary {
     pub activity: Activity,
+    /// As far as it comes from samples.
+    pub account: Account,
     /// The ranks whose threads have a problem, in order of rows.
     pub diagnoses: Vec<(u32, ThreadDiagnosis)>,
     pub missed: MissedCalls,
@@ -62,7 +76,7 @@ pub struct ActivitySummary {
 
 impl ActivitySums {
     /// `row` is the rank's place in the profile's table of ranks.
-    pub fn add(&mut self, file: &RankFile, row: u32, symbols: &Symbols) {
+    pub fn add(&mut self, file: &RankFile, row: u32, symbols: &Symbols, grid: &TimeGrid) {
         self.counters.add(&file.counters, row);
         self.series.add(&file.series);
         self.threads.add(file, row);
@@ -72,6 +86,9 @@ impl ActivitySums {
             self.hotspots.add(&tree, row);
             self.lines.add(&tree, row);
             self.coverage.add(&tree);
+            self.kinds.add(file, &frames, row);
+            self.vectors.add(file, &tree, symbols);
+            self.highlights.add(file, &frames, grid);
         }
         self.stacks.add(&tree);
         self.missed.add(file, &frames, row);
@@ -87,12 +104,15 @@ impl ActivitySums {
         self.stacks.merge(other.stacks);
         self.threads.merge(other.threads);
         self.missed.merge(other.missed);
+        self.kinds.merge(other.kinds);
+        self.vectors.merge(other.vectors);
+        self.highlights.merge(other.highlights);
     }
 
     pub fn finish(mut self, ranks: &[Rank]) -> ActivitySummary {
         let mut warnings = Vec::from_iter(self.missed.warning(&self.names, ranks));
         let (counters, rank_counters) = self.counters.finish(ranks);
-        let (hotspots, comparison) = self.hotspots.finish(&self.names, ranks);
+        let (hotspots, comparison) = self.hotspots.finish(&self.names, &self.vectors, ranks);
         let lines = self.lines.finish(&self.names, ranks);
         let sampling = self.coverage.sampling(&mut warnings);
         let missing_symbols = self.coverage.missing_symbols(&hotspots, &mut warnings);
@@ -112,7 +132,15 @@ impl ActivitySums {
             stacks,
             threads,
         };
-        ActivitySummary { activity, diagnoses, missed, warnings, hotspots: comparison }
+        let [vector_share, scalar_share] =
+            [Arithmetic::Vector, Arithmetic::Scalar].map(|kind| self.vectors.share_of_all(kind));
+        let account = Account {
+            totals: Totals { vector_share, scalar_share, ..Totals::default() },
+            work_kinds: self.kinds.finish(ranks),
+            hot_over_time: self.highlights.finish(&self.names),
+            ..Account::default()
+        };
+        ActivitySummary { activity, account, diagnoses, missed, warnings, hotspots: comparison }
     }
 }
 

@@ -9,6 +9,7 @@ use mprof_store::terms::OTHER;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::kind_table::{WorkKind, named_kind};
 use crate::own_frame::{Origin, file_name, is_interpreter, is_library, is_runtime_object};
 use crate::symbols::{Symbols, build_name};
 
@@ -30,6 +31,8 @@ pub enum Kind {
 #[derive(Debug)]
 pub struct NamedFrame {
     pub kind: Kind,
+    /// If its function or its library tells.
+    pub work_kind: Option<&'static WorkKind>,
     /// The function as compiled, and then those inlined into it, outermost first.
     pub levels: Vec<Level>,
 }
@@ -91,8 +94,7 @@ impl Names {
         if file.frames.is_empty() {
             return Vec::new();
         }
-        let key = |object: &Object| hash(&object.path, hash(&build_name(object), 0));
-        let objects: Vec<u64> = file.objects.iter().map(key).collect();
+        let objects: Vec<u64> = file.objects.iter().map(object_key).collect();
         let script_lines: Vec<_> = file.script_lines.iter().map(|line| self.name_python(line)).collect();
         self.note_start((!script_lines.is_empty()).then_some(file.process.started_unix_ns));
         let of_frame = |frame: &Frame| {
@@ -122,14 +124,14 @@ impl Names {
         let ScriptLine { function, file, line, first_line } = script_line.clone();
         let location = Location { function, file, line, ..Location::default() };
         let level = self.level(location, first_line, None);
-        let named = Arc::new(NamedFrame { kind: Kind::Python, levels: vec![level] });
+        let named = Arc::new(NamedFrame { kind: Kind::Python, work_kind: None, levels: vec![level] });
         self.python_cache.insert(script_line.clone(), Arc::clone(&named));
         named
     }
 
     fn name_unknown(&mut self, kind: Kind, name: &str) -> NamedFrame {
         let location = Location { function: name.into(), ..Location::default() };
-        NamedFrame { kind, levels: vec![self.level(location, 0, None)] }
+        NamedFrame { kind, work_kind: None, levels: vec![self.level(location, 0, None)] }
     }
 
     fn name_compiled(&mut self, object: &Object, offset: u64, symbols: &Symbols) -> NamedFrame {
@@ -141,6 +143,7 @@ impl Names {
             compiled.function = format!("[{name}]");
         }
         let inlined = inlined.into_iter().rev().filter(|location| !location.function.is_empty());
+        let work_kind = named_kind(&object.path, &compiled.function);
         let levels = [compiled].into_iter().chain(inlined);
         let kind = match &object.path {
             path if is_interpreter(path) => Kind::Interpreter,
@@ -150,6 +153,7 @@ impl Names {
         };
         NamedFrame {
             kind,
+            work_kind,
             levels: levels.map(|at| self.level(at, 0, Some(object.modified_unix_ns))).collect(),
         }
     }
@@ -217,6 +221,10 @@ fn line_key(location: &Location) -> u64 {
     }
     let object = if file.is_absolute() { "" } else { file_name(&location.object) };
     hash(&file.to_string_lossy(), hash(object, location.line.into()))
+}
+
+pub fn object_key(object: &Object) -> u64 {
+    hash(&object.path, hash(&build_name(object), 0))
 }
 
 pub fn hash(text: &str, seed: u64) -> u64 {

@@ -49,6 +49,7 @@ pub struct RankTree<'a> {
     pub nodes: Vec<Node<'a>>,
     /// Each node is followed by all that lie below it.
     depth_first: Vec<usize>,
+    node_of_frame: Vec<usize>,
 }
 
 impl<'a> RankTree<'a> {
@@ -89,7 +90,12 @@ impl<'a> RankTree<'a> {
                 nodes[parent].size += size;
             }
         }
-        Self { depth_first: depth_first(&nodes), nodes }
+        Self { depth_first: depth_first(&nodes), nodes, node_of_frame }
+    }
+
+    /// The one that a frame of the file is charged to.
+    pub fn node_of(&self, frame: u32) -> &Node<'a> {
+        &self.nodes[self.node_of_frame[frame as usize]]
     }
 
     /// The work of the stacks whose outermost frame passes a test.

@@ -1,8 +1,11 @@
 //! Turns the sums over all ranks into a profile, and writes it.
 
+mod account;
 mod callers;
 mod cost_order;
+mod files;
 mod orders;
+mod parallel_regions;
 mod ranks;
 mod stretches;
 mod tables;
@@ -45,6 +48,11 @@ impl DraftProfile {
             last_call.path = orders.paths.position(last_call.path).unwrap_or_default();
         }
 
+        for holdup in sums.summaries.iter_mut().filter_map(|summary| summary.holdup.as_deref_mut()) {
+            holdup.path = orders.paths.position(holdup.path).unwrap_or_default();
+            profile.holdups.push(holdup.clone());
+        }
+
         let mut warnings = plan.warnings.clone();
         warnings.extend(rank_warnings(plan, &sums));
         if let Some(measured) = &request.measured {
@@ -58,6 +66,10 @@ impl DraftProfile {
         warnings.append(&mut activity.warnings);
 
         callers::fill(&mut profile, plan, &sums, &orders, symbols);
+        profile.account = std::mem::take(&mut activity.account);
+        account::fill(&mut profile, plan, &mut sums, &orders);
+        parallel_regions::fill(&mut profile, plan, &sums, &orders);
+        warnings.extend(files::fill(&mut profile.account, plan, &sums, &orders));
 
         let stretches: Vec<_> =
             orders.stretches.numbers.iter().map(|&number| &sums.stretches[number]).collect();

@@ -19,7 +19,10 @@ impl Orders {
         let mut paths = costs(&sums.calls.paths.rows);
         let ends =
             stretches.numbers.iter().flat_map(|&number| <[u32; 2]>::from(plan.stretches.rows[number].0));
-        for number in ends.chain(last_calls().map(|call| call.path)) {
+        let holdups = sums.summaries.iter().filter_map(|rank| Some(rank.holdup.as_ref()?.path));
+        let open =
+            last_calls().map(|call| call.path).chain(holdups).chain(plan.parallel_regions.iter().copied());
+        for number in ends.chain(open) {
             paths[number as usize].get_or_insert(0);
         }
         let paths = CostOrder::by_cost(paths);

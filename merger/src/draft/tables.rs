@@ -1,7 +1,7 @@
 //! A profile's functions, sizes, resources and regions, costliest first.
 
 use mprof_store::profile::{Function, Profile, Region, Resource, SizeClass};
-use mprof_store::units::seconds;
+use mprof_store::units::{seconds, sizes_of_class};
 
 use super::cost_order::{CostOrder, cost};
 use super::orders::Orders;
@@ -54,7 +54,6 @@ fn resources(plan: &Plan, table: &[CallSums], sites: &CostOrder) -> impl Iterato
 }
 
 fn sizes(sums: &Sums, sites: &CostOrder) -> Vec<SizeClass> {
-    let all_below = |class: u8| u64::MAX.checked_shr(64u32.saturating_sub(class.into())).unwrap_or(0);
     let mut classes: Vec<_> = sums
         .calls
         .sizes
@@ -64,8 +63,8 @@ fn sizes(sums: &Sums, sites: &CostOrder) -> Vec<SizeClass> {
     classes.sort_unstable_by_key(|&(site, class, _)| (site, class));
     let rows = classes.into_iter().map(|(site, class, calls)| SizeClass {
         site,
-        least_bytes: class.checked_sub(1).map_or(0, |lower| all_below(lower).saturating_add(1)),
-        greatest_bytes: all_below(class),
+        least_bytes: sizes_of_class(class).0,
+        greatest_bytes: sizes_of_class(class).1,
         volume: calls.volume,
         time_s: seconds(calls.time_ns),
         least_s: seconds(calls.least_ns),

@@ -50,7 +50,7 @@ pub fn find(evidence: Evidence) -> (Vec<Finding>, Vec<Position>) {
 /// The call that it is in, if that can wait for another rank.
 fn blocking_call(rank: &RankSummary) -> Option<&LastCall> {
     let call = rank.last_call.as_deref()?;
-    (call.doing != Doing::Computing && !call.is_compute && call.class.is_within_wall_time()).then_some(call)
+    (call.doing != Doing::Computing && call.class.is_within_wall_time()).then_some(call)
 }
 
 /// The resource and the function of a call that waits for a resource's members, not for named peers.
@@ -301,7 +301,12 @@ impl<'a> World<'a> {
             let relation = if call.doing == Doing::Computing { "outside MPI, after" } else { "in" };
             format!(" {relation} {}", self.evidence.call(call.path))
         });
-        match (rank.state, call) {
+        let holdup = rank.holdup.as_ref().filter(|_| blocking_call(rank).is_none()).map(|holdup| {
+            let subject =
+                if holdup.subject.is_empty() { String::new() } else { format!(" on {}", holdup.subject) };
+            format!(" in {}{subject}", self.evidence.call(holdup.path))
+        });
+        match (rank.state, holdup.or(call)) {
             (State::Finalized, _) => "had already called MPI_Finalize".to_owned(),
             (State::Aborted, _) => "had called MPI_Abort".to_owned(),
             (State::Died, call) => format!("ended{}", call.unwrap_or_default()),

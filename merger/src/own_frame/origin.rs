@@ -1,6 +1,7 @@
 //! Whose code a frame is, as far as its files tell.
 
 use mprof_store::profile::Location;
+use mprof_store::terms::Library;
 
 /// Code from here belongs to a compiler or to a library's headers, even where it is compiled into the program.
 const SYSTEM_SOURCES: [&str; 5] =
@@ -10,31 +11,6 @@ const SYSTEM_DIRECTORIES: [&str; 8] = ["bin", "sbin", "lib", "lib32", "lib64", "
 /// Where vendors, Spack, EasyBuild, Conda and Nix install, each package with its own `bin`, `lib` and `include`.
 const SOFTWARE_TREES: [&str; 6] = ["/opt/", "/software/", "/envs/", "/conda/", "/nix/store/", "/cvmfs/"];
 const PYTHON_PACKAGES: [&str; 4] = ["/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3"];
-/// What compilers link into every program of their language, by the file's name up to its first dot or dash.
-const RUNTIMES: [&str; 21] = [
-    "ld",
-    "libc",
-    "libm",
-    "libmvec",
-    "libdl",
-    "librt",
-    "libpthread",
-    "libgcc_s",
-    "libstdc++",
-    "libc++",
-    "libc++abi",
-    "libgfortran",
-    "libquadmath",
-    "libifcore",
-    "libifcoremt",
-    "libimf",
-    "libsvml",
-    "libintlc",
-    "libgomp",
-    "libomp",
-    "libiomp5",
-];
-
 /// The later, the likelier it is that the user would edit it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Origin {
@@ -121,11 +97,10 @@ pub fn is_runtime(frame: &Location) -> bool {
 /// The library or interpreter of a language.
 pub fn is_runtime_object(object: &str) -> bool {
     let name = file_name(object);
-    let stem = name.split(['.', '-']).next().unwrap_or_default();
     // The kernel's vDSO has no path.
     let is_virtual = !name.is_empty() && name == object && name.contains("vdso");
     is_virtual
-        || is_library(name) && RUNTIMES.contains(&stem)
+        || Library::of(name.as_bytes()).is_some_and(Library::is_runtime)
         || is_interpreter(object)
         || object.contains("/lib-dynload/")
 }

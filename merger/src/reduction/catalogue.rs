@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::code::{Code, OTHER};
+use super::file_rows::Proposals;
 use super::keyed_file::KeyedFile;
 use crate::keys::{CallerKeys, Keys, pair};
 use crate::waits::{Baselines, burst_ns};
@@ -29,6 +30,9 @@ pub(super) struct Catalogue {
     /// The resources on which some rank is in a call.
     pub open_resources: FxHashSet<u64>,
     pub baselines: Baselines,
+    pub files: Proposals,
+    /// By their paths.
+    pub parallel_regions: FxHashSet<u64>,
     /// Most ranks have the same paths as some earlier one, and need not look each up.
     #[serde(skip)]
     path_sets: FxHashSet<u64>,
@@ -101,6 +105,9 @@ impl Catalogue {
         let in_calls = file.positions.iter().filter(|position| position.doing != Doing::Computing);
         self.open_resources.extend(in_calls.filter_map(|position| keys.resource(position.resource)));
         self.baselines.add(file, keys);
+        self.files.add(keyed);
+        self.parallel_regions
+            .extend(file.parallel_regions.iter().filter_map(|region| keys.path_in_row(region.path)));
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -113,6 +120,8 @@ impl Catalogue {
         keep_all_least(&mut self.regions, other.regions);
         self.open_resources.extend(other.open_resources);
         self.baselines.merge(other.baselines);
+        self.files.merge(other.files);
+        self.parallel_regions.extend(other.parallel_regions);
     }
 
     fn add_paths(&mut self, file: &RankFile, keys: &Keys, callers: &CallerKeys) {
@@ -149,6 +158,10 @@ impl Catalogue {
         let mut add = |row: u32, function: &Function| {
             let Some(key) = keys.resource_in_layer(row, function) else { return };
             let resource = file.resources.get(row as usize).unwrap_or(&folded);
+            // These may be millions, and have a table of their own.
+            if resource.kind == ResourceKind::Path {
+                return;
+            }
             let name = ResourceName {
                 is_unnamed: resource.name.is_empty(),
                 rank: file.rank,

@@ -5,6 +5,7 @@ use mprof_store::terms::State;
 use serde::{Deserialize, Serialize};
 
 use super::catalogue::Catalogue;
+use crate::time_grid::Life;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Inventory {
@@ -31,6 +32,7 @@ pub(super) struct FileEntry {
     pub observed_unix_ns: u64,
     pub compute_ns: u64,
     pub peers: u64,
+    pub life: Option<Life>,
 }
 
 impl Inventory {
@@ -58,6 +60,7 @@ impl FileEntry {
             observed_unix_ns: process.observed_unix_ns,
             compute_ns: process.wall_ns.saturating_sub(process.mpi_ns),
             peers: file.peers.len() as u64,
+            life: Life::of(file),
         }
     }
 }

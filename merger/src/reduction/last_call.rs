@@ -1,14 +1,19 @@
 //! Where a rank that has not finalized was, and which collectives it had passed: what tells a hang.
 
+use mprof_store::profile::Holdup;
 use mprof_store::rank::{Doing, Position, RankFile};
 use mprof_store::terms::{Class, State};
+use mprof_store::units::seconds;
 use serde::{Deserialize, Serialize};
 
 use super::plan::Plan;
 use crate::keys::Keys;
 use crate::waits::{class_of, is_collective};
 
-/// The call that the rank was in or, if it was computing, the last one that it made.
+/// Beside an MPI call, another thread's call is of interest once it has lasted this long.
+const LONG_CALL_NS: u64 = 1_000_000_000;
+
+/// The MPI call that the rank was in or, if it was computing, the last one that it made.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct LastCall {
     pub doing: Doing,
@@ -16,8 +21,6 @@ pub(crate) struct LastCall {
     /// As the plan numbers them.
     pub site: u32,
     pub path: u32,
-    /// Its layer's time is a part of compute, so it waits for no other rank.
-    pub is_compute: bool,
     pub function: u64,
     pub class: Class,
     pub resource: Option<u64>,
@@ -38,18 +41,11 @@ impl LastCall {
         polled_ns: u64,
         cpu_ns: Option<u64>,
     ) -> Option<Self> {
-        let is_compute = |position: &Position| {
-            file.functions.get(position.function as usize).is_some_and(|row| row.is_compute)
-        };
         let longest_in_call = |position: &&Position| match position.doing {
-            Doing::Computing => (false, false, u64::MAX - position.for_ns),
-            _ => (true, !is_compute(position), position.for_ns),
+            Doing::Computing => (false, u64::MAX - position.for_ns),
+            _ => (true, position.for_ns),
         };
-        let position = file
-            .positions
-            .iter()
-            .max_by_key(longest_in_call)
-            .filter(|_| file.process.state != State::Finalized)?;
+        let position = positions(file, false).max_by_key(longest_in_call)?;
         let awaited = file.awaited.iter().filter(|awaited| awaited.thread == position.thread);
         let mut peers: Vec<i32> = awaited.map(|awaited| awaited.peer).collect();
         peers.sort_unstable();
@@ -63,7 +59,6 @@ impl LastCall {
             for_ns: position.for_ns,
             site: plan.sites.number(keys.site(position.site, position.function))?,
             path: plan.tree.number(keys.path(position.path, position.site, position.function))?,
-            is_compute: is_compute(position),
             function: keys.function(position.function),
             class: class_of(file, position.function),
             resource: keys
@@ -72,9 +67,27 @@ impl LastCall {
             tag: position.tag,
             peers,
             has_more_peers: position.has_more_peers,
-            may_go_on: file.positions.len() > 1 || works_between_polls,
+            may_go_on: positions(file, false).count() > 1 || works_between_polls,
         })
     }
+}
+
+/// Those in the layers of compute, or those in MPI.
+fn positions(file: &RankFile, is_compute: bool) -> impl Iterator<Item = &Position> {
+    let is_wanted = move |position: &&Position| {
+        file.functions.get(position.function as usize).is_some_and(|row| row.is_compute) == is_compute
+    };
+    file.positions.iter().filter(is_wanted).filter(|_| file.process.state != State::Finalized)
+}
+
+/// That of the thread which stands for the rank, or else the longest. Its path is numbered as in the plan.
+pub fn holdup(plan: &Plan, file: &RankFile, keys: &Keys, rank_row: u32) -> Option<Holdup> {
+    let is_in_mpi = positions(file, false).any(|position| position.doing != Doing::Computing);
+    let position = positions(file, true)
+        .filter(|position| !is_in_mpi || position.for_ns >= LONG_CALL_NS)
+        .max_by_key(|position| (position.thread == file.process.busiest_thread, position.for_ns))?;
+    let path = plan.tree.number(keys.path(position.path, position.site, position.function))?;
+    Some(Holdup { rank_row, path, for_s: seconds(position.for_ns), subject: position.subject.clone() })
 }
 
 /// The resources on which some rank is in a call and to which this one belongs, with its finished collectives.

@@ -6,11 +6,16 @@
 //! 4. [`WorkerFiles::sum`] adds its files to [`Sums`] under that plan.
 //! 5. [`crate::DraftProfile`] turns the whole sums into a profile, and writes it with [`WorkerFiles::rank_sites`].
 
+mod account;
+#[cfg(test)]
+mod account_tests;
 mod batches;
 mod call_sums;
 mod call_tree;
 mod catalogue;
 mod code;
+mod file_rows;
+mod file_sums;
 mod inputs;
 mod inventory;
 mod keyed_file;
@@ -24,6 +29,7 @@ mod rank_summary;
 mod selection;
 mod spill;
 mod sums;
+mod teams;
 #[cfg(test)]
 mod tests;
 mod traffic;
@@ -35,7 +41,9 @@ pub use plan::Plan;
 pub use sums::Sums;
 pub use worker_files::{RankSites, WorkerFiles};
 
+pub(crate) use account::IntervalSums;
 pub(crate) use call_sums::CallSums;
+pub(crate) use file_rows::MOST_FILES;
 pub(crate) use last_call::LastCall;
 pub(crate) use named::NamedAddresses;
 pub(crate) use rank_summary::RankSummary;

@@ -1,5 +1,6 @@
 //! What all who sum must agree on: the file and row of each rank, and a number for each site, path and resource.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::call_tree::CallTree;
 use super::catalogue::{FunctionName, RegionName, ResourceName, SiteName, keep_least};
+use super::file_rows::FileRows;
 use super::inputs::{self, Inputs};
 use super::inventory::Inventory;
 use super::named::NamedAddresses;
@@ -19,6 +21,7 @@ use super::selection::{SelectedFiles, World, select_rank_files};
 use super::traffic;
 use crate::request::Request;
 use crate::symbols::Symbols;
+use crate::time_grid::TimeGrid;
 use crate::waits::Baselines;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -45,6 +48,10 @@ pub struct Plan {
     pub(crate) regions: Numbered<u64, RegionName>,
     pub(crate) open_resources: FxHashSet<u64>,
     pub(crate) baselines: Baselines,
+    pub(crate) grid: TimeGrid,
+    pub(crate) files: FileRows,
+    /// The numbers of their paths, ascending.
+    pub(crate) parallel_regions: Vec<u32>,
     /// From the profile that this merge replaces.
     earlier_symbols: Vec<Symbol>,
     pub(crate) earlier_sites: Vec<Site>,
@@ -97,6 +104,8 @@ impl Plan {
             }
         }
         let stretches = Numbered::new(stretches);
+        let parallel_regions =
+            BTreeSet::from_iter(catalogue.parallel_regions.iter().filter_map(|&key| tree.number(key)));
         Ok(Self {
             shared_site_pairs: shared_site_pairs(&stretches, &tree),
             manifest,
@@ -113,6 +122,9 @@ impl Plan {
             regions: Numbered::new(catalogue.regions),
             open_resources: catalogue.open_resources,
             baselines: catalogue.baselines,
+            grid: TimeGrid::new(selected.chosen.iter().filter_map(|(_, entry)| entry.life)),
+            files: FileRows::new(catalogue.files),
+            parallel_regions: parallel_regions.into_iter().collect(),
             earlier_symbols: earlier.symbols,
             earlier_sites: earlier
                 .sites

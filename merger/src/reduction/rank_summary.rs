@@ -1,10 +1,11 @@
 //! What the profile and the findings need to know of one rank, in a size that does not grow with its sites.
 
+use mprof_store::profile::Holdup;
 use mprof_store::rank::{Handles, Peer, RankFile};
 use mprof_store::terms::{Class, Role, State};
 use serde::{Deserialize, Serialize};
 
-use super::last_call::{LastCall, memberships};
+use super::last_call::{LastCall, holdup, memberships};
 use super::plan::Plan;
 use crate::keys::Keys;
 use crate::waits::{Wait, class_of, is_point_to_point};
@@ -58,6 +59,7 @@ pub(crate) struct RankSummary {
     pub leaks: Vec<Handles>,
     /// `None` once it has finalized.
     pub last_call: Option<Box<LastCall>>,
+    pub holdup: Option<Box<Holdup>>,
     /// See [`memberships`].
     pub memberships: Vec<(u64, u64)>,
 }
@@ -110,6 +112,7 @@ impl RankSummary {
                 .saturating_add(counter("written_bytes").unwrap_or(0)),
             busy_threads: file.threads.iter().filter(|thread| is_busy(thread.cpu_ns)).count().max(1) as u32,
             leaks: leaked.cloned().collect(),
+            holdup: holdup(plan, file, keys, row).map(Box::new),
             memberships: memberships(plan, file, keys),
             ..Self::default()
         };

@@ -9,11 +9,14 @@ use mprof_store::trace::SiteWait;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
+use super::account::AccountSums;
 use super::call_sums::{CallTables, PackedRow, Turn, merge_rows};
+use super::file_sums::FileTable;
 use super::keyed_file::KeyedFile;
 use super::named::NamedAddresses;
 use super::plan::Plan;
 use super::rank_summary::{RankSummary, blocked_ns, others};
+use super::teams::TeamSums;
 use super::traffic::Matrices;
 use crate::activity::ActivitySums;
 use crate::keys::Keys;
@@ -34,6 +37,9 @@ pub struct Sums {
     pub(crate) regions: Vec<RegionSums>,
     pub(crate) traffic: Matrices,
     pub(crate) activity: ActivitySums,
+    pub(crate) account: AccountSums,
+    pub(crate) files: FileTable,
+    pub(crate) teams: TeamSums,
     /// By row: the longest that any one rank waited in calls that involved this one.
     pub(crate) blame_ns: FxHashMap<u32, u64>,
     pub(crate) named: NamedAddresses,
@@ -44,6 +50,7 @@ pub(crate) struct JobIdentity {
     pub program: Vec<Line>,
     pub job_id: String,
     pub mpi_library: String,
+    pub layers_off: String,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -101,6 +108,9 @@ impl Sums {
         other.blame_ns.into_iter().for_each(|(row, waited_ns)| self.blame(row, waited_ns));
         self.traffic.merge(other.traffic);
         self.activity.merge(other.activity);
+        self.account.merge(other.account);
+        self.files.merge(other.files);
+        self.teams.merge(other.teams);
         self.named.merge(other.named);
     }
 
@@ -117,6 +127,9 @@ impl Sums {
                     .map_or(0, |&last| last as usize + 1)
             ],
             regions: vec![RegionSums::default(); plan.regions.rows.len()],
+            account: AccountSums::new(plan),
+            files: FileTable::new(plan),
+            teams: TeamSums::new(plan),
             ..Self::default()
         }
     }
@@ -139,7 +152,10 @@ impl Sums {
         let mut summary = RankSummary::new(plan, row, file, keys, &waits);
         summary.lateness_ns = self.add_stretches(plan, file, keys, turn);
         self.add_regions(plan, file, keys, turn);
-        self.activity.add(file, row, symbols);
+        self.activity.add(file, row, symbols, &plan.grid);
+        self.account.add(plan, file, keys, row);
+        self.files.add(plan, keyed, turn);
+        self.teams.add(plan, file, keys, turn);
         self.traffic.add(plan.locate(row).0, file, plan.traffic_block);
         for peer in others(file) {
             self.blame(row - file.rank + peer.rank, blocked_ns(peer).min(summary.point_to_point.wait_ns));
@@ -149,7 +165,8 @@ impl Sums {
         }
         self.identity.get_or_insert_with(|| {
             let (job_id, mpi_library) = (file.process.job_id.clone(), file.process.mpi_library.clone());
-            (row, JobIdentity { program: file.command.clone(), job_id, mpi_library })
+            let layers_off = file.process.layers_off.clone();
+            (row, JobIdentity { program: file.command.clone(), job_id, mpi_library, layers_off })
         });
         self.summaries.push(summary);
         self.calls.add(plan, keyed, &waits, turn)
@@ -158,6 +175,8 @@ impl Sums {
     /// Ends a batch.
     pub(super) fn close(&mut self, rows: &[u32]) {
         self.calls.close(rows);
+        self.files.close(rows);
+        self.teams.close(rows);
         let spreads = (self.regions.iter_mut().flat_map(|sums| [&mut sums.time, &mut sums.mpi]))
             .chain(self.stretches.iter_mut().map(|sums| &mut sums.time))
             .chain(&mut self.site_pairs);

@@ -1,12 +1,17 @@
 //! What an ELF file says about itself, read without loading all of it.
 
 use std::fs::File;
-use std::os::unix::fs::MetadataExt;
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use object::read::elf::ElfFile64;
-use object::{Architecture, Endianness, Object, ObjectSection, ObjectSymbol, ReadCache, ReadRef, SymbolKind};
+use object::{
+    Architecture, Endianness, Object, ObjectSection, ObjectSymbol, ReadCache, ReadRef, SectionKind,
+    SymbolKind,
+};
 
+use super::arithmetic::{Arithmetic, REACH_BYTES, arithmetic_at};
 use super::stripped::UnwindEntries;
 
 /// The code that chooses among a function's variants is shorter than this.
@@ -28,6 +33,8 @@ pub struct Elf {
     /// By address.
     functions: Vec<Function>,
     names: Vec<u8>,
+    /// Where it has code for x86-64: the addresses, and where they begin in the file.
+    code: Vec<(Range<u64>, u64)>,
 }
 
 struct Function {
@@ -85,7 +92,14 @@ impl Elf {
         let unwind_entries = unwinding
             .and_then(|section| Some(UnwindEntries::read(section.data().ok()?, section.address())))
             .unwrap_or_default();
+        let mut code = Vec::new();
         if file.architecture() == Architecture::X86_64 {
+            code.extend(file.sections().filter(|section| section.kind() == SectionKind::Text).filter_map(
+                |section| {
+                    let (at, bytes) = section.file_range()?;
+                    Some((section.address()..section.address().checked_add(bytes)?, at))
+                },
+            ));
             functions.extend(variants(&file, &unwind_entries));
         }
         functions.sort_unstable_by_key(|function| function.address);
@@ -103,7 +117,18 @@ impl Elf {
             unwind_entries,
             functions,
             names: names.unwrap_or_default().to_vec(),
+            code,
         })
+    }
+
+    /// `None` where it holds no such code, or has changed since it was read.
+    pub fn arithmetic_at(&self, address: u64) -> Option<Arithmetic> {
+        let (section, at) = self.code.iter().find(|(section, _)| section.contains(&address))?;
+        let start = address.saturating_sub(REACH_BYTES).max(section.start);
+        let mut code = vec![0; (address.saturating_add(REACH_BYTES).min(section.end) - start) as usize];
+        (Stamp::of(&self.path)? == self.stamp).then_some(())?;
+        File::open(&self.path).ok()?.read_exact_at(&mut code, at.checked_add(start - section.start)?).ok()?;
+        Some(arithmetic_at(&code, start, address))
     }
 
     /// The symbol that covers an address. In a stripped library the nearest one is often another function's.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use mprof_store::rank::Object;
 
+use super::arithmetic::Arithmetic;
 use super::debug_files::{by_build_id, by_debug_link, shared_debug_file};
 use super::demangle::{demangle, without_variant};
 use super::elf::Elf;
@@ -70,6 +71,10 @@ impl Image {
                  build that ran, and merge again"
             )
         })
+    }
+
+    pub fn arithmetic_at(&self, address: u64) -> Option<Arithmetic> {
+        self.files.iter().find_map(|file| file.arithmetic_at(address))
     }
 
     /// Innermost first; none if nothing is known.

@@ -1,6 +1,7 @@
 //! Names for addresses: function, file and line, and only ever those of the build that ran.
 
 mod advice;
+mod arithmetic;
 mod debug_files;
 mod demangle;
 mod elf;
@@ -20,6 +21,7 @@ pub use mprof_store::rank::build_name;
 
 use crate::own_frame::is_named;
 pub use advice::how_to_name;
+pub use arithmetic::Arithmetic;
 use file_times::SECOND_NS;
 use frame::Frame;
 use image::{Absence, Image};
@@ -42,6 +44,13 @@ struct Build {
 struct InstalledCopy {
     image: Result<Image, Absence>,
     named: BTreeMap<u64, Arc<[Location]>>,
+    arithmetic: BTreeMap<u64, Option<Arithmetic>>,
+}
+
+impl InstalledCopy {
+    fn open(object: &Object) -> Self {
+        Self { image: Image::open(object), named: BTreeMap::new(), arithmetic: BTreeMap::new() }
+    }
 }
 
 /// As [`build_name`], for telling whether ranks ran one build. Nodes may disagree about fractions of a second in a file's time.
@@ -69,9 +78,8 @@ impl Symbols {
     pub fn frames(&self, object: &Object, offset: u64) -> Arc<[Location]> {
         let mut builds = self.builds();
         let Build { copies, remembered } = builds.entry(build_name(object)).or_default();
-        let InstalledCopy { image, named } = copies
-            .entry(object.path.clone())
-            .or_insert_with(|| InstalledCopy { image: Image::open(object), named: BTreeMap::new() });
+        let InstalledCopy { image, named, .. } =
+            copies.entry(object.path.clone()).or_insert_with(|| InstalledCopy::open(object));
         let look_up = || {
             let found = image.as_mut().map(|image| image.frames(&object.path, offset)).unwrap_or_default();
             let detail = |frames: &[Frame]| frames.first().map(Frame::detail);
@@ -85,6 +93,14 @@ impl Symbols {
             frames.into_iter().map(locate).collect()
         };
         named.entry(offset).or_insert_with(look_up).clone()
+    }
+
+    /// That around a sampled instruction. `None` where the code cannot be read.
+    pub fn arithmetic(&self, object: &Object, offset: u64) -> Option<Arithmetic> {
+        let mut builds = self.builds();
+        let copies = &mut builds.entry(build_name(object)).or_default().copies;
+        let copy = copies.entry(object.path.clone()).or_insert_with(|| InstalledCopy::open(object));
+        *copy.arithmetic.entry(offset).or_insert_with(|| copy.image.as_ref().ok()?.arithmetic_at(offset))
     }
 
     /// The innermost frame of the call that returns to an address. The address itself may be the next line's.

@@ -10,7 +10,9 @@ use mprof_record::Phase;
 
 /// A region may begin before MPI does, so this makes the record if it must.
 fn with_recorder(work: impl FnOnce(&mut Recorder)) {
-    runtime::contained(|| runtime::create_record().map(|_| recorder::outside_calls(work)));
+    if runtime::contained(runtime::create_record).flatten().is_some() {
+        recorder::outside_calls(|recorder| _ = runtime::contained(|| work(recorder)));
+    }
 }
 
 /// Runs as the process exits.

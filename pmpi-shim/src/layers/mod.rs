@@ -1,17 +1,38 @@
 //! One module for each family of functions, and the moments at which they are told of the process's changes.
 
 mod annotations;
+mod files;
+mod imports;
+mod jumps;
 mod mpi;
+mod openmp;
+mod threads;
 
 use std::ffi::CStr;
 
-use mprof_probe::loader::List;
+use mprof_probe::loader::{List, Object};
+use mprof_record::layers::Layer;
 
 pub use mpi::LIBRARY_MARK;
 
+/// The functions that are reached through offset tables, each list with the layers that need it.
+static IMPORTS: [(&[Layer], &[imports::Row]); 5] = [
+    (&[Layer::Files, Layer::Threads], files::ROWS),
+    (&[Layer::Files, Layer::Threads], files::PIPE_ROWS),
+    (&[Layer::Files, Layer::Threads], jumps::ROWS),
+    (&[Layer::Threads], threads::ROWS),
+    (&[Layer::OpenMp], openmp::ROWS),
+];
+
+/// Runs for an object whose code is running, and which [`take_in`] may not have seen.
+fn reach(object: Object) {
+    mpi::reach(object);
+    imports::reach(object, None);
+}
+
 /// Runs once, as a process that mprof has started loads.
 pub fn at_load() {
-    mpi::at_load();
+    mprof_probe::stack::on_new_object(reach);
     annotations::reach_old_kokkos();
 }
 
@@ -23,10 +44,18 @@ pub fn at_exit() {
 /// the loader gives for [`LIBRARY_MARK`], or 0.
 pub fn take_in(list: &List, global_library: usize) {
     mpi::take_in(list, global_library);
+    imports::note_loaded(list);
+    // This is as early as a rank can be told from a shell, and no code has yet kept the functions' old addresses.
+    if mpi::has_library() {
+        openmp::note_mpi();
+        imports::begin(&IMPORTS);
+        list.for_each(|object| imports::reach(object, Some(list)));
+    }
 }
 
 pub fn forget_unloaded(list: &List) {
     mpi::forget_unloaded(list);
+    imports::note_loaded(list);
 }
 
 /// Whether the program looks for a function of a library that no layer has seen yet.
@@ -37,4 +66,13 @@ pub fn awaits(name: &CStr) -> bool {
 /// The program takes this function from a library's handle, and may keep what it gets.
 pub fn note_handing_out(name: &CStr) {
     mpi::note_handing_out(name);
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_two_imports_have_one_hash() {
+        let hashes = || super::IMPORTS.iter().flat_map(|list| list.1).map(|row| row.name.hash());
+        assert_eq!(std::collections::BTreeSet::from_iter(hashes()).len(), hashes().count());
+    }
 }

@@ -94,12 +94,25 @@ pub fn size_and_time(path: &CStr) -> Option<(u64, u64)> {
     Some((file.st_size as u64, nanoseconds))
 }
 
-/// The resources that this process has used.
-pub fn usage() -> libc::rusage {
+pub fn nanoseconds(time: libc::timeval) -> u64 {
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1000
+}
+
+/// Blocks these signals in the calling thread, and gives those that were blocked before.
+pub fn block_signals(signals: u64) -> u64 {
+    let mut before = 0_u64;
+    let words = [libc::SIG_SETMASK as usize, address(&signals), place(&mut before), size_of::<u64>()];
+    // SAFETY: both pointers are to sets of the kernel's size.
+    let _ = unsafe { call(libc::SYS_rt_sigprocmask, words) };
+    before
+}
+
+/// The resources that this process or thread has used.
+pub fn usage(whose: c_int) -> libc::rusage {
     // SAFETY: zeroes are a valid `rusage`, which the call fills.
     unsafe {
         let mut figures: libc::rusage = std::mem::zeroed();
-        let _ = call(libc::SYS_getrusage, [libc::RUSAGE_SELF as usize, place(&mut figures)]);
+        let _ = call(libc::SYS_getrusage, [whose as usize, place(&mut figures)]);
         figures
     }
 }

@@ -21,6 +21,7 @@ struct Found {
 
 struct Finder {
     program: Object,
+    ours: Option<Object>,
     /// It needs no lock. glibc has it since 2.35.
     find: Option<unsafe extern "C" fn(usize, *mut Found) -> c_int>,
 }
@@ -37,8 +38,20 @@ pub fn prepare() {
         let find = find.map(|at| unsafe {
             std::mem::transmute::<usize, unsafe extern "C" fn(usize, *mut Found) -> c_int>(at)
         });
-        list.find_map(Some).map(|program| FINDER.set(Finder { program, find }))
+        list.find_map(Some).map(|program| {
+            FINDER.set(Finder {
+                program,
+                ours: list.find_map(|object| object.is_ours().then_some(object)),
+                find,
+            })
+        })
     });
+}
+
+/// Whether an address lies in the preloaded library.
+#[inline]
+pub fn is_ours(address: usize) -> bool {
+    FINDER.get().and_then(|finder| finder.ours.as_ref()).is_some_and(|ours| ours.extent().contains(&address))
 }
 
 /// The object that holds code which is running, and so cannot be unloaded.

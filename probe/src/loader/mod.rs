@@ -11,8 +11,9 @@ mod list;
 mod maps;
 mod object;
 mod symbols;
+mod versions;
 
-pub use finder::{object_at, prepare};
+pub use finder::{is_ours, object_at, prepare};
 pub use handles::SeenHandles;
 pub use links::{find_after_us, find_before_us};
 pub use list::{List, with_list};

@@ -4,6 +4,8 @@ use std::ffi::{CStr, c_char};
 
 use libc::Elf64_Sym;
 
+use super::versions;
+
 const DT_PLTRELSZ: usize = 2;
 const DT_HASH: usize = 4;
 const DT_NEEDED: usize = 1;
@@ -16,6 +18,8 @@ const DT_JMPREL: usize = 23;
 const DT_GNU_HASH: usize = 0x6fff_fef5;
 const DT_VERSYM: usize = 0x6fff_fff0;
 const DT_RELACOUNT: usize = 0x6fff_fff9;
+const DT_VERDEF: usize = 0x6fff_fffc;
+const DT_VERNEED: usize = 0x6fff_fffe;
 const STT_GNU_IFUNC: u8 = 10;
 const HIDDEN_VERSION: u16 = 0x8000;
 
@@ -30,6 +34,8 @@ const ADDRESS_RELOCATIONS: [u32; 3] = [257, 1025, 1026];
 pub struct Name<'a> {
     pub text: &'a CStr,
     hash: u32,
+    /// Without one, the name stands for its present version.
+    pub version: Option<&'a CStr>,
 }
 
 impl<'a> Name<'a> {
@@ -38,7 +44,11 @@ impl<'a> Name<'a> {
         while let [byte, tail @ ..] = rest {
             (hash, rest) = (hash.wrapping_mul(33).wrapping_add(*byte as u32), tail);
         }
-        Self { text, hash }
+        Self { text, hash, version: None }
+    }
+
+    pub fn hash(&self) -> u32 {
+        self.hash
     }
 
     fn old_hash(self) -> u32 {
@@ -96,6 +106,7 @@ impl Definition {
 /// A word of an object that the loader fills with a symbol's address.
 pub struct Import {
     name: *const c_char,
+    symbol: u32,
     pub place: usize,
     pub is_defined_here: bool,
     /// Calls go through it, and it may point into the object itself until the first one.
@@ -107,6 +118,12 @@ impl Import {
     pub fn first_letter(&self) -> u8 {
         // SAFETY: the name is a C string in the object.
         unsafe { *self.name as u8 }
+    }
+
+    /// It is one of C++'s, which may be very long.
+    pub fn is_mangled(&self) -> bool {
+        // SAFETY: a letter is followed by another, or by the end.
+        self.first_letter() == b'_' && unsafe { *self.name.add(1) } as u8 == b'Z'
     }
 
     pub fn name(&self) -> &CStr {
@@ -186,14 +203,35 @@ impl Symbols {
 
     fn definition_at(&self, index: u32, name: Name) -> Option<Definition> {
         // SAFETY: the index comes from the object's hash table.
-        let (symbol, is_outdated) = unsafe {
-            let is_outdated =
-                self.versions != 0 && element::<u16>(self.versions, index) & HIDDEN_VERSION != 0;
-            (element::<Elf64_Sym>(self.table, index), is_outdated)
+        let symbol = unsafe { element::<Elf64_Sym>(self.table, index) };
+        let version = self.version_number(index);
+        let fits = || match name.version.zip(name.version.and_then(|_| self.defined_version(version))) {
+            Some((wanted, defined)) => wanted == defined,
+            None => version & HIDDEN_VERSION == 0,
         };
         let entry = (self.table as *const Elf64_Sym).wrapping_add(index as usize);
-        (symbol.st_shndx != 0 && !is_outdated && self.text(symbol.st_name as usize) == name.text)
+        (symbol.st_shndx != 0 && self.text(symbol.st_name as usize) == name.text && fits())
             .then_some(Definition { entry, bias: self.bias })
+    }
+
+    fn version_number(&self, symbol: u32) -> u16 {
+        // SAFETY: the table has a number for each symbol.
+        if self.versions == 0 { 0 } else { unsafe { element(self.versions, symbol) } }
+    }
+
+    #[inline(never)]
+    fn defined_version(&self, number: u16) -> Option<&'static CStr> {
+        // SAFETY: these are the object's own tables.
+        unsafe { versions::defined(self.table_at(DT_VERDEF)?, number & !HIDDEN_VERSION) }
+            .map(|name| self.text(name))
+    }
+
+    /// The version of its symbol that the object was linked against.
+    #[inline(never)]
+    pub fn needed_version(&self, import: &Import) -> Option<&'static CStr> {
+        let number = self.version_number(import.symbol) & !HIDDEN_VERSION;
+        // SAFETY: as above.
+        unsafe { versions::needed(self.table_at(DT_VERNEED)?, number) }.map(|name| self.text(name))
     }
 
     #[inline]
@@ -257,6 +295,7 @@ impl Symbols {
                 let symbol = unsafe { element::<Elf64_Sym>(self.table, relocation.symbol) };
                 Import {
                     name: (self.names + symbol.st_name as usize) as *const c_char,
+                    symbol: relocation.symbol,
                     place,
                     is_defined_here: symbol.st_shndx != 0,
                     may_be_lazy: relocation.kind == ADDRESS_RELOCATIONS[2],

@@ -6,6 +6,7 @@ use mprof_record::layers::Function;
 use super::rows::{self, Location};
 use super::scripts::{Line, ScriptCheck, Scripts};
 use crate::index::digest;
+use crate::kernel;
 use crate::python::{Frame, Interpreter};
 use crate::stack::{Check, Kind, Native, Origin, Walker};
 
@@ -54,14 +55,24 @@ impl PathFinder {
 
     /// Finds the frames of the call that is being made. The other methods then describe it.
     #[inline(always)]
-    pub fn unwind(&mut self, origin: Origin) {
+    pub fn unwind(&mut self, origin: Origin, function: u16) {
         self.walker.walk(origin, self.wants_callers);
-        self.list_frames();
+        self.list_frames(function);
+    }
+
+    /// Only a call through a layer's Python module is sure to find its thread's frames at rest. Another may come from
+    /// a signal handler, where the walk ends, or from a daemon thread whose frames the main one is freeing.
+    #[inline(never)]
+    fn are_scripts_at_rest(&self, function: u16) -> bool {
+        let has_module = |function: Function| function.layer.description().python_module.is_some();
+        Function::numbered(function.into()).is_some_and(has_module)
+            || (self.walker.is_whole || self.walker.is_full()) && kernel::thread_id() == kernel::process_id()
     }
 
     #[inline(never)]
-    fn list_frames(&mut self) {
-        let may_run_python = self.walker.frames.iter().any(|frame| frame.kind.may_run_python());
+    fn list_frames(&mut self, function: u16) {
+        let may_run_python = self.walker.frames.iter().any(|frame| frame.kind.may_run_python())
+            && self.are_scripts_at_rest(function);
         self.script = may_run_python.then(|| self.script_check());
         self.frames.clear();
         self.is_whole = self.walker.is_whole;

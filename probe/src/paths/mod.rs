@@ -5,5 +5,5 @@ mod rows;
 mod scripts;
 
 pub(crate) use finder::PathFinder;
-pub(crate) use rows::{has_callers, without_callers};
+pub(crate) use rows::{has_callers, of_site, without_callers};
 pub(crate) use scripts::ScriptCheck;

@@ -169,6 +169,11 @@ pub fn of_path(record: Record, function: Function, frames: &[Location], is_whole
     })
 }
 
+/// The row of a path whose callers are unknown.
+pub fn of_site(record: Record, function: Function, object: u32, offset: u64) -> u32 {
+    of_path(record, function, &[Location::Native { object, offset }], false)
+}
+
 pub fn has_callers(path: u32) -> bool {
     lock(&TABLES).as_ref().and_then(|tables| tables.folding(path)).is_some_and(|folding| folding.has_callers)
 }

@@ -10,31 +10,3 @@ pub fn code_address(mut return_address: usize) -> usize {
     unsafe { std::arch::asm!("hint #7", inout("x30") return_address, options(nomem, nostack, pure)) };
     return_address
 }
-
-/// Calls `work(context, origin)`, with the three words of an [`super::Origin`] on the stack.
-#[unsafe(naked)]
-pub unsafe extern "C-unwind" fn call_with_origin(
-    context: *mut (),
-    work: unsafe extern "C-unwind" fn(*mut (), usize),
-) {
-    std::arch::naked_asm!(
-        ".cfi_startproc",
-        "sub sp, sp, #32",
-        ".cfi_def_cfa_offset 32",
-        "stp x29, x30, [sp, #16]",
-        ".cfi_offset x29, -16",
-        ".cfi_offset x30, -8",
-        "add x29, sp, #16",
-        "str x19, [sp, #8]",
-        "mov x9, x1",
-        "add x1, sp, #8",
-        "blr x9",
-        "ldp x29, x30, [sp, #16]",
-        "add sp, sp, #32",
-        ".cfi_def_cfa_offset 0",
-        ".cfi_restore x29",
-        ".cfi_restore x30",
-        "ret",
-        ".cfi_endproc",
-    )
-}

@@ -12,8 +12,7 @@ mod tables;
 mod walker;
 
 pub(crate) use checks::{Check, Checks};
-pub(crate) use objects::Kind;
 pub use objects::on_new_object;
+pub(crate) use objects::{Kind, locate};
 pub use origin::Origin;
-pub(crate) use origin::with_origin;
 pub(crate) use walker::{Native, Walker};

@@ -76,6 +76,13 @@ pub fn holding(record: Record, address: usize) -> Option<Loaded> {
     })
 }
 
+/// The row of the object that a return address leads into, and the address as that object's headers count.
+#[inline(always)]
+pub(crate) fn locate(record: Record, address: usize) -> (u32, u64) {
+    let loaded = holding(record, address.wrapping_sub(1)).filter(|loaded| loaded.row != NONE);
+    loaded.map_or((NONE, 0), |loaded| (loaded.row, address.wrapping_sub(loaded.object.bias) as u64))
+}
+
 #[inline(never)]
 fn known(address: usize) -> Option<Loaded> {
     let mut objects = lock(&OBJECTS);

@@ -1,7 +1,5 @@
 //! Where a walk up the stack begins.
 
-use super::machine;
-
 const WORD: usize = size_of::<usize>();
 
 /// Three words at the top of the frame of a call in progress: the caller's two base registers (`rbx` and
@@ -31,21 +29,5 @@ impl Origin {
 
     pub(super) fn register_places(self) -> [usize; 2] {
         [self.0, self.0 + WORD]
-    }
-}
-
-/// Runs `work` with an origin in the function that calls this.
-#[inline(always)]
-pub fn with_origin<T, F: FnOnce(Origin) -> T>(work: F) -> T {
-    unsafe extern "C-unwind" fn run<T, F: FnOnce(Origin) -> T>(context: *mut (), address: usize) {
-        // SAFETY: the context is the pair below.
-        let (work, result) = unsafe { &mut *context.cast::<(Option<F>, Option<T>)>() };
-        *result = work.take().map(|work| work(Origin(address)));
-    }
-    let mut context = (Some(work), None::<T>);
-    // SAFETY: `run` takes such a context, and is called once, so there is a result.
-    unsafe {
-        machine::call_with_origin((&raw mut context).cast(), run::<T, F>);
-        context.1.unwrap_unchecked()
     }
 }

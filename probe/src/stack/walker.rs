@@ -130,6 +130,11 @@ impl Walker {
         }
     }
 
+    /// The last walk ended only because the stack was too deep.
+    pub fn is_full(&self) -> bool {
+        self.frames.len() == MOST_FRAMES
+    }
+
     #[inline(never)]
     fn begin(&mut self) {
         let has_unloaded = std::mem::replace(&mut self.unloads, runtime::unloads()) != self.unloads;

@@ -8,25 +8,3 @@ pub const BASE_REGISTERS: [u64; 2] = [3, 6];
 pub fn code_address(return_address: usize) -> usize {
     return_address
 }
-
-/// Calls `work(context, origin)`, with the three words of an [`super::Origin`] on the stack.
-#[unsafe(naked)]
-pub unsafe extern "C-unwind" fn call_with_origin(
-    context: *mut (),
-    work: unsafe extern "C-unwind" fn(*mut (), usize),
-) {
-    std::arch::naked_asm!(
-        ".cfi_startproc",
-        "sub rsp, 24",
-        ".cfi_adjust_cfa_offset 24",
-        "mov [rsp + 8], rbx",
-        "mov [rsp + 16], rbp",
-        "mov rax, rsi",
-        "lea rsi, [rsp + 8]",
-        "call rax",
-        "add rsp, 24",
-        ".cfi_adjust_cfa_offset -24",
-        "ret",
-        ".cfi_endproc",
-    )
-}

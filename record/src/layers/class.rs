@@ -37,6 +37,30 @@ pub enum Class {
     File,
     /// MPI-IO by all ranks that opened the file.
     CollectiveFile,
+    /// This and the next five are calls of the C library on files.
+    FileOpen,
+    FileRead,
+    FileWrite,
+    /// Waits until the data is on the disk.
+    FileSync,
+    /// Hands a stream's buffer to the kernel.
+    FileFlush,
+    /// Looks at a file, moves within it, closes, renames or removes it.
+    FileMetadata,
+    /// Waits for a lock that another thread holds.
+    Lock,
+    /// Waits for another thread to signal, to arrive or to end.
+    Rendezvous,
+    /// Waits for time to pass, or for another process.
+    Sleep,
+    /// A parallel region.
+    Parallel,
+    /// Waits for the other threads of a parallel region, or for its tasks.
+    TeamBarrier,
+    /// Waits for a critical section or a lock within a parallel region.
+    TeamLock,
+    /// No call, but the first touch of a page. The keeper samples these, and gives them paths.
+    PageFault,
     /// Needs no other rank.
     Local,
 }

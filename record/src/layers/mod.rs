@@ -1,7 +1,10 @@
 //! The table of layers. A layer is one family of functions that mprof counts, such as MPI's.
 
 mod class;
+pub mod files;
 pub mod mpi;
+mod openmp;
+mod threads;
 
 pub use class::Class;
 
@@ -10,7 +13,7 @@ pub use class::Class;
 pub enum Nature {
     /// All time within a call is the layer's, so the calls that it makes itself are not counted.
     Blocks,
-    /// It runs the application's code, whose calls count as themselves. Its time includes theirs.
+    /// It may run the application's code, if only a signal handler, whose calls count as themselves.
     Encloses,
 }
 
@@ -52,6 +55,30 @@ layers! {
         python_module: Some("/mpi4py/MPI."),
         functions: mpi::NAMES_AND_CLASSES,
     },
+    Files => Description {
+        name: "files",
+        nature: Nature::Encloses,
+        is_mpi_time: false,
+        record_share: 2,
+        python_module: None,
+        functions: files::FUNCTIONS,
+    },
+    Threads => Description {
+        name: "threads",
+        nature: Nature::Encloses,
+        is_mpi_time: false,
+        record_share: 1,
+        python_module: None,
+        functions: threads::FUNCTIONS,
+    },
+    OpenMp => Description {
+        name: "openmp",
+        nature: Nature::Encloses,
+        is_mpi_time: false,
+        record_share: 1,
+        python_module: None,
+        functions: openmp::FUNCTIONS,
+    },
 }
 
 pub const LAYER_COUNT: usize = Layer::ALL.len();
@@ -68,6 +95,15 @@ const fn functions_before(layer: usize) -> usize {
 impl Layer {
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|layer| layer.description().name == name)
+    }
+
+    /// For constants: a name that the layer lacks stops the build.
+    pub const fn function_named(self, name: &str) -> Function {
+        let mut position = 0;
+        while !self.description().functions[position].0.as_bytes().eq_ignore_ascii_case(name.as_bytes()) {
+            position += 1;
+        }
+        self.function(position)
     }
 
     /// The function at this position of the layer's own list.
@@ -88,6 +124,11 @@ pub struct Function {
 }
 
 impl Function {
+    /// In its layer's own list.
+    pub const fn position(self) -> usize {
+        self.number as usize - functions_before(self.layer as usize)
+    }
+
     pub fn numbered(number: usize) -> Option<Self> {
         let layer = Layer::ALL.iter().find(|&&layer| number < functions_before(layer as usize + 1))?;
         Some(layer.function(number - functions_before(*layer as usize)))

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::matching::{Match, match_sites};
 use crate::hot_code;
+use crate::time_split::has_parts;
 use crate::units::ratio;
 use crate::{json, names, sentences};
 
@@ -32,6 +33,9 @@ pub(super) struct Comparison<'a> {
     pub paths: Vec<Row<'a>>,
     pub hotspots: Vec<Row<'a>>,
     pub regions: Vec<Row<'a>>,
+    pub io_files: Vec<Row<'a>>,
+    pub parallel_regions: Vec<Row<'a>>,
+    pub work_kinds: Vec<Row<'a>>,
     pub warnings: Vec<String>,
 }
 
@@ -158,6 +162,11 @@ pub(super) fn compare<'a>(runs: &[Run<'a>]) -> Comparison<'a> {
             (with_paths > 0).then(|| "call paths are not compared, since not every run has them".to_owned()),
         );
     }
+    let if_all_have = |layer| {
+        let has = |run: &Run| has_parts(run.profile) && run.profile.account.totals.has_layer(layer);
+        if runs.iter().all(has) { &runs[..] } else { &[] }
+    };
+    let are_all_sampled = runs.iter().all(|run| !run.profile.account.work_kinds.is_empty());
     Comparison {
         format_version: json::FORMAT_VERSION,
         runs: runs.iter().map(|run| compared_run(run, runs[0].profile)).collect(),
@@ -178,6 +187,17 @@ pub(super) fn compare<'a>(runs: &[Run<'a>]) -> Comparison<'a> {
             let regions = &profile.regions;
             regions.iter().map(move |region| (names::region_path(regions, region), time(region.time_s.mean)))
         }),
+        io_files: by_name(if_all_have("files"), |profile| {
+            let files = profile.account.io_files.iter();
+            files.map(move |file| (names::file_name(&file.path).to_owned(), time(file.time_s.mean)))
+        }),
+        parallel_regions: by_name(if_all_have("openmp"), |profile| {
+            let regions = profile.account.parallel_regions.iter();
+            regions.map(move |region| (names::code(&region.location), time(region.time_s.mean)))
+        }),
+        work_kinds: by_name(if are_all_sampled { &runs } else { &[] }, |profile| {
+            profile.account.work_kinds.iter().map(move |row| (row.kind.clone(), time(row.time_s.mean)))
+        }),
         warnings,
     }
 }
@@ -197,7 +217,7 @@ fn compared_run<'a>(run: &Run<'a>, base: &Profile) -> ComparedRun<'a> {
         name: run.name,
         profile: run.profile,
         job: json::job(run.profile),
-        efficiency: json::efficiency(&run.profile.efficiency),
+        efficiency: json::efficiency(run.profile),
         speedup,
         scaling_efficiency: speedup.and_then(|by| ratio(by * f64::from(base.job.ranks), job.ranks.into())),
     }

@@ -8,12 +8,13 @@ use std::io::Write;
 
 use mprof_store::units::{counted, duration};
 
-use crate::html::charts::{Bar, Bars};
+use crate::html::bars::Bars;
 use crate::html::page::{self, Page, escape};
 use crate::names;
 use crate::output::{Error, buffered};
 use crate::style::{Emphasis, Style, plain};
 use crate::text::lines;
+use crate::time_split::{Split, has_parts};
 use comparison::compare;
 use sheets::{HOW_TO_READ, letter, sheets, verdict};
 
@@ -72,11 +73,11 @@ pub fn html(runs: &[Run], out: impl Write) -> Result<(), Error> {
     }
     page.section("verdict", "Verdict", "", &(body + "</dl>"));
     let bar = |(index, run): (usize, &comparison::ComparedRun)| {
-        let job = &run.profile.job;
-        let label = format!("{}, {}", letter(index), counted(job.ranks.into(), "rank"));
-        Bar::new(label, [job.compute_s.mean, job.mpi_s.mean, job.wait_s.mean])
+        let label = format!("{}, {}", letter(index), counted(run.profile.job.ranks.into(), "rank"));
+        (label, Some(Split::of_job(run.profile)))
     };
-    page.data("times", [Bars { name: "run", bars: comparison.runs.iter().enumerate().map(bar).collect() }]);
+    let bars = Vec::from_iter(comparison.runs.iter().enumerate().map(bar));
+    page.data("times", [Bars::new("run", comparison.runs.iter().all(|run| has_parts(run.profile)), &bars)]);
     page.section("time", "Time", HOW_TO_READ, &page::chart("times"));
     for (index, sheet) in sheets(&comparison, page::TABLE_ROWS).iter().enumerate() {
         page.section(&format!("table-{index}"), &sheet.title, "", &page::table(sheet, "--format json"));

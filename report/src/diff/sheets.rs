@@ -1,11 +1,14 @@
 //! A comparison as people read it: a verdict and tables, for a terminal or a page.
 
 use mprof_store::profile::Profile;
+use mprof_store::terms::Part;
 use mprof_store::units::{counted, duration, percent};
 
 use super::comparison::{Calls, Comparison, Row};
 use crate::layout::{Cell, Sheet};
 use crate::names;
+use crate::sentences::has_teams;
+use crate::time_split::{has_parts, part_name};
 use crate::units::Unit;
 
 pub(super) const HOW_TO_READ: &str = "Times are means per rank; calls and bytes are sums over ranks.";
@@ -67,7 +70,10 @@ pub(super) fn verdict(comparison: &Comparison) -> Vec<String> {
         let from = row.called_from.as_ref().map(|caller| format!(" from {caller}")).unwrap_or_default();
         format!("Greatest change in compute: {} per rank in {}{from}.", change(row), row.name)
     });
-    [headline].into_iter().chain(site).chain(hotspot).chain(quickest(comparison)).collect()
+    let file = comparison.io_files.first().filter(matters);
+    let file =
+        file.map(|row| format!("Greatest change in files: {} per rank for {}.", change(row), row.name));
+    [headline].into_iter().chain(site).chain(file).chain(hotspot).chain(quickest(comparison)).collect()
 }
 
 /// Where it is neither the first run nor the last, of which alone the headline speaks.
@@ -82,18 +88,38 @@ pub(super) fn sheets(comparison: &Comparison, limit: usize) -> Vec<Sheet> {
     let shows_scaling = comparison.shows_scaling();
     let mut sheets = vec![if shows_scaling { scaling(comparison) } else { overall(comparison) }];
     let titles = match shows_scaling {
-        false => ["MPI functions", "Call paths", "Call sites", "Hot functions outside MPI", "Regions"],
+        false => [
+            "MPI functions",
+            "Call paths",
+            "Call sites",
+            "Hot functions outside MPI",
+            "Regions",
+            "Files",
+            "Parallel regions, by function",
+            "Kinds of work",
+        ],
         true => [
             "MPI functions that grow",
             "Call paths that grow",
             "Call sites that grow",
             "Hot functions that grow",
             "Regions that grow",
+            "Files that grow",
+            "Parallel regions that grow",
+            "Kinds of work that grow",
         ],
     };
     let paths = if comparison.shows_paths() { &comparison.paths[..] } else { &[] };
-    let tables =
-        [&comparison.functions[..], paths, &comparison.sites, &comparison.hotspots, &comparison.regions];
+    let tables = [
+        &comparison.functions[..],
+        paths,
+        &comparison.sites,
+        &comparison.hotspots,
+        &comparison.regions,
+        &comparison.io_files,
+        &comparison.parallel_regions,
+        &comparison.work_kinds,
+    ];
     for (title, rows) in titles.into_iter().zip(tables) {
         let mut rows: Vec<_> = rows.iter().collect();
         if shows_scaling {
@@ -110,7 +136,7 @@ pub(super) fn sheets(comparison: &Comparison, limit: usize) -> Vec<Sheet> {
 
 fn overall(comparison: &Comparison) -> Sheet {
     type Figure = fn(&Profile) -> Option<f64>;
-    let figures: [(&str, Unit, Figure); 7] = [
+    let figures: [(&str, Unit, Figure); 8] = [
         ("wall time", Unit::Seconds, |profile| Some(profile.job.wall_s.max)),
         ("compute", Unit::Seconds, |profile| Some(profile.job.compute_s.mean)),
         ("in MPI", Unit::Seconds, |profile| Some(profile.job.mpi_s.mean)),
@@ -118,12 +144,30 @@ fn overall(comparison: &Comparison) -> Sheet {
         ("parallel efficiency", Unit::Share, |profile| profile.efficiency.parallel),
         ("load balance", Unit::Share, |profile| profile.efficiency.load_balance),
         ("communication efficiency", Unit::Share, |profile| profile.efficiency.communication),
+        ("efficiency with threads", Unit::Share, |profile| {
+            profile.account.totals.hybrid.filter(|_| has_teams(profile))
+        }),
     ];
     let letters = (0..comparison.runs.len()).map(letter);
     let headings = ["figure".to_owned()].into_iter().chain(letters).chain([change_heading(comparison)]);
     let mut sheet = Sheet::new("Overall", 1, headings);
-    for (name, unit, get) in figures {
-        let values: Vec<_> = comparison.runs.iter().map(|run| get(run.profile)).collect();
+    let of_runs = |get: &dyn Fn(&Profile) -> Option<f64>| {
+        Vec::from_iter(comparison.runs.iter().map(|run| get(run.profile)))
+    };
+    let mut rows = Vec::from(figures.map(|(name, unit, get)| (name.to_owned(), unit, of_runs(&get))));
+    rows.pop_if(|(.., hybrid)| hybrid.iter().all(Option::is_none));
+    let parts = Part::ALL.map(|part| {
+        let mean = |profile: &Profile| {
+            let totals = &profile.account.totals;
+            (has_parts(profile) && totals.measures(part)).then(|| totals.compute.get(part).mean)
+        };
+        (format!("of it {}", part_name(part)), Unit::Seconds, of_runs(&mean))
+    });
+    rows.splice(
+        2..2,
+        parts.into_iter().filter(|(.., times)| times.iter().flatten().any(|&time_s| time_s > 0.0)),
+    );
+    for (name, unit, values) in rows {
         let difference = values[0].zip(values[values.len() - 1]).map(|(first, last)| last - first);
         let mut change = Cell::change(unit, difference);
         if let (Unit::Share, Some(difference)) = (unit, difference) {

@@ -3,15 +3,12 @@
 use std::collections::BTreeMap;
 
 use mprof_store::profile::{Profile, Rank};
-use mprof_store::terms::State;
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::folded::{IDLE_FRAME, MPI_FRAME};
 use crate::names;
 use crate::style::Style;
 
-const MOST_BARS: usize = 256;
 const MATRIX_SIDE: u32 = 128;
 const MOST_MATRICES: usize = 4;
 /// Over all matrices, of which the first is always drawn.
@@ -22,65 +19,6 @@ const MOST_FRAMES: usize = 3000;
 const FRAME_NAME_BYTES: usize = 300_000;
 const OVERVIEW_ROWS: usize = 128;
 const OVERVIEW_COLUMNS: usize = 2048;
-
-#[derive(Serialize)]
-pub(crate) struct Bars {
-    /// What a bar stands for.
-    pub name: &'static str,
-    pub bars: Vec<Bar>,
-}
-
-#[derive(Serialize)]
-pub(crate) struct Bar {
-    label: String,
-    /// Compute, transfer and waiting; `None` where nothing was recorded.
-    times: Option<[f64; 3]>,
-    /// In a bar that is a mean, the member with most compute, which the mean would hide.
-    busiest: Option<(String, f64)>,
-}
-
-impl Bar {
-    pub fn new(label: String, [compute_s, mpi_s, wait_s]: [f64; 3]) -> Self {
-        Self { label, times: Some([compute_s, (mpi_s - wait_s).max(0.0), wait_s]), busiest: None }
-    }
-}
-
-pub(super) fn times(profile: &Profile, ranks: &[&Rank]) -> Vec<Bars> {
-    let rank_times =
-        |rank: &&Rank| (rank.state != State::Missing).then_some([rank.compute_s, rank.mpi_s, rank.wait_s]);
-    let mut charts = vec![bars("rank", ranks, |rank| names::rank(rank), rank_times)];
-    if profile.nodes.len() > 1 {
-        charts.push(bars(
-            "node",
-            &profile.nodes,
-            |node| Style::PAGE.fit(&node.host, 40),
-            |node| Some([node.compute_s.mean, node.mpi_s.mean, node.wait_s.mean]),
-        ));
-    }
-    charts
-}
-
-fn bars<T>(
-    name: &'static str,
-    all: &[T],
-    label: impl Fn(&T) -> String,
-    times: impl Fn(&T) -> Option<[f64; 3]>,
-) -> Bars {
-    let bar = |members: &[T]| {
-        let label_of_all = match members {
-            [first, .., last] => format!("{} to {}", label(first), label(last)),
-            _ => label(&members[0]),
-        };
-        let known: Vec<_> = members.iter().filter_map(|member| Some((member, times(member)?))).collect();
-        let Some((busiest, most)) = known.iter().rev().max_by(|a, b| a.1[0].total_cmp(&b.1[0])) else {
-            return Bar { label: label_of_all, times: None, busiest: None };
-        };
-        let mean = |part: usize| known.iter().map(|(_, times)| times[part]).sum::<f64>() / known.len() as f64;
-        let busiest = (members.len() > 1).then(|| (label(busiest), most[0]));
-        Bar { busiest, ..Bar::new(label_of_all, [0, 1, 2].map(mean)) }
-    };
-    Bars { name, bars: all.chunks(all.len().div_ceil(MOST_BARS).max(1)).map(bar).collect() }
-}
 
 /// One matrix for each world and kind of traffic, with a cell for each non-zero pair of blocks.
 pub(super) fn matrices(profile: &Profile) -> Vec<Value> {

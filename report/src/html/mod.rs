@@ -1,6 +1,7 @@
 //! The report as one page that needs no network.
 
-pub(crate) mod charts;
+pub(crate) mod bars;
+mod charts;
 pub(crate) mod page;
 
 use std::io::Write;
@@ -13,7 +14,7 @@ use serde::Serialize;
 use crate::output::Error;
 use crate::units::ratio;
 use crate::view::View;
-use crate::{layout, names, rank_states, sentences, tables};
+use crate::{account, layout, names, rank_states, sentences, tables};
 
 const LISTED_FINDINGS: usize = 20;
 const LISTED_GROUPS: usize = 20;
@@ -30,10 +31,14 @@ pub fn write(view: &View, out: impl Write) -> Result<(), Error> {
 
     page.section("verdict", "Verdict", "", &(tiles(profile) + &conclusions(profile)));
 
-    let times = chart(&mut page, "times", Some(charts::times(profile, &view.ranks().collect::<Vec<_>>())));
+    let times = chart(&mut page, "times", Some(bars::of_ranks_and_nodes(profile)));
     let note = "Transfer is the time in MPI that was not spent waiting for another rank.";
     let nodes = if profile.nodes.len() > 1 { tables(&["nodes"]) } else { String::new() };
     page.section("ranks", "Ranks", note, &(times + &tables(&["ranks"]) + &nodes));
+
+    let when = chart(&mut page, "when", filled(bars::over_time(profile)))
+        + &tables(&["over_time", "hot_over_time", "rank_over_time"]);
+    page.section("when", "When", "Seconds are counted from the first rank's end of MPI_Init.", &when);
 
     let grid = &profile.overview.grid;
     let (events, dropped) = (count(grid.events), count(grid.dropped_events));
@@ -57,6 +62,11 @@ pub fn write(view: &View, out: impl Write) -> Result<(), Error> {
     let note = "Calls by their bytes, summed over ranks. A wait has the size of what it completed.";
     page.section("sizes", "Message sizes", note, &histograms);
 
+    let note = "Through the C library, and so without MPI-IO. Calls and bytes are sums over ranks.";
+    page.section("io", "Files", note, &tables(&["io_files", "io_sizes"]));
+    let note = "Idle time is summed over a rank's threads.";
+    page.section("openmp", "OpenMP", note, &tables(&["parallel_regions"]));
+
     let mut flame = chart(&mut page, "flame", charts::flame(profile));
     if !flame.is_empty() {
         let note =
@@ -68,7 +78,7 @@ pub fn write(view: &View, out: impl Write) -> Result<(), Error> {
     } else {
         String::new()
     };
-    let code = tables(&["hotspots", "lines", "missing_symbols"])
+    let code = tables(&["work_kinds", "hotspots", "lines", "missing_symbols", "page_faults"])
         + &flame
         + &tables(&["regions", "stretches"])
         + &by_paths
@@ -101,17 +111,33 @@ fn table(view: &View, key: &str) -> String {
 }
 
 fn tiles(profile: &Profile) -> String {
-    let (job, efficiency) = (&profile.job, &profile.efficiency);
+    let (job, efficiency, totals) = (&profile.job, &profile.efficiency, &profile.account.totals);
+    let outside = |time_s| (time_s > account::least_outside_s(profile)).then(|| duration(time_s));
     let peak =
         profile.activity.counters.iter().find(|counter| counter.name == "max_rss_bytes" && counter.ranks > 0);
     let tiles = [
         ("wall time", "The longest time from MPI_Init to MPI_Finalize", Some(duration(job.wall_s.max))),
+        (
+            "before MPI_Init",
+            "The longest time from the start of a process to MPI_Init",
+            outside(totals.before_init_s.max),
+        ),
+        (
+            "after MPI_Finalize",
+            "The longest time from MPI_Finalize to the end of a process",
+            outside(totals.after_finalize_s.max),
+        ),
         ("parallel efficiency", "Mean compute time over wall time", efficiency.parallel.map(percent)),
         ("load balance", "Mean over greatest compute time", efficiency.load_balance.map(percent)),
         (
             "communication efficiency",
             "Greatest compute time over wall time",
             efficiency.communication.map(percent),
+        ),
+        (
+            "efficiency with threads",
+            "The work of all threads over their time",
+            totals.hybrid.filter(|_| sentences::has_teams(profile)).map(percent),
         ),
         ("waiting", "The share of all ranks' time", ratio(job.wait_s.total, job.wall_s.total).map(percent)),
         ("peak memory", "Of the largest rank", peak.map(|counter| bytes(counter.over_ranks.max))),

@@ -54,7 +54,10 @@ fn calls_from<'a, T>(
     site: fn(&T) -> &Site,
     has_extremes: bool,
 ) -> TableBuilder<'a, T> {
-    let called = move |row| Some(site(row)).filter(|site| has_extremes && site.volume.calls > 0);
+    let called = move |row| {
+        // Calls that are counted and not timed have no longest one.
+        Some(site(row)).filter(|site| has_extremes && site.volume.calls > 0 && site.greatest_s > 0.0)
+    };
     located(table.name("function", move |row| &site(row).function), "caller", move |row| &site(row).caller)
         .volume(move |row| site(row).volume)
         .times("time_s", move |row| &site(row).time_s)

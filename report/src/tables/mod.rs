@@ -1,10 +1,13 @@
 //! The list of a report's tables. The columns named here are the keys of JSON and the headers of CSV.
 
+mod account;
 mod calls;
 mod code;
 mod location;
 mod ranks;
 mod samples;
+
+pub(crate) use account::GPU_KEY;
 
 use crate::table::Table;
 use crate::view::View;
@@ -46,18 +49,41 @@ kinds! {
          time=time_s.mean,max=time_s.max,on rank=time_s.max_rank,waiting=wait_s.mean,called from=called_from";
     ranks::ranks, "Ranks", by_rank: true,
         "rank=label,host=host,state=state,wall=wall_s,compute=compute_s,in MPI=mpi_s,waiting=wait_s,\
-         waiting at most=wait_upper_s,user=counters.user_s,system=counters.system_s,peak memory=counters.max_rss_bytes";
+         waiting at most=wait_upper_s,work=compute_parts.work_s,kernel=compute_parts.kernel_s,files=compute_parts.io_s,\
+         threads=compute_parts.threads_s,blocked=compute_parts.blocked_s,no CPU=compute_parts.no_cpu_s,\
+         user=counters.user_s,system=counters.system_s,peak memory=counters.max_rss_bytes";
     ranks::nodes, "Nodes", by_rank: false,
         "host=host,ranks=ranks,compute=compute_s.mean,max=compute_s.max,on rank=compute_s.max_rank,\
          in MPI=mpi_s.mean,waiting=wait_s.mean";
+    account::over_time, "Over time", by_rank: false,
+        "from=from_s,to=to_s,in MPI=mpi_s.mean,max=mpi_s.max,on rank=mpi_s.max_rank,work=work_s.mean,kernel=kernel_s.mean,\
+         files=io_s.mean,threads=threads_s.mean,blocked=blocked_s.mean,no CPU=no_cpu_s.mean,hottest function=hottest,\
+         costliest call=costliest";
+    account::rank_over_time, "Ranks over time", by_rank: true,
+        "rank=label,from=from_s,to=to_s,in MPI=mpi_s,work=work_s,kernel=kernel_s,files=io_s,threads=threads_s,\
+         blocked=blocked_s,no CPU=no_cpu_s";
+    account::hot_over_time, "Hot functions and calls over time", by_rank: false,
+        "from=from_s,to=to_s,total time=time_s,in=label";
+    account::io_files, "Files", by_rank: false,
+        "file=path,ranks=ranks,opens=opens,reads=reads,read=bytes_read,writes=writes,written=bytes_written,syncs=syncs,\
+         time=time_s.mean,max=time_s.max,on rank=time_s.max_rank,mostly in=call";
+    account::io_sizes, "Sizes of reads and writes", by_rank: false,
+        "file=path,call=direction,from=least_bytes,to=greatest_bytes,calls=calls,bytes=bytes,total time=time_s";
+    account::parallel_regions, "Parallel regions", by_rank: false,
+        "function=code,at=at,calls=calls,threads=threads,time=time_s.mean,max=time_s.max,on rank=time_s.max_rank,\
+         idle=idle_s.mean,of it imbalance=imbalance_s.mean,time before it=before_s.mean";
+    account::work_kinds, "Kinds of work", by_rank: false,
+        "kind=label,share=share,time=time_s.mean,max=time_s.max,on rank=time_s.max_rank";
     samples::hotspots, "Hot functions outside MPI", by_rank: false,
         "function=code,at=at,self=self_s.mean,min=self_s.min,max=self_s.max,on rank=self_s.max_rank,\
-         with callees=total_s.mean,called from=called_from";
+         with callees=total_s.mean,vectorised=vector_share,called from=called_from";
     samples::lines, "Hot lines outside MPI", by_rank: false,
         "at=at,function=code,self=self_s.mean,min=self_s.min,max=self_s.max,on rank=self_s.max_rank,\
          with callees=total_s.mean";
     samples::missing_symbols, "Code without debug information", by_rank: false,
         "object=name,work without lines=share_without_lines,without names=share_without_names,to get them=advice";
+    account::page_faults, "Page faults", by_rank: false,
+        "caller=code,at=at,via=via,faults=faults,share=share";
     code::stretches, "Compute between calls", by_rank: false,
         "after=after_call,before=before_call,count=count,time=time_s.mean,min=time_s.min,max=time_s.max,\
          on rank=time_s.max_rank";

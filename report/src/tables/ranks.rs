@@ -19,7 +19,7 @@ fn recorded(rank: &Rank) -> Option<&Rank> {
 pub(super) fn ranks<'a>(view: &'a View<'a>) -> Table<'a> {
     let profile = view.profile;
     let time = |get: fn(&Rank) -> f64| move |rank: &'a Rank| recorded(rank).map(get);
-    Table::of(&profile.ranks)
+    let table = Table::of(&profile.ranks)
         .only(|rank| view.includes(rank.world, rank.rank))
         .name("world", |rank| rank.world)
         .name("rank", |rank| rank.rank)
@@ -38,7 +38,9 @@ pub(super) fn ranks<'a>(view: &'a View<'a>) -> Table<'a> {
         .name("cpu_binding", |rank| &rank.cpu_binding)
         .name("abort_code", |rank| rank.abort_code)
         .name("exit_status", |rank| rank.exit_status)
-        .indexed("call_path", Unit::None, |row, _| view.position(row)?.path)
+        .indexed("call_path", Unit::None, |row, _| view.position(row)?.path);
+    super::account::of_ranks(table, view)
+        .group("held_up", |table| holdup(table, view))
         .name("label", |rank| if rank.world == 0 { Value::from(rank.rank) } else { names::rank(rank).into() })
         .for_people()
         .build()
@@ -62,6 +64,19 @@ fn position<'a>(table: TableBuilder<'a, Rank>, view: &'a View<'a>, in_call: bool
         .indexed("caller", Unit::None, move |row, _| Some(&site(row)?.caller.function))
         .indexed("file", Unit::None, move |row, _| Some(&site(row)?.caller.file))
         .indexed("line", Unit::None, move |row, _| Some(site(row)?.caller.line).filter(|&line| line != 0))
+}
+
+/// The call on a file, or the wait outside MPI, that a rank is in.
+fn holdup<'a>(table: TableBuilder<'a, Rank>, view: &'a View<'a>) -> TableBuilder<'a, Rank> {
+    let call = move |row| Some(&view.profile.paths.get(view.holdup(row)?.path as usize)?.own);
+    table
+        .indexed("function", Unit::None, move |row, _| Some(&call(row)?.function))
+        .indexed("on", Unit::None, move |row, _| Some(&view.holdup(row)?.subject))
+        .indexed("for_s", Unit::Seconds, move |row, _| Some(view.holdup(row)?.for_s))
+        .indexed("caller", Unit::None, move |row, _| Some(&call(row)?.caller.function))
+        .indexed("file", Unit::None, move |row, _| Some(&call(row)?.caller.file))
+        .indexed("line", Unit::None, move |row, _| Some(call(row)?.caller.line).filter(|&line| line != 0))
+        .indexed("path", Unit::None, move |row, _| Some(view.holdup(row)?.path))
 }
 
 fn rank_counters<'a>(mut table: TableBuilder<'a, Rank>, view: &'a View<'a>) -> TableBuilder<'a, Rank> {

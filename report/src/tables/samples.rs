@@ -15,6 +15,7 @@ pub(super) fn hotspots<'a>(view: &'a View<'a>) -> Table<'a> {
         .name("caller_line", |hotspot| Some(hotspot.caller.line).filter(|&line| line != 0))
         .name("via", |hotspot| &hotspot.via)
         .figure("caller_share", Unit::Share, |hotspot| hotspot.caller_share)
+        .figure("vector_share", Unit::Share, |hotspot| hotspot.vector_share)
         .name("at", |hotspot| {
             let location = &hotspot.location;
             names::file_and_line(location).unwrap_or_else(|| names::file_name(&location.object).to_owned())

@@ -16,7 +16,17 @@ use crate::view::View;
 
 const DEFAULT_ROWS: usize = 20;
 /// Said in sentences, or long and of little use to the eye; `--table` still shows them.
-const ON_REQUEST: [&str; 5] = ["findings", "warnings", "sizes", "series", "stacks"];
+const ON_REQUEST: [&str; 9] = [
+    "findings",
+    "warnings",
+    "sizes",
+    "series",
+    "stacks",
+    "over_time",
+    "rank_over_time",
+    "hot_over_time",
+    "io_sizes",
+];
 
 pub fn full(view: &View, style: &Style, out: impl Write) -> Result<(), Error> {
     let profile = view.profile;
@@ -38,7 +48,9 @@ pub fn full(view: &View, style: &Style, out: impl Write) -> Result<(), Error> {
             one_table.is_some() || (view.has(kind) && says_more(kind) && !ON_REQUEST.contains(&kind.key))
         };
         for kind in kinds_for(&view.selection).iter().filter(is_shown) {
-            let mut sheets = sheets(view, kind, view.limit_or(DEFAULT_ROWS)).peekable();
+            // The run's end matters as much as its start, and its intervals are few.
+            let rows = if kind.key == "over_time" { usize::MAX } else { DEFAULT_ROWS };
+            let mut sheets = sheets(view, kind, view.limit_or(rows)).peekable();
             if one_table.is_some() && sheets.peek().is_none() {
                 print(vec![String::new(), format!("{}: none in this run", kind.title)])?;
             }

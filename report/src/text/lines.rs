@@ -9,6 +9,7 @@ use unicode_width::UnicodeWidthStr;
 use crate::layout::{Heading, Sheet};
 use crate::names;
 use crate::rank_states::RankGroup;
+use crate::sentences::has_teams;
 use crate::style::{Emphasis, Style};
 
 const COMMAND_COLUMNS: usize = 72;
@@ -64,15 +65,28 @@ pub(crate) fn warning(text: &str, style: &Style) -> String {
     format!("{} {}", style.paint(Emphasis::Warning, "warning:"), sentence(text, style))
 }
 
-pub(crate) fn efficiency(profile: &Profile, style: &Style) -> Option<String> {
-    let efficiency = &profile.efficiency;
-    Some(format!(
-        "Parallel efficiency {} = load balance {} {} communication {}",
-        percent(efficiency.parallel?),
-        percent(efficiency.load_balance?),
-        style.pick("×", "x"),
-        percent(efficiency.communication?)
-    ))
+/// That of the ranks, and then that of their threads.
+pub(crate) fn efficiency(profile: &Profile, style: &Style) -> Vec<String> {
+    let (efficiency, totals, times) = (&profile.efficiency, &profile.account.totals, style.pick("×", "x"));
+    let of_ranks = || {
+        Some(format!(
+            "Parallel efficiency {} = load balance {} {times} communication {}",
+            percent(efficiency.parallel?),
+            percent(efficiency.load_balance?),
+            percent(efficiency.communication?)
+        ))
+    };
+    let of_threads = || {
+        Some(format!(
+            "With threads {}; OpenMP {} = serialisation {} {times} load balance {} {times} scheduling {}",
+            percent(totals.hybrid.filter(|_| has_teams(profile))?),
+            percent(totals.openmp?),
+            percent(totals.openmp_serialisation?),
+            percent(totals.openmp_load_balance?),
+            percent(totals.openmp_scheduling?)
+        ))
+    };
+    of_ranks().into_iter().chain(of_threads()).collect()
 }
 
 /// At most `most` lines; the last then counts the ranks that were left out.

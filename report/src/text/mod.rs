@@ -4,6 +4,7 @@ mod costly_calls;
 mod full;
 mod launches;
 pub(crate) mod lines;
+mod rank_bars;
 mod summary;
 
 pub use full::full;

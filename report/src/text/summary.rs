@@ -2,31 +2,33 @@
 
 use std::path::Path;
 
-use mprof_store::profile::{Profile, Rank};
-use mprof_store::terms::State;
+use mprof_store::profile::Profile;
 use mprof_store::units::counted;
 
-use super::costly_calls;
 use super::lines::{columns, efficiency, finding, groups, sentence, title, warning};
+use super::{costly_calls, rank_bars};
 use crate::layout::{Cell, Sheet};
 use crate::sentences::{healthy_verdict, overhead, pause};
 use crate::style::{Emphasis, Style};
 use crate::units::{Unit, ratio};
-use crate::{hot_code, names, rank_states};
+use crate::{account, hot_code, names, rank_states};
 
 const MOST_LINES: usize = 27;
-const LISTED_RANKS: usize = 4;
 const LISTED_FUNCTIONS: usize = 3;
 const LISTED_GROUPS: usize = 4;
 const LISTED_WARNINGS: usize = 5;
-const BAR_COLUMNS: f64 = 30.0;
+const NEARLY_ALL: f64 = 0.9;
 
 /// `results` is the run directory.
 pub fn summary(profile: &Profile, style: &Style, results: &Path) -> String {
     let (ending, verdict, footer) =
         (ending(profile, style), verdict(profile, style), footer(profile, style, results));
     let (ranks, pointers) = (ranks(profile, style), pointers(profile, style));
-    let heading: Vec<_> = [title(profile, style)].into_iter().chain(pause(profile)).collect();
+    let heading: Vec<_> = [title(profile, style)]
+        .into_iter()
+        .chain(account::outside_wall_time(profile))
+        .chain(pause(profile))
+        .collect();
     let assemble = |ranks: &[String], listed_functions, pointers: &[String]| {
         let costs = [&functions(profile, listed_functions, style), pointers].concat();
         let parts = [&heading[..], &ending, &verdict, ranks, &costs, &footer].map(|part| part.join("\n"));
@@ -63,46 +65,19 @@ fn verdict(profile: &Profile, style: &Style) -> Vec<String> {
     lines
 }
 
-/// Every rank of a small job; the extremes and the mean of a large one.
+/// The bars, and what they come to.
 fn ranks(profile: &Profile, style: &Style) -> Vec<String> {
-    let job = &profile.job;
-    let recorded: Vec<&Rank> = profile.ranks.iter().filter(|rank| rank.state != State::Missing).collect();
-    let row = |rank: &Rank, note: &str| (names::rank(rank) + note, [rank.compute_s, rank.mpi_s, rank.wait_s]);
-    let by_compute = |a: &&&Rank, b: &&&Rank| a.compute_s.total_cmp(&b.compute_s);
-    let rows: Vec<_> = match (recorded.iter().rev().max_by(by_compute), recorded.iter().min_by(by_compute)) {
-        (Some(most), Some(least)) if recorded.len() > LISTED_RANKS => vec![
-            row(most, " (most compute)"),
-            ("mean".to_owned(), [job.compute_s.mean, job.mpi_s.mean, job.wait_s.mean]),
-            row(least, " (least compute)"),
-        ],
-        (Some(_), _) => recorded.iter().map(|rank| row(rank, "")).collect(),
-        _ => return Vec::new(),
-    };
-    let mut sheet =
-        Sheet::new("", usize::from(recorded.len() > LISTED_RANKS), ["rank", "compute", "in MPI", "waiting"]);
-    for (label, times) in &rows {
-        let times = times.map(|time_s| Cell::figure(Unit::Seconds, time_s));
-        sheet.push([Cell::text(label)].into_iter().chain(times).collect());
-    }
-    let marks = [
-        (Emphasis::Compute, style.pick("█", "#"), "compute"),
-        (Emphasis::Transfer, style.pick("▒", "="), "transfer"),
-        (Emphasis::Waiting, style.pick("░", "."), "waiting"),
-    ];
-    let legend = marks.map(|(emphasis, mark, name)| {
-        format!("{} {}", style.paint(emphasis, mark), style.paint(Emphasis::Faint, name))
-    });
-    let bar = |&(_, [compute_s, mpi_s, wait_s]): &(String, [f64; 3])| {
-        let column =
-            |time_s| (ratio(time_s, job.wall_s.max).unwrap_or(0.0).min(1.0) * BAR_COLUMNS).round() as usize;
-        let edges = [0.0, compute_s, compute_s + mpi_s - wait_s, compute_s + mpi_s].map(column);
-        let piece =
-            |i: usize| style.paint(marks[i].0, &marks[i].1.repeat(edges[i + 1].saturating_sub(edges[i])));
-        (0..3).map(piece).collect::<String>()
-    };
-    let bars = [legend.join(" ")].into_iter().chain(rows.iter().map(bar));
-    let lines = columns(&sheet, style).into_iter().zip(bars).map(|(line, bar)| format!("{line}  {bar}"));
-    lines.chain(efficiency(profile, style)).collect()
+    let mut lines = rank_bars::ranks(profile, style);
+    lines.extend(efficiency(profile, style));
+    let is_own_alone = matches!(&profile.account.work_kinds[..], [first, ..] if first.kind == "own" && first.share > NEARLY_ALL);
+    let kinds = account::kinds_of_work(profile)
+        .filter(|_| !is_own_alone && matters(profile, profile.account.totals.compute.work_s.mean));
+    lines.extend(kinds.map(|kinds| format!("Kinds of work: {}", style.safe(&kinds))));
+    lines
+}
+
+fn matters(profile: &Profile, time_s: f64) -> bool {
+    time_s > 0.0 && time_s >= 0.02 * profile.job.wall_s.max
 }
 
 fn functions(profile: &Profile, listed: usize, style: &Style) -> Vec<String> {
@@ -124,10 +99,15 @@ fn functions(profile: &Profile, listed: usize, style: &Style) -> Vec<String> {
 
 /// The calls that cost most and the code that computes most, where they matter.
 fn pointers(profile: &Profile, style: &Style) -> Vec<String> {
-    let matters = |time_s: f64| time_s > 0.0 && time_s >= 0.02 * profile.job.wall_s.max;
+    let matters = |time_s| matters(profile, time_s);
     let calls = costly_calls::pointers(profile, matters);
     let computing = hot_code::pointers(&profile.activity, matters);
-    calls.into_iter().chain(computing).map(|text| style.fit(&text, 200)).collect()
+    calls
+        .into_iter()
+        .chain(account::pointers(profile, matters))
+        .chain(computing)
+        .map(|text| style.fit(&text, 200))
+        .collect()
 }
 
 fn footer(profile: &Profile, style: &Style, results: &Path) -> Vec<String> {

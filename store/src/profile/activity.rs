@@ -63,6 +63,8 @@ pub struct Hotspot {
     pub via: String,
     /// The share of `self_s` that is known to come that way. `None` if there is no `caller`.
     pub caller_share: Option<f64>,
+    /// The share of `self_s` in arithmetic on several numbers at once. `None` where the code could not be read.
+    pub vector_share: Option<f64>,
 }
 
 /// Sampled time in one source line, outside MPI, however often the compiler has copied it.

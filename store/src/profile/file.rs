@@ -113,6 +113,7 @@ fn check(profile: &Profile) -> Checked {
         profile.stretches.len(),
     )?;
     check_paths(profile)?;
+    check_account(profile)?;
     if activity.rank_counters.len() > ranks.len() * activity.counters.len() {
         return Err(Problem::Damaged("it has counters of more ranks than it has ranks".into()));
     }
@@ -134,4 +135,20 @@ fn check_paths(profile: &Profile) -> Checked {
     let stretches = profile.path_stretches.iter().map(|row| row.stretch);
     strictly_within("path_stretches.stretch", stretches, profile.stretches.len())?;
     parents_come_first("frames.parent", frames.iter().map(|row| row.parent.unwrap_or(crate::terms::NONE)))
+}
+
+fn check_account(Profile { account, holdups, ranks, paths, .. }: &Profile) -> Checked {
+    let (of_ranks, hot) = (&account.rank_over_time, &account.hot_over_time);
+    let rank_rows = of_ranks.iter().map(|row| row.rank_row).chain(holdups.iter().map(|row| row.rank_row));
+    strictly_within("a rank of rank_over_time or holdups", rank_rows, ranks.len())?;
+    let intervals = of_ranks.iter().map(|row| row.interval).chain(hot.iter().map(|row| row.interval));
+    strictly_within("an interval of rank_over_time or hot_over_time", intervals, account.over_time.len())?;
+    strictly_within("io_sizes.file", account.io_sizes.iter().map(|row| row.file), account.io_files.len())?;
+    strictly_within(
+        "io_files.top_path",
+        account.io_files.iter().filter_map(|row| row.top_path),
+        paths.len(),
+    )?;
+    strictly_within("hot_over_time.path", hot.iter().filter_map(|row| row.path), paths.len())?;
+    strictly_within("holdups.path", holdups.iter().map(|row| row.path), paths.len())
 }

@@ -1,6 +1,7 @@
 //! What a merged profile holds. Times are seconds, and rows refer to each other by position.
 //! Ranks and traffic are in rank order, other tables costliest first.
 
+mod account;
 mod activity;
 mod analysis;
 mod communication;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use account::*;
 pub use activity::*;
 pub use analysis::*;
 pub use communication::*;
@@ -52,6 +54,8 @@ pub struct Profile {
     pub activity: Activity,
     pub overview: Overview,
     pub symbols: Vec<Symbol>,
+    pub account: Account,
+    pub holdups: Vec<Holdup>,
 }
 
 impl Profile {
@@ -141,11 +145,21 @@ pub struct Position {
     /// In the call, or polling with it; else computing after it.
     pub in_call: bool,
     pub for_s: f64,
-    /// `NONE` for a call that is a part of compute.
     pub site: u32,
     /// Set where there is exactly one.
     pub peer: Option<u32>,
     /// Whom it waits for, as ranges such as `0-6,8`; empty if unknown.
     pub waits_for: String,
     pub path: Option<u32>,
+}
+
+/// The call on a file, or the wait, that a rank was in when it was last seen outside MPI.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Holdup {
+    /// A row of `ranks`.
+    pub rank_row: u32,
+    pub path: u32,
+    pub for_s: f64,
+    /// The file or the lock, in words; or empty.
+    pub subject: String,
 }

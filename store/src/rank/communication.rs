@@ -179,7 +179,7 @@ pub enum Doing {
     Polling,
 }
 
-/// Where a live thread was. A finalized rank has no positions.
+/// Where a live thread was. It may have one for MPI and one for another layer. A finalized rank has none.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct Position {
     pub thread: u32,
@@ -193,6 +193,9 @@ pub struct Position {
     /// It may wait for more peers than `awaited` names.
     pub has_more_peers: bool,
     pub path: Option<u32>,
+    /// For a call of another layer: the file or the lock, in words.
+    #[serde(default)]
+    pub subject: String,
 }
 
 /// A peer that a thread's present call may be waiting for. Collectives name none.

@@ -100,6 +100,14 @@ fn check(file: &RankFile) -> Checked {
     let paths = file.paths.len();
     strictly_within("slots.path", file.slots.iter().filter_map(|slot| slot.path), paths)?;
     strictly_within("positions.path", file.positions.iter().filter_map(|position| position.path), paths)?;
+    let highlights = || file.hot_over_time.iter();
+    strictly_within("hot_over_time.interval", highlights().map(|row| row.interval), file.over_time.len())?;
+    strictly_within("hot_over_time.frame", highlights().filter_map(|row| row.frame), file.frames.len())?;
+    strictly_within("hot_over_time.path", highlights().filter_map(|row| row.path), paths)?;
+    within("parallel_regions.path", file.parallel_regions.iter().map(|row| row.path), paths)?;
+    if !file.over_time.is_sorted_by_key(|interval| interval.to_ns) {
+        return Err(Problem::Damaged("the rows of over_time are out of order".into()));
+    }
     let ends = file.stretches.iter().flat_map(|stretch| [stretch.after_path, stretch.before_path]);
     strictly_within("a path of stretches", ends.flatten(), paths)?;
     parents_come_first("callers.parent", file.callers.iter().map(|caller| caller.parent))?;

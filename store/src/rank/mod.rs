@@ -2,6 +2,7 @@
 //!
 //! Serde describes the file. `Encode` and `Decode` are only for the merger, which packs it between its passes.
 
+mod account;
 mod activity;
 mod communication;
 mod file;
@@ -9,11 +10,12 @@ mod file;
 use bitcode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
+pub use account::*;
 pub use activity::*;
 pub use communication::*;
 pub use file::*;
 
-use crate::terms::{Line, State};
+use crate::terms::{Line, PartsNs, State};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct RankFile {
@@ -45,6 +47,9 @@ pub struct RankFile {
     pub script_lines: Vec<ScriptLine>,
     pub samples: Vec<Samples>,
     pub missed: Vec<Missed>,
+    pub over_time: Vec<Interval>,
+    pub hot_over_time: Vec<Highlight>,
+    pub parallel_regions: Vec<ParallelRegion>,
 }
 
 /// Who the rank is, and how it stood when the file was written.
@@ -82,4 +87,16 @@ pub struct Process {
     pub launch: String,
     /// How many processes the launcher started: 1 where there was none, and 0 in older files.
     pub launched_ranks: u32,
+    /// The names of the layers that were off, parted by commas.
+    pub layers_off: String,
+    /// From the start of the process to that of `MPI_Init`.
+    pub before_init_ns: Option<u64>,
+    /// All 0 where the kernel did not tell. Files count as `kernel_ns` or `blocked_ns` there.
+    pub before_init: PartsNs,
+    pub read_before_init_bytes: Option<u64>,
+    /// From the end of `MPI_Finalize`.
+    pub after_finalize_ns: Option<u64>,
+    /// MPI time within parallel regions: that of `busiest_thread`, and that of all threads.
+    pub parallel_mpi_ns: u64,
+    pub team_mpi_ns: u64,
 }

@@ -37,6 +37,13 @@ impl CallPaths {
         Self { locations: locations.values, frames: frames.values, innermost_frames }
     }
 
+    /// Of a node of the call tree: its file and line, or else its function.
+    pub fn place(&self, node: usize) -> String {
+        let Location { function, file, line, .. } =
+            &self.locations[self.frames[self.innermost_frames[node]].location];
+        if file.is_empty() { function.clone() } else { format!("{}:{line}", file_name(file)) }
+    }
+
     /// The locations from this frame outwards.
     pub fn outwards(&self, frame: usize) -> impl Iterator<Item = usize> {
         let frames = std::iter::successors(Some(frame), |&frame| self.frames[frame].parent);

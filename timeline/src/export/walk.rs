@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use anyhow::Result;
+use mprof_store::terms::{Class, ResourceKind};
 use mprof_store::trace::{Event, kind};
 
 use super::call_paths::CallPaths;
@@ -34,6 +35,14 @@ pub struct Slice<'a> {
 }
 
 impl Slice<'_> {
+    /// For a call of the C library on a file, its position among the channels.
+    pub fn file(&self, traces: &Traces, rank: &Rank) -> Option<usize> {
+        let is_on_resource = self.own.kind == kind::PLAIN && traces.is_compute(self.function);
+        let channel = *rank.channels.get(&self.own.resource).filter(|_| is_on_resource)?;
+        let is_of_openmp = matches!(traces.class(self.function), Class::TeamBarrier | Class::TeamLock);
+        (traces.channels[channel].kind == ResourceKind::Path && !is_of_openmp).then_some(channel)
+    }
+
     /// The figures that are worth showing, by name. A slice without `calls` is one call.
     pub fn figures(&self) -> impl Iterator<Item = (Figure, u64)> {
         let sum = |bytes: fn(&Event) -> u64| {
@@ -71,9 +80,15 @@ impl Figure {
         ["calls", "failed_polls", "unfinished", "bytes_sent", "bytes_received", "lost_events"];
 }
 
+pub struct Region {
+    pub name: String,
+    /// Of OpenMP; otherwise the program has named it.
+    pub is_parallel: bool,
+}
+
 pub trait Writer {
-    fn enter_region(&mut self, time: u64, name: &str) -> Result<()>;
-    fn leave_region(&mut self, time: u64, name: &str) -> Result<()>;
+    fn enter_region(&mut self, time: u64, region: &Region) -> Result<()>;
+    fn leave_region(&mut self, time: u64, region: &Region) -> Result<()>;
     fn slice(&mut self, slice: &Slice) -> Result<()>;
 }
 
@@ -97,12 +112,22 @@ impl<'a> Timeline<'a> {
         self.calls.get()
     }
 
+    fn region(&self, rank: &Rank, begin: &Event) -> Region {
+        if begin.kind == kind::REGION_BEGIN {
+            let name = rank.regions.get(&begin.path).map_or("other", String::as_str);
+            return Region { name: name.to_owned(), is_parallel: false };
+        }
+        let node = rank.paths.get(&begin.path).and_then(|path| path.node);
+        let place = node.map(|node| format!(" at {}", self.paths.place(node))).unwrap_or_default();
+        Region { name: format!("omp parallel{place}"), is_parallel: true }
+    }
+
     /// Returns the time at which the thread's last slice or region ends.
     pub fn walk(&self, thread: usize, writer: &mut impl Writer) -> Result<u64> {
         let rank = &self.traces.ranks[self.traces.threads[thread].rank];
         let (from, to) = (*self.marks.span.start(), *self.marks.span.end());
         let exported = |time: i64| time.saturating_sub(self.earliest).max(0) as u64;
-        let mut regions = Regions { rank, open: Vec::new(), are_shown: false };
+        let mut regions = Regions { open: Vec::new(), are_shown: false };
         let (mut steps, mut mark) = (Steps::new(self.traces, thread), self.marks.reader(thread));
         let (mut events, mut latest) = (Vec::new(), 0);
 
@@ -114,8 +139,11 @@ impl<'a> Timeline<'a> {
             }
             let (start, end) = (exported(step.start.time), exported(step.end.time));
             match own.kind {
-                kind::REGION_BEGIN => regions.begin(start, own.path, writer)?,
-                kind::REGION_END => regions.end(start, own.path, writer)?,
+                kind::REGION_BEGIN | kind::PARALLEL_BEGIN => {
+                    regions.begin(start, own.path, self.region(rank, own), writer)?
+                }
+                kind::REGION_END => regions.end(start, (own.path, false), writer)?,
+                kind::PARALLEL_END => regions.end(start, (own.path, true), writer)?,
                 _ if step.end.time < from => {}
                 _ => {
                     events.clear();
@@ -147,41 +175,37 @@ impl<'a> Timeline<'a> {
 }
 
 /// The regions that a thread is in. Those open when the selection begins are shown from there.
-struct Regions<'a> {
-    rank: &'a Rank,
-    open: Vec<u32>,
+struct Regions {
+    /// Each with its number or its path.
+    open: Vec<(u32, Region)>,
     are_shown: bool,
 }
 
-impl Regions<'_> {
-    fn name(&self, region: u32) -> &str {
-        self.rank.regions.get(&region).map_or("other", String::as_str)
-    }
-
+impl Regions {
     fn show(&mut self, time: u64, writer: &mut impl Writer) -> Result<()> {
         if std::mem::replace(&mut self.are_shown, true) {
             return Ok(());
         }
-        self.open.iter().try_for_each(|&region| writer.enter_region(time, self.name(region)))
+        self.open.iter().try_for_each(|(_, region)| writer.enter_region(time, region))
     }
 
-    fn begin(&mut self, time: u64, region: u32, writer: &mut impl Writer) -> Result<()> {
-        self.open.push(region);
-        if self.are_shown { writer.enter_region(time, self.name(region)) } else { Ok(()) }
+    fn begin(&mut self, time: u64, number: u32, region: Region, writer: &mut impl Writer) -> Result<()> {
+        if self.are_shown {
+            writer.enter_region(time, &region)?;
+        }
+        self.open.push((number, region));
+        Ok(())
     }
 
     /// After a gap, an end may lack its begin, or come with inner regions still open.
-    fn end(&mut self, time: u64, region: u32, writer: &mut impl Writer) -> Result<()> {
-        let depth = self.open.iter().rposition(|&open| open == region);
+    fn end(&mut self, time: u64, ended: (u32, bool), writer: &mut impl Writer) -> Result<()> {
+        let depth = self.open.iter().rposition(|(number, region)| (*number, region.is_parallel) == ended);
         depth.map_or(Ok(()), |depth| self.close_down_to(depth, time, writer))
     }
 
     fn close_down_to(&mut self, depth: usize, time: u64, writer: &mut impl Writer) -> Result<()> {
         if self.are_shown {
-            self.open[depth..]
-                .iter()
-                .rev()
-                .try_for_each(|&region| writer.leave_region(time, self.name(region)))?;
+            self.open[depth..].iter().rev().try_for_each(|(_, region)| writer.leave_region(time, region))?;
         }
         self.open.truncate(depth);
         Ok(())

@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 
+use mprof_probe::gate::Uninterrupted;
 use mprof_probe::{loader, runtime};
 use mprof_record::layers::mpi::{Class, Parameter};
 
@@ -17,7 +18,7 @@ bind_with!(bind);
 
 /// Runs before a symbol's first call, and gives its route.
 extern "C" fn bind(entry: &'static Entry) -> *mut () {
-    let _errno = runtime::KeptErrno::keep();
+    let _kept = (runtime::KeptErrno::keep(), Uninterrupted::begin());
     let symbol = entry.symbol();
     if symbol.binding == Binding::Elsewhere {
         return redirect::start_elsewhere(symbol)

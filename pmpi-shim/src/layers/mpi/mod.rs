@@ -35,8 +35,11 @@ use mprof_probe::loader::List;
 
 pub use definitions::LIBRARY_MARK;
 
-pub fn at_load() {
-    mprof_probe::stack::on_new_object(redirect::reach);
+pub use redirect::reach;
+
+/// Whether the process has loaded an MPI library.
+pub fn has_library() -> bool {
+    definitions::definers().iter().any(|definer| definer.role == definitions::Role::Library)
 }
 
 pub fn take_in(list: &List, global_library: usize) {

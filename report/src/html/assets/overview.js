@@ -1,5 +1,7 @@
 // Ranks against time for a traced run. Each cell is filled from below by its shares, so none is a blend.
 
+const PARTS = ["compute", "transfer", "waiting"];
+
 charts.overview = ({ labels, columns, start, step, cells }, chart) => {
   const [from, to] = [chart.from ?? 0, chart.to ?? columns];
   const span = to - from;

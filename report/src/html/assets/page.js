@@ -2,7 +2,6 @@
 // Users' text enters the page only as text nodes.
 
 const charts = {};
-const PARTS = ["compute", "transfer", "waiting"];
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {

@@ -1,11 +1,17 @@
-// Compute, transfer and waiting as stacked bars: rows for a few ranks or nodes, columns for many.
+// The parts of time as stacked bars: rows for a few ranks or nodes; columns for many, and over time.
+
+const PIECE_COLOURS = ["compute", "kernel", "files", "threads", "blocked", "no-cpu", "transfer", "waiting"];
+const COMPUTE_PIECES = 6;
 
 charts.times = (sets, chart) => {
-  const chooser = choice(chart, "set", sets.map((set) => `by ${set.name}`));
-  const { name, bars } = sets[chart.set];
+  const chooser = choice(chart, "set", sets.map((set) => set.title));
+  const { name, pieces, bars } = sets[chart.set];
   const sum = (times) => times.reduce((a, b) => a + b, 0);
   const longest = Math.max(1e-9, ...bars.map((bar) => Math.max(sum(bar.times ?? []), bar.busiest?.[1] ?? 0)));
-  const inRows = bars.length <= 16;
+  const inRows = bars.length <= 16 && name !== "time";
+  const isOptional = (piece) => piece > 0 && piece < COMPUTE_PIECES;
+  const isShown = (piece) => pieces[piece] && (!isOptional(piece) || bars.some((bar) => bar.times?.[piece] > 0));
+  const shown = [...pieces.keys()].filter(isShown);
   const left = inRows ? Math.min(200, 16 + 7.5 * Math.max(...bars.map((bar) => bar.label.length))) : 64;
   const [width, height] = [Math.max(chart.width - left - 24, 50), inRows ? bars.length * 26 : 220];
   const plot = svg("svg", { width: chart.width, height: height + 30, role: "img", "aria-label": `Time by ${name}` });
@@ -27,20 +33,21 @@ charts.times = (sets, chart) => {
 
   const describe = (bar) => {
     if (!bar.times) return [`${name} ${bar.label}`, "not recorded"];
-    const part = (time, index) => `${PARTS[index]} ${seconds(time)} (${percent(time / (sum(bar.times) || 1))})`;
-    const lines = [bar.busiest ? `mean of ${name}s ${bar.label}` : `${name} ${bar.label}`, ...bar.times.map(part)];
+    const part = (piece) => `${pieces[piece]} ${seconds(bar.times[piece])} (${percent(bar.times[piece] / (sum(bar.times) || 1))})`;
+    const lines = [bar.busiest ? `mean of ${name}s ${bar.label}` : `${name} ${bar.label}`, ...shown.map(part)];
     return bar.busiest ? [...lines, `most compute: ${seconds(bar.busiest[1])} on ${name} ${bar.busiest[0]}`] : lines;
   };
   const gap = inRows ? 6 : width / bars.length > 8 ? 2 : 0;
   const labelEvery = Math.ceil(bars.length / (width / (20 + 8 * bars[bars.length - 1]?.label.split(" to ")[0].length)));
   bars.forEach((bar, index) => {
     let from = 0;
-    bar.times?.forEach((time, part) => {
-      const paint = { fill: `var(--${PARTS[part]})`, "shape-rendering": "crispEdges" };
+    bar.times?.forEach((time, piece) => {
+      if (!shown.includes(piece)) return;
+      const paint = { fill: `var(--${PIECE_COLOURS[piece]})`, "shape-rendering": "crispEdges" };
       plot.append(svg("rect", { ...box(index, from, (from += time), gap), ...paint }));
     });
     if (bar.busiest) {
-      const { x, y, width, height } = box(index, bar.times[0], bar.busiest[1], gap);
+      const { x, y, width, height } = box(index, sum(bar.times.slice(0, COMPUTE_PIECES)), bar.busiest[1], gap);
       plot.append(svg("path", { d: `M${x},${y} h${width} h${-width / 2} v${height}`, stroke: "var(--ink)", "stroke-width": 1.5, fill: "none" }));
     }
     const whole = box(index, 0, longest, 0);
@@ -49,5 +56,7 @@ charts.times = (sets, chart) => {
     plot.append(explain(svg("rect", { ...whole, class: "target" }), () => describe(bar)));
   });
   const binned = bars.some((bar) => bar.busiest) ? `A whisker reaches up to the most compute among a bar's ${name}s.` : "";
-  return [controls(chooser, ...PARTS.map((part) => swatch(part)), binned), plot];
+  return [controls(chooser, ...shown.map((piece) => swatch(PIECE_COLOURS[piece], pieces[piece])), binned), plot];
 };
+
+charts.when = charts.times;

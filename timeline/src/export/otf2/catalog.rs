@@ -10,11 +10,12 @@ use super::library::Definitions;
 use crate::export::call_paths::Frame;
 use crate::export::walk::{Figure, Timeline};
 use crate::interned::intern;
-use crate::traces::Member;
+use crate::traces::{Member, Traces};
 
 // The values of OTF2's enumerations.
 pub const UNDEFINED: u32 = u32::MAX;
 const USER_PARADIGM: u8 = 1;
+const OPENMP_PARADIGM: u8 = 3;
 const MPI_PARADIGM: u8 = 4;
 const NO_PARADIGM: u8 = 22;
 const UINT64_TYPE: u8 = 4;
@@ -26,18 +27,29 @@ const LOCATIONS_GROUP: u8 = 4;
 const COMMUNICATOR_GROUP: u8 = 5;
 const FUNCTION_ROLE: u8 = 1;
 const CODE_ROLE: u8 = 4;
+const PARALLEL_ROLE: u8 = 5;
 
 fn role(class: Class) -> u8 {
     match class {
-        Class::Barrier => 15,
+        Class::TeamLock => 12,
+        Class::Barrier | Class::TeamBarrier => 15,
         Class::OneToAll => 23,
         Class::AllToOne => 24,
         Class::AllToAll => 25,
         Class::Partial => 26,
-        Class::File | Class::CollectiveFile => 27,
+        Class::File | Class::CollectiveFile | Class::FileRead | Class::FileWrite => 27,
+        Class::FileOpen | Class::FileSync | Class::FileFlush | Class::FileMetadata => 38,
         Class::Send | Class::Receive | Class::SendReceive => 28,
         Class::OneSided | Class::Synchronise => 29,
         _ => FUNCTION_ROLE,
+    }
+}
+
+fn paradigm(traces: &Traces, function: Option<usize>) -> u8 {
+    match traces.class(function) {
+        Class::Parallel | Class::TeamBarrier | Class::TeamLock => OPENMP_PARADIGM,
+        _ if traces.is_compute(function) => NO_PARADIGM,
+        _ => MPI_PARADIGM,
     }
 }
 
@@ -49,6 +61,7 @@ pub fn location_id(process: u32, nth_thread: u32) -> u64 {
 /// The attributes before it are the [`Figure`]s.
 pub const SITE_ATTRIBUTE: u32 = Figure::NAMES.len() as u32;
 pub const PATH_ATTRIBUTE: u32 = SITE_ATTRIBUTE + 1;
+pub const FILE_ATTRIBUTE: u32 = PATH_ATTRIBUTE + 1;
 
 /// A line that a call path goes through.
 pub struct SourceLine {
@@ -102,9 +115,9 @@ impl Strings {
 #[derive(Default)]
 pub struct Catalog {
     strings: Strings,
-    /// Names, roles and paradigms. The MPI functions come first, in their order, and then "unknown".
+    /// Names, roles and paradigms. The functions come first, in their order, and then "unknown".
     regions: Vec<(u32, u8, u8)>,
-    named_regions: FxHashMap<u32, u32>,
+    named_regions: FxHashMap<(u32, bool), u32>,
     nodes: Vec<u32>,
     processes: Vec<Process>,
     locations: Vec<Location>,
@@ -121,7 +134,7 @@ impl Catalog {
         strings.id("");
         for function in (0..traces.functions.len()).map(Some).chain([None]) {
             let name = strings.id(traces.function_name(function));
-            catalog.regions.push((name, role(traces.class(function)), MPI_PARADIGM));
+            catalog.regions.push((name, role(traces.class(function)), paradigm(traces, function)));
         }
         let mut functions = FxHashMap::default();
         for site in &timeline.paths.locations {
@@ -154,7 +167,9 @@ impl Catalog {
             let mut groups: Vec<_> = members.chunk_by(|one, other| one.group == other.group).collect();
             // With one side of an intercommunicator left out, it carries no message.
             let sides = if channel.kind == ResourceKind::Intercommunicator { 2 } else { 1 };
-            if groups.len() != sides || matches!(channel.kind, ResourceKind::Window | ResourceKind::File) {
+            if groups.len() != sides
+                || !matches!(channel.kind, ResourceKind::Communicator | ResourceKind::Intercommunicator)
+            {
                 groups.clear();
             }
             let places = groups.iter().enumerate().flat_map(|(side, group)| {
@@ -175,10 +190,18 @@ impl Catalog {
         catalog
     }
 
-    pub fn named_region(&mut self, name: &str) -> u32 {
+    pub fn string(&mut self, text: &str) -> u32 {
+        self.strings.id(text)
+    }
+
+    pub fn named_region(&mut self, name: &str, is_parallel: bool) -> u32 {
         let name = self.strings.id(name);
-        *self.named_regions.entry(name).or_insert_with(|| {
-            self.regions.push((name, CODE_ROLE, USER_PARADIGM));
+        *self.named_regions.entry((name, is_parallel)).or_insert_with(|| {
+            self.regions.push(if is_parallel {
+                (name, PARALLEL_ROLE, OPENMP_PARADIGM)
+            } else {
+                (name, CODE_ROLE, USER_PARADIGM)
+            });
             self.regions.len() as u32 - 1
         })
     }
@@ -193,8 +216,8 @@ impl Catalog {
     }
 
     pub fn write(mut self, out: &Definitions, frames: &[Frame]) -> Result<()> {
-        let [empty, machine, node, site, path] =
-            ["", "machine", "node", "call_site", "call_path"].map(|text| self.strings.id(text));
+        let [empty, machine, node, site, path, file] =
+            ["", "machine", "node", "call_site", "call_path", "file"].map(|text| self.strings.id(text));
         let figures = Figure::NAMES.map(|name| self.strings.id(name));
         let mut strings: Vec<_> = self.strings.ids.iter().map(|(text, &id)| (id, text)).collect();
         strings.sort_unstable();
@@ -203,6 +226,7 @@ impl Catalog {
         (0..).zip(figures).try_for_each(|(id, name)| out.attribute(id, name, empty, UINT64_TYPE))?;
         out.attribute(SITE_ATTRIBUTE, site, empty, STRING_TYPE)?;
         out.attribute(PATH_ATTRIBUTE, path, empty, CALLING_CONTEXT_TYPE)?;
+        out.attribute(FILE_ATTRIBUTE, file, empty, STRING_TYPE)?;
         out.node(0, machine, machine, UNDEFINED)?;
         (1..).zip(&self.nodes).try_for_each(|(id, &host)| out.node(id, host, node, 0))?;
         for (id, process) in (0..).zip(&self.processes) {

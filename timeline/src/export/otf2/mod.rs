@@ -12,9 +12,11 @@ use mprof_store::trace::{Event, kind};
 use rustc_hash::FxHashMap;
 use tempfile::TempDir;
 
-use super::walk::{GAP_NAME, Slice, Timeline, Writer};
+use super::walk::{GAP_NAME, Region, Slice, Timeline, Writer};
 use crate::export::output::{cannot_write, folder_of};
-use catalog::{Catalog, Communicator, PATH_ATTRIBUTE, SITE_ATTRIBUTE, UNDEFINED, location_id};
+use catalog::{
+    Catalog, Communicator, FILE_ATTRIBUTE, PATH_ATTRIBUTE, SITE_ATTRIBUTE, UNDEFINED, location_id,
+};
 use library::{Archive, Events, Library};
 
 /// OTF2's collective operations, in its order.
@@ -237,17 +239,17 @@ impl Location<'_, '_> {
 }
 
 impl Writer for Location<'_, '_> {
-    fn enter_region(&mut self, time: u64, name: &str) -> Result<()> {
-        self.events.enter(time, self.catalog.named_region(name))
+    fn enter_region(&mut self, time: u64, region: &Region) -> Result<()> {
+        self.events.enter(time, self.catalog.named_region(&region.name, region.is_parallel))
     }
 
-    fn leave_region(&mut self, time: u64, name: &str) -> Result<()> {
-        self.events.leave(time, self.catalog.named_region(name))
+    fn leave_region(&mut self, time: u64, region: &Region) -> Result<()> {
+        self.events.leave(time, self.catalog.named_region(&region.name, region.is_parallel))
     }
 
     fn slice(&mut self, slice: &Slice) -> Result<()> {
         let region = if slice.own.kind == kind::GAP {
-            self.catalog.named_region(GAP_NAME)
+            self.catalog.named_region(GAP_NAME, false)
         } else {
             slice.function.unwrap_or(self.operations.len()) as u32
         };
@@ -256,6 +258,10 @@ impl Writer for Location<'_, '_> {
             let site = self.timeline.paths.frames[frame].location;
             self.events.attach_string(SITE_ATTRIBUTE, self.catalog.source_lines[site].name)?;
             self.events.attach_calling_context(PATH_ATTRIBUTE, frame as u32)?;
+        }
+        let traces = self.timeline.traces;
+        if let Some(file) = slice.file(traces, &traces.ranks[self.rank]) {
+            self.events.attach_string(FILE_ATTRIBUTE, self.catalog.string(&traces.channels[file].name))?;
         }
         self.events.enter(slice.start, region)?;
         let mut marked = slice.events.iter().filter(|(_, mark)| *mark != 0);

@@ -16,7 +16,7 @@ use mprof_store::trace::{Event, kind};
 use rustc_hash::FxHashMap;
 
 use super::call_paths::CallPaths;
-use super::walk::{Figure, GAP_NAME, Slice, Timeline, Writer};
+use super::walk::{Figure, GAP_NAME, Region, Slice, Timeline, Writer};
 use crate::export::output::cannot_write;
 use crate::traces::Rank;
 use protobuf::Fields;
@@ -32,7 +32,8 @@ const TAG: u64 = 2;
 const BYTES: u64 = 3;
 const COMMUNICATOR: u64 = 4;
 const ROOT: u64 = 5;
-const ANNOTATIONS: [&str; 5] = ["peer", "tag", "bytes", "communicator", "root"];
+const FILE: u64 = 6;
+const ANNOTATIONS: [&str; 6] = ["peer", "tag", "bytes", "communicator", "root", "file"];
 
 pub struct Target {
     path: PathBuf,
@@ -197,7 +198,7 @@ struct Track<'a, 'b> {
 }
 
 fn annotate(fields: &mut Fields, name: u64, value: u64) -> &mut Fields {
-    let field = if name == COMMUNICATOR { annotation::TEXT_ID } else { annotation::UNSIGNED };
+    let field = if matches!(name, COMMUNICATOR | FILE) { annotation::TEXT_ID } else { annotation::UNSIGNED };
     fields.message(event::ANNOTATION, |entry| entry.number(annotation::NAME_ID, name).number(field, value))
 }
 
@@ -243,12 +244,12 @@ impl Track<'_, '_> {
 }
 
 impl Writer for Track<'_, '_> {
-    fn enter_region(&mut self, time: u64, name: &str) -> Result<()> {
-        let name = self.packets.name_id(name);
+    fn enter_region(&mut self, time: u64, region: &Region) -> Result<()> {
+        let name = self.packets.name_id(&region.name);
         self.event(time, event::BEGIN, |fields| fields.number(event::NAME_ID, name))
     }
 
-    fn leave_region(&mut self, time: u64, _name: &str) -> Result<()> {
+    fn leave_region(&mut self, time: u64, _region: &Region) -> Result<()> {
         self.event(time, event::END, |fields| fields)
     }
 
@@ -261,7 +262,8 @@ impl Writer for Track<'_, '_> {
         });
         // A message's address is on its instant.
         let has_instant = matches!(slice.own.kind, kind::SEND | kind::RECEIVE | kind::RECEIVE_DONE);
-        let address = self.address(slice.own).filter(|_| !has_instant);
+        let file = slice.file(self.timeline.traces, self.rank).map(|file| (FILE, file as u64 + 1));
+        let address = self.address(slice.own).filter(|_| !has_instant).chain(file);
         let figures =
             slice.figures().map(|(figure, value)| (ANNOTATIONS.len() as u64 + 1 + figure as u64, value));
         let paths = &self.timeline.paths;

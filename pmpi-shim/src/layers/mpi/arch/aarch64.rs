@@ -40,7 +40,9 @@ macro_rules! bind_with {
     };
 }
 
+/// Its section is [`mprof_record::MPI_SECTION`].
 #[unsafe(naked)]
+#[unsafe(link_section = "mprof_mpi")]
 pub extern "C" fn trampoline() {
     std::arch::naked_asm!(
         ".cfi_startproc",

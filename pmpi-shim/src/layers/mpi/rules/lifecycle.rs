@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
-use mprof_probe::{keeper, pauses, runtime, timer};
+use mprof_probe::{keeper, pauses, runtime, timer, wall};
 use mprof_record::layers::mpi::Parameter::*;
 use mprof_record::trace::Event;
 use mprof_record::{Header, NO_PEER, NONE, Phase, handover, role};
@@ -31,7 +31,16 @@ impl Rule for Initialize {
     const MARKS_LIFECYCLE: bool = true;
 
     fn prepare<A: Abi>(_: Arguments<A>) {
-        runtime::contained(|| runtime::create_record().map(|_| keeper::start()));
+        runtime::contained(|| {
+            let header = runtime::create_record()?.header();
+            if header.init_start.get() == 0 {
+                header.init_start.set(header.clock().now());
+                wall::store_times(&header.times_before_init);
+                header.read_before_init.set(wall::bytes_read().map_or(0, |bytes| 1 + bytes));
+            }
+            keeper::start();
+            Some(())
+        });
     }
 
     fn count<A: Abi>(mut call: Call<'_, A>) -> c_int {
@@ -49,16 +58,20 @@ impl Rule for Initialize {
             return result;
         }
         // Our own setting-up is no part of the wall time.
+        let is_restart = header.wall_start.get() != 0;
+        if !is_restart {
+            wall::store_times(&header.times_at_start);
+        }
         let recorder = &mut *call.tally.recorder;
         call.tally.end = recorder.clock.now();
         recorder.row.last_end.set(call.tally.end);
-        let is_restart = header.wall_start.get() != 0;
         if !is_restart {
             header.wall_start.set(call.tally.end);
         }
         header.wall_end.set(0);
         call.tally.finish(Outcome::on(Channel::NONE, role::PLAIN));
         header.enter(Phase::Running);
+        wall::set_running(header.paused_since.get() == 0 && runtime::is_recording());
         runtime::contained(|| {
             keeper::tell(handover::STARTED);
             if !is_restart && runtime::settings().is_some_and(|settings| settings.samples_by_timer) {
@@ -110,10 +123,17 @@ fn learn_world<A: Abi>(header: &Header, session: Option<usize>, is_first: bool) 
 fn stop_wall_clock(header: &Header, recorder: &mut Recorder) {
     pauses::set_paused(header, false);
     recorder.catch_up();
-    header.wall_end.set(recorder.clock.now());
+    end_wall_time(header);
+}
+
+fn end_wall_time(header: &Header) {
+    header.wall_end.set(header.clock().now());
+    wall::set_running(false);
+    wall::store_times(&header.times_at_end);
 }
 
 fn announce_end(header: &Header) {
+    header.finalize_end.set(header.clock().now());
     header.enter(Phase::Finalized);
     runtime::contained(|| keeper::flush(&header.usage));
 }
@@ -163,7 +183,7 @@ impl Rule for Finalize {
         let Some(header) = runtime::header().filter(|_| is_last) else { return arguments.forward() };
         gate::abandon_call();
         pauses::set_paused(header, false);
-        header.wall_end.set(header.clock().now());
+        end_wall_time(header);
         members::set_world(World::Unknown);
         let result = arguments.forward();
         announce_end(header);
@@ -183,7 +203,7 @@ fn announce_abort<A: Abi>(header: &Header, arguments: Arguments<A>) {
     if header.phase() == Phase::Running {
         header.abort_code.set(arguments.integer(Code).unwrap_or(0) as u32);
         if header.wall_end.get() == 0 {
-            header.wall_end.set(header.clock().now());
+            end_wall_time(header);
         }
         header.enter(Phase::Aborted);
         runtime::contained(|| keeper::flush(&header.usage));

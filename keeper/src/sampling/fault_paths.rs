@@ -1,0 +1,104 @@
+//! The stacks on which the rank touches fresh memory. In its file they are paths, each page fault a call.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use mprof_store::rank::{Caller, Function, Path, RankFile, ScriptLine, Site, Slot};
+use mprof_store::terms::{Class, NONE, OTHER, Role, Volume};
+
+use super::code::Code;
+use super::owner::Owner;
+use super::stack::Stack;
+
+const MOST_STACKS: usize = 256;
+const MOST_FRAMES: usize = 64;
+const MOST_PATHS: usize = 16;
+/// Fewer cost a rank no more than a few milliseconds.
+const LEAST_FAULTS: u64 = 4096;
+
+/// An object, an offset and perhaps a line of Python, innermost first; and whether outer frames are missing.
+type Frames = (Vec<(u32, u64, Option<u32>)>, bool);
+
+#[derive(Default)]
+pub struct FaultPaths {
+    stacks: BTreeMap<Frames, u64>,
+    total: u64,
+}
+
+impl FaultPaths {
+    pub fn add(&mut self, stack: &Stack, faults: u64) {
+        let has_script = stack.frames.iter().any(|place| place.script_line.is_some());
+        let shown = stack.frames.iter().filter(|place| !(has_script && place.owner == Owner::Python));
+        let frames = Vec::from_iter(
+            shown.take(MOST_FRAMES).map(|place| (place.object, place.offset, place.script_line)),
+        );
+        let is_cut_short = stack.is_truncated || frames.len() == MOST_FRAMES;
+        *self.stacks.entry((frames, is_cut_short)).or_default() += faults;
+        self.total += faults;
+        if self.stacks.len() > MOST_STACKS {
+            self.stacks =
+                self.heaviest(MOST_STACKS / 2).map(|(frames, faults)| (frames.clone(), faults)).collect();
+        }
+    }
+
+    fn heaviest(&self, count: usize) -> impl Iterator<Item = (&Frames, u64)> {
+        let mut stacks = Vec::from_iter(self.stacks.iter().map(|(frames, &faults)| (frames, faults)));
+        stacks.sort_by_key(|&(_, faults)| Reverse(faults));
+        stacks.into_iter().take(count)
+    }
+
+    pub fn fill(&self, code: &Code, script_lines: &[ScriptLine], file: &mut RankFile) {
+        if self.total < LEAST_FAULTS {
+            return;
+        }
+        let function = file.functions.len() as u32;
+        let (name, layer) = ("page fault".into(), "memory".into());
+        file.functions.push(Function { name, class: Class::PageFault, layer, is_compute: true });
+        let blank = Slot {
+            function,
+            site: OTHER,
+            resource: NONE,
+            region: NONE,
+            role: Role::Untimed,
+            ..Slot::default()
+        };
+        let (first_caller, mut rest) = (file.callers.len(), self.total);
+        for ((frames, is_cut_short), faults) in
+            self.heaviest(MOST_PATHS).filter(|stack| stack.1 > self.total / 200)
+        {
+            let caller = |parent, &(object, offset, line): &(u32, u64, Option<u32>), objects: &mut _| {
+                let ScriptLine { function: script_function, file: script_file, line: script_line, .. } =
+                    line.and_then(|line| script_lines.get(line as usize)).cloned().unwrap_or_default();
+                // Paths hold the address after each instruction.
+                let offset = offset + u64::from(object != NONE);
+                Caller {
+                    parent,
+                    object: code.row_in(object, objects),
+                    offset,
+                    script_function,
+                    script_file,
+                    script_line,
+                }
+            };
+            let Some((innermost, outer)) = frames.split_first() else { continue };
+            let callers =
+                outer.iter().rev().fold(if *is_cut_short { OTHER } else { NONE }, |parent, frame| {
+                    let row = caller(parent, frame, &mut file.objects);
+                    let known = file.callers[first_caller..].iter().position(|known| *known == row);
+                    let position = known.unwrap_or_else(|| {
+                        file.callers.push(row);
+                        file.callers.len() - 1 - first_caller
+                    });
+                    (first_caller + position) as u32
+                });
+            let Caller { object, offset, script_function, script_file, script_line, .. } =
+                caller(NONE, innermost, &mut file.objects);
+            let (site, path) = (file.sites.len() as u32, Some(file.paths.len() as u32));
+            file.sites.push(Site { function, object, offset, script_function, script_file, script_line });
+            file.paths.push(Path { site, callers });
+            file.slots.push(Slot { site, path, volume: Volume::new(faults, 0, 0), ..blank });
+            rest -= faults;
+        }
+        file.slots.extend((rest > 0).then_some(Slot { volume: Volume::new(rest, 0, 0), ..blank }));
+    }
+}

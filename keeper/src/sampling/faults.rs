@@ -1,0 +1,74 @@
+//! Samples one thread's page faults. Their time is the kernel's, which an ordinary user may not sample.
+
+use std::os::fd::AsRawFd;
+use std::time::{Duration, Instant};
+
+use perf_event::Sampler;
+use perf_event::events::Software;
+
+use super::events::{self, Fields, SAMPLE_RECORD};
+use super::sink::Sink;
+use super::taken::Taken;
+
+/// Room for 7 samples. Those that find none are not missed, since the others share out the count.
+const RING_BYTES: usize = 64 << 10;
+/// A prime, so that it keeps step with no program.
+const LEAST_PERIOD: u64 = 127;
+/// A fault may take a microsecond or, for a huge page, a hundred. So the period follows their rate.
+const WANTED_INTERVAL: Duration = Duration::from_millis(25);
+const SET_PERIOD: u32 = 0x4008_2404;
+
+pub struct Faults {
+    pub ring: Sampler,
+    period: u64,
+    /// The count that samples have stood for.
+    shared_out: u64,
+    /// When the period was last weighed, and the count then.
+    weighed: (Instant, u64),
+}
+
+impl Faults {
+    pub fn attach(thread: u32, is_on: bool) -> Option<Self> {
+        let ring = events::attach(Software::PAGE_FAULTS, LEAST_PERIOD, RING_BYTES, thread, is_on).ok()?;
+        Some(Self { ring, period: LEAST_PERIOD, shared_out: 0, weighed: (Instant::now(), 0) })
+    }
+
+    /// Whether there was any record.
+    pub fn drain(&mut self, thread: u32, sink: &mut Sink) -> bool {
+        let (mut bodies, mut has_found_any) = (Vec::new(), false);
+        while let Some(record) = self.ring.next_record() {
+            bodies.extend((record.ty() == SAMPLE_RECORD).then(|| record.to_vec()));
+            has_found_any = true;
+        }
+        if !has_found_any && self.period == LEAST_PERIOD {
+            return false;
+        }
+        let Ok(count) = self.ring.read() else { return has_found_any };
+        for (left, body) in (1..=bodies.len() as u64).rev().zip(&bodies) {
+            let faults = count.saturating_sub(self.shared_out) / left;
+            self.shared_out += faults;
+            if let Some(sample) = Fields(body).sample(thread, sink.time).filter(|_| faults > 0) {
+                sink.take(&Taken { faults, ..sample });
+            }
+        }
+        self.weigh_period(count);
+        has_found_any
+    }
+
+    fn weigh_period(&mut self, count: u64) {
+        let (elapsed, faults) = (self.weighed.0.elapsed(), count.saturating_sub(self.weighed.1));
+        if elapsed < 2 * WANTED_INTERVAL && faults < 4 * self.period {
+            return;
+        }
+        self.weighed = (Instant::now(), count);
+        let wanted =
+            ((faults as f64 * WANTED_INTERVAL.div_duration_f64(elapsed)) as u64 | 1).max(LEAST_PERIOD);
+        let has_changed = wanted > 2 * self.period
+            || wanted < self.period / 2
+            || wanted == LEAST_PERIOD && wanted < self.period;
+        // SAFETY: the request takes the address of the new period.
+        if has_changed && unsafe { libc::ioctl(self.ring.as_raw_fd(), SET_PERIOD as _, &wanted) } == 0 {
+            self.period = wanted;
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The hot functions of each interval of the run.
+
+use std::sync::Arc;
+
+use mprof_store::profile::Highlight;
+use mprof_store::rank::RankFile;
+use mprof_store::units::seconds;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::names::{NamedFrame, Names};
+use crate::time_grid::{TimeGrid, part_of};
+
+/// The time by interval and function.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Highlights(FxHashMap<(u32, u64), u128>);
+
+impl Highlights {
+    /// `names` has one for each of the file's frames.
+    pub fn add(&mut self, file: &RankFile, names: &[Arc<NamedFrame>], grid: &TimeGrid) {
+        for hot in &file.hot_over_time {
+            let Some(level) = hot.frame.and_then(|frame| names.get(frame as usize)?.compiled()) else {
+                continue;
+            };
+            for (interval, share) in grid.shares(file, hot.interval as usize) {
+                *self.0.entry((interval as u32, level.function)).or_default() +=
+                    u128::from(part_of(hot.total_ns, share));
+            }
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(key, time_ns)| *self.0.entry(key).or_default() += time_ns);
+    }
+
+    /// In any order. They name no line, since a function's hottest may change over time.
+    pub fn finish(self, names: &Names) -> Vec<Highlight> {
+        let row = |((interval, function), time_ns): ((u32, u64), u128)| {
+            let mut location = names.location(function);
+            (location.line, location.offset) = (0, 0);
+            Highlight { interval, location, path: None, time_s: seconds(time_ns) }
+        };
+        self.0.into_iter().map(row).collect()
+    }
+}

@@ -1,0 +1,58 @@
+//! The functions of the layer of files, by the names under which programs call them.
+
+use super::Class::{self, *};
+
+/// Those that move data come first. On a pipe they belong to the layer of threads, at the same positions.
+pub const FUNCTIONS: &[(&str, Class)] = &[
+    ("read", FileRead),
+    ("pread", FileRead),
+    ("readv", FileRead),
+    ("preadv", FileRead),
+    ("fread", FileRead),
+    ("fgets", FileRead),
+    ("getline", FileRead),
+    ("getc", FileRead),
+    ("fscanf", FileRead),
+    ("scanf", FileRead),
+    ("sendfile (source)", FileRead),
+    ("copy_file_range (source)", FileRead),
+    ("write", FileWrite),
+    ("pwrite", FileWrite),
+    ("writev", FileWrite),
+    ("pwritev", FileWrite),
+    ("fwrite", FileWrite),
+    ("fputs", FileWrite),
+    ("puts", FileWrite),
+    ("putc", FileWrite),
+    ("fprintf", FileWrite),
+    ("printf", FileWrite),
+    ("sendfile", FileWrite),
+    ("copy_file_range", FileWrite),
+    ("fflush", FileFlush),
+    ("fclose", FileMetadata),
+    ("open", FileOpen),
+    ("fopen", FileOpen),
+    ("mkstemp", FileOpen),
+    ("opendir", FileMetadata),
+    ("fsync", FileSync),
+    ("fdatasync", FileSync),
+    ("sync_file_range", FileSync),
+    ("syncfs", FileSync),
+    ("msync", FileSync),
+    ("close", FileMetadata),
+    ("stat", FileMetadata),
+    ("fstat", FileMetadata),
+    ("access", FileMetadata),
+    ("lseek", FileMetadata),
+    ("fseek", FileMetadata),
+    ("truncate", FileMetadata),
+    ("fallocate", FileMetadata),
+    ("flock", FileMetadata),
+    ("rename", FileMetadata),
+    ("unlink", FileMetadata),
+    ("mkdir", FileMetadata),
+    ("rmdir", FileMetadata),
+];
+
+/// So many of them can wait for the other end of a pipe.
+pub const ON_PIPES: usize = 26;

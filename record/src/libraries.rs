@@ -1,0 +1,75 @@
+//! Libraries that are known by the names of their files.
+
+const OPENMP_RUNTIMES: [&str; 5] = ["libgomp", "libomp", "libiomp5", "libnvomp", "libcraymp"];
+const C_LIBRARIES: [&str; 2] = ["libc", "libpthread"];
+/// MPI libraries and what they stand on.
+const MPI_LIBRARIES: [&str; 20] = [
+    "libmpi",
+    "libmpich",
+    "libmpifort",
+    "libmpichfort",
+    "libmpicxx",
+    "libmpichcxx",
+    "libopen",
+    "libpmix",
+    "libpmi",
+    "libpmi2",
+    "libucp",
+    "libuct",
+    "libucs",
+    "libucm",
+    "libfabric",
+    "libpsm2",
+    "libibverbs",
+    "librdmacm",
+    "libmca",
+    "mca",
+];
+/// What else compilers link into every program of their language.
+const LANGUAGE_RUNTIMES: [&str; 16] = [
+    "ld",
+    "libm",
+    "libmvec",
+    "libdl",
+    "librt",
+    "libgcc",
+    "libstdc++",
+    "libc++",
+    "libc++abi",
+    "libgfortran",
+    "libquadmath",
+    "libifcore",
+    "libifcoremt",
+    "libimf",
+    "libsvml",
+    "libintlc",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Library {
+    C,
+    OpenMp,
+    Mpi,
+    LanguageRuntime,
+}
+
+impl Library {
+    /// `None` for a program, and for any other library.
+    pub fn of(path: &[u8]) -> Option<Self> {
+        let name = path.rsplit(|&byte| byte == b'/').next()?;
+        name.windows(3).find(|part| part == b".so")?;
+        let stem = name.split(|byte| b".-_".contains(byte)).next()?;
+        let lists: [(Self, &[&str]); 4] = [
+            (Self::C, &C_LIBRARIES),
+            (Self::OpenMp, &OPENMP_RUNTIMES),
+            (Self::Mpi, &MPI_LIBRARIES),
+            (Self::LanguageRuntime, &LANGUAGE_RUNTIMES),
+        ];
+        lists.iter().find(|(_, stems)| stems.iter().any(|known| known.as_bytes() == stem)).map(|list| list.0)
+    }
+
+    /// Whether it comes with the compiler.
+    pub fn is_runtime(self) -> bool {
+        self != Self::Mpi
+    }
+}
