@@ -1,6 +1,7 @@
 //! End-to-end tests: real MPI jobs under the built command.
 
 mod command_line;
+mod compute_parts;
 mod damaged_files;
 mod findings;
 mod hangs;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use mprof_store::profile::*;
-use mprof_store::terms::{Class, Line, ResourceKind, State, Volume};
+use mprof_store::terms::{Class, Line, Parts, ResourceKind, State, Volume};
 
 use crate::support::Scratch;
 
@@ -74,6 +74,8 @@ pub fn profile(ranks: u32, neighbours: u32, name: impl Fn(&str) -> String) -> Pr
         frame: index + 1,
         ..Path::default()
     };
+    let faults = Path { layer: "memory".into(), class: Class::PageFault, site: None, ..path(SITES - 1) };
+    let faults = Path { own: Site { function: "page fault".into(), ..faults.own }, ..faults };
     let size = |site: u32| SizeClass {
         site,
         least_bytes: 1 << (site % 20),
@@ -123,7 +125,7 @@ pub fn profile(ranks: u32, neighbours: u32, name: impl Fn(&str) -> String) -> Pr
         nodes: (0..ranks.div_ceil(RANKS_PER_NODE)).map(node).collect(),
         functions: ["MPI_Send", "MPI_Recv", "MPI_Wait"].map(function).into(),
         sites: (0..SITES).map(site).collect(),
-        paths: (0..SITES).map(path).collect(),
+        paths: (0..SITES).map(path).chain([faults]).collect(),
         frames: [main].into_iter().chain((0..SITES).map(frame)).collect(),
         sizes: (0..SITES).map(size).collect(),
         resources: [ResourceKind::Communicator, ResourceKind::Window, ResourceKind::File].map(channel).into(),
@@ -145,6 +147,7 @@ pub fn profile(ranks: u32, neighbours: u32, name: impl Fn(&str) -> String) -> Pr
         regions: vec![Region { name: name("solve"), calls: 1, time_s: each(9.0), ..Region::default() }],
         activity: activity(ranks, &name),
         overview: overview(ranks),
+        account: account(ranks, &name),
         ..Profile::default()
     }
 }
@@ -202,6 +205,73 @@ fn activity(ranks: u32, name: &impl Fn(&str) -> String) -> Activity {
             frame(Some(0), "exchange", 1.0, 6.0),
         ],
         threads: vec![Thread { name: name("worker"), cpu_s: 1.0, ..Thread::default() }],
+    }
+}
+
+/// Of each rank's compute, 1 s goes to a file, and the rest is work. All of it lies in the first 4 s.
+fn account(ranks: u32, name: &impl Fn(&str) -> String) -> Account {
+    let each = |time_s| spread(time_s, ranks);
+    let parts = |work_s, io_s| Parts { work_s, io_s, ..Parts::default() };
+    let spreads = |parts: Parts<f64>| Parts::from_fn(|part| each(*parts.get(part)));
+    let of_second = |second| match second {
+        0..3 => (0.0, parts(1.0, 0.0)),
+        3 => (0.0, parts(0.0, 1.0)),
+        _ => (1.0, parts(0.0, 0.0)),
+    };
+    let interval = |second: u32| {
+        let (mpi_s, compute) = of_second(second);
+        let (from_s, to_s) = (second.into(), (second + 1).into());
+        Interval { from_s, to_s, mpi_s: each(mpi_s), compute_s: each(1.0 - mpi_s), compute: spreads(compute) }
+    };
+    let of_rank = |rank_row| {
+        (0..10).map(move |interval| RankInterval {
+            rank_row,
+            interval,
+            mpi_s: of_second(interval).0,
+            compute: of_second(interval).1,
+        })
+    };
+    let rank_parts = |rank| {
+        let compute = parts(if rank == SLOW_RANK { 9.0 } else { 3.0 }, 1.0);
+        RankParts { has_parts: true, compute, ..RankParts::default() }
+    };
+    let highlight = |interval| {
+        let (location, path) = if interval < 4 {
+            (location(name, "relax", 0), None)
+        } else {
+            (location(name, "exchange0", 1), Some(0))
+        };
+        Highlight { interval, location, path, time_s: ranks.into() }
+    };
+    Account {
+        totals: Totals { ranks_with_parts: ranks, compute: spreads(parts(3.0, 1.0)), ..Totals::default() },
+        rank_parts: (0..ranks).map(rank_parts).collect(),
+        over_time: (0..10).map(interval).collect(),
+        rank_over_time: (0..ranks).step_by(ranks.div_ceil(256) as usize).flat_map(of_rank).collect(),
+        hot_over_time: (0..10).map(highlight).collect(),
+        io_files: vec![IoFile {
+            path: name("/data/out.*"),
+            ranks,
+            writes: 2,
+            time_s: each(1.0),
+            ..IoFile::default()
+        }],
+        io_sizes: vec![IoSize {
+            is_write: true,
+            least_bytes: 8,
+            greatest_bytes: 15,
+            calls: 2,
+            ..IoSize::default()
+        }],
+        parallel_regions: vec![ParallelRegion {
+            location: location(name, "relax", 5),
+            source: name("#pragma omp parallel"),
+            calls: 1,
+            threads: 1,
+            time_s: each(3.0),
+            ..ParallelRegion::default()
+        }],
+        work_kinds: vec![WorkKind { kind: "own".into(), time_s: each(3.0), share: 1.0 }],
     }
 }
 

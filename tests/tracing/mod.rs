@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::support::{Fields, Mpi, Output, Scratch, in_repository, in_tests, venv_python};
 
-const FORMATS: [&str; 2] = ["perfetto", "otf2"];
+pub const FORMATS: [&str; 2] = ["perfetto", "otf2"];
 
 fn build(mpi: &Mpi, name: &str) -> PathBuf {
     let bindings = format!("-I{}", in_repository("bindings").display());
@@ -26,11 +26,11 @@ fn planted(options: &[&str], args: &[&str]) -> (Scratch, Output) {
 }
 
 /// What a reader finds in an export of `out`. It has checked that both ends of each message agree.
-struct Timeline(Value);
+pub struct Timeline(Value);
 
 impl Timeline {
     #[track_caller]
-    fn of(scratch: &Scratch, format: &str, selection: &[&str]) -> Self {
+    pub fn of(scratch: &Scratch, format: &str, selection: &[&str]) -> Self {
         let folder = tempfile::tempdir_in(scratch.path()).unwrap();
         let path = folder.path().join(format!("view.{format}"));
         scratch.mprof(["timeline", "out", "--format", format, "-o"]).arg(&path).args(selection).succeeds();
@@ -42,7 +42,7 @@ impl Timeline {
         Self(reader.arg(format).arg(path).succeeds().json())
     }
 
-    fn slices(&self, name: &str) -> Vec<&Value> {
+    pub fn slices(&self, name: &str) -> Vec<&Value> {
         self.0.list("slices").iter().filter(|slice| slice["name"] == name).collect()
     }
 

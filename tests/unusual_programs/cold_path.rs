@@ -23,7 +23,7 @@ fn first_calls_take_under_2_kib_of_the_stack_and_nothing_from_malloc() {
         let bare = run(scratch.mpirun(mpi, 1));
         for options in [&["-o", "plain"][..], &["-o", "traced", "--trace"]] {
             let profiled = run(scratch.mprof(options).launch(mpi, 1));
-            assert_eq!(profiled.len(), 6, "{mpi}");
+            assert_eq!(profiled.len(), 8, "{mpi}");
             for ((name, bare_stack, bare_allocations), (_, stack, allocations)) in bare.iter().zip(&profiled)
             {
                 assert!(stack - bare_stack < MOST_STACK_BYTES, "{mpi} {name}: {profiled:?} against {bare:?}");

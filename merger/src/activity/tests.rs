@@ -31,7 +31,7 @@ fn ranks(count: usize) -> Vec<Rank> {
 
 fn reduce(files: &[RankFile]) -> ActivitySummary {
     let mut sums = ActivitySums::default();
-    (0..).zip(files).for_each(|(row, file)| sums.add(file, row, &Symbols::default()));
+    (0..).zip(files).for_each(|(row, file)| sums.add(file, row, &Symbols::default(), &TimeGrid::default()));
     sums.finish(&ranks(files.len()))
 }
 
@@ -181,7 +181,7 @@ proptest! {
         })
     ) {
         let mut workers: [ActivitySums; 3] = Default::default();
-        order.into_iter().for_each(|row| workers[parts[row]].add(&files[row], row as u32, &Symbols::default()));
+        order.into_iter().for_each(|row| workers[parts[row]].add(&files[row], row as u32, &Symbols::default(), &TimeGrid::default()));
         let mut merged = ActivitySums::default();
         for worker in workers {
             merged.merge(postcard::from_bytes(&postcard::to_allocvec(&worker).unwrap()).unwrap());

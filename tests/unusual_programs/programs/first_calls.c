@@ -1,11 +1,13 @@
 // Prints what first calls, each in a new thread, take from the program: bytes of its stack, and calls of malloc.
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <mpi.h>
 #include <mprof.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
 void *__libc_memalign(size_t, size_t);
@@ -23,6 +25,9 @@ static void send_here(void) { MPI_Send(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, MPI_C
 static void send_in_plugin(void) { in_plugin(); }
 static void enter_region(void) { mprof_begin("first"), mprof_end("first"); }
 static void rename_world(void) { MPI_Comm_set_name(MPI_COMM_WORLD, "all"); }
+
+static void write_a_file(void) { write(creat("first", 0600), "x", 1); }
+static void doze(void) { usleep(1); }
 
 static void wait_for_many(void) {
   static MPI_Request requests[100];
@@ -70,5 +75,7 @@ int main(int argc, char **argv) {
   try("rename", rename_world);
   try("wait", wait_for_many);
   try("split", split);
+  try("file", write_a_file);
+  try("sleep", doze);
   return MPI_Finalize();
 }
