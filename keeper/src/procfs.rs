@@ -35,6 +35,7 @@ pub struct Stat {
     pub threads: u64,
     /// In ticks since the machine started.
     pub born: u64,
+    pub virtual_bytes: u64,
     pub rss_pages: u64,
     pub wait_status: Option<i32>,
 }
@@ -121,6 +122,7 @@ impl Stat {
             system_ns: number(15)? * TICK_NS,
             threads: number(20)?,
             born: number(22)?,
+            virtual_bytes: number(23)?,
             rss_pages: number(24)?,
             wait_status: number(52).map(|status| status as i32),
         })

@@ -8,6 +8,7 @@ mod activity;
 mod draft;
 mod findings;
 mod keys;
+mod link;
 #[cfg(test)]
 mod made_up;
 mod merge;

@@ -8,6 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde::{Deserialize, Serialize};
 
 use crate::keys::Keys;
+use crate::link::Link;
 
 /// A slow network: a call that takes longer than on this one has waited, even if all calls do.
 const SLOW_LATENCY_NS: f64 = 100_000.0;
@@ -54,6 +55,7 @@ pub struct Baselines {
     /// Over the calls at both ends of messages of one size class.
     families: FxHashMap<(u64, u8), Quickest>,
     most_one_sided_bytes: u64,
+    pub link: Link,
 }
 
 /// One thread's calls of one kind.
@@ -77,6 +79,7 @@ impl Quickest {
 
 impl Baselines {
     pub fn add(&mut self, file: &RankFile, keys: &Keys) {
+        self.link.add(file, keys);
         let (groups, _) = groups(file, keys);
         for group in groups.iter().filter(|group| group.calls > 0) {
             let quickest = Quickest { call_ns: group.least_ns, mean_ns: group.total_ns / group.calls };
@@ -95,6 +98,7 @@ impl Baselines {
     }
 
     pub fn merge(&mut self, other: Self) {
+        self.link.merge(other.link);
         for (kind, quickest) in other.kinds {
             self.kinds.entry(kind).or_insert(quickest).lower(quickest);
         }
@@ -109,8 +113,9 @@ impl Baselines {
         let (groups, members) = groups(file, keys);
         let others_bursts_ns = file.stretches.iter().map(|stretch| burst_ns(stretch) as f64).sum::<f64>()
             * f64::from(file.world_size - 1);
+        let latency_ns = self.link.latency_ns().unwrap_or(0) as f64;
         let estimates: Vec<_> =
-            groups.iter().map(|group| self.estimate_group(group, others_bursts_ns)).collect();
+            groups.iter().map(|group| self.estimate_group(group, others_bursts_ns, latency_ns)).collect();
         // A group's waiting goes to its slots as far as each exceeds the transfer.
         let excess = |&Member { slot, group }: &Member| {
             let (slot, (_, _, transfer_ns)) = (&file.slots[slot], estimates[group]);
@@ -131,15 +136,17 @@ impl Baselines {
     }
 
     /// The low and the upper end of a group's waiting, and the least that one call's transfer takes.
-    fn estimate_group(&self, group: &CallGroup, others_bursts_ns: f64) -> (f64, f64, f64) {
+    fn estimate_group(&self, group: &CallGroup, others_bursts_ns: f64, latency_ns: f64) -> (f64, f64, f64) {
         let (calls, total_ns) = (group.calls.max(1) as f64, group.total_ns as f64);
         let above = |each_ns: f64| (total_ns - calls * each_ns).max(0.0);
         let own = self.kinds.get(&group.kind).copied().unwrap_or(Quickest::UNKNOWN);
         let family = group.family().and_then(|family| self.families.get(&family).copied()).unwrap_or(own);
-        let slow_ns = self.slow_network_ns(group, own);
+        let link_ns = latency_ns * f64::from(group.kind.rounds.max(1));
+        // A large message takes three trips.
+        let slow_ns = self.slow_network_ns(group, own).max(3.0 * link_ns);
 
         // Sizes within a class differ by up to twice, so twice the quickest mean is still no waiting.
-        let usual_ns = own.mean_ns.min(family.mean_ns) as f64;
+        let usual_ns = (own.mean_ns.min(family.mean_ns) as f64).max(link_ns);
         let mut low_ns = above(usual_ns).min(2.0 * above(2.0 * usual_ns)).max(above(slow_ns));
         if group.kind.size_class >= LARGE_CLASS
             && group.moved_bytes_in(own.call_ns)

@@ -75,6 +75,14 @@ pub fn code(location: &Location) -> String {
     }
 }
 
+/// "exchange (halo.c:40)", with as much of that as is known.
+pub fn place(location: &Location) -> String {
+    let name =
+        Some(code(location)).filter(|name| !name.is_empty()).unwrap_or_else(|| "unnamed code".to_owned());
+    let file = location.file.rsplit('/').next().unwrap_or_default();
+    if location.line == 0 { name } else { format!("{name} ({file}:{})", location.line) }
+}
+
 /// Makes a clause that begins with one of our own words into the start of a sentence.
 pub fn capitalised(clause: &str) -> String {
     let mut letters = clause.chars();

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::ptr::NonNull;
 
-use mprof_record::Thread;
 use mprof_record::layers::LAYER_COUNT;
+use mprof_record::{Slot, Thread};
 
 /// All zeroes at first.
 pub struct Local {
@@ -19,6 +19,16 @@ pub struct Local {
     pub(crate) parts: [Cell<Option<NonNull<()>>>; LAYER_COUNT],
     /// The recorder's row, which nested calls may use.
     pub row: Cell<Option<&'static Thread>>,
+    /// By a hash of their sites.
+    pub(crate) last_counted: [LastCounted; 8],
+}
+
+/// A call that was counted and not timed.
+pub(crate) struct LastCounted {
+    pub site: Cell<usize>,
+    pub generation: Cell<u64>,
+    pub bytes: Cell<u64>,
+    pub slot: Cell<Option<&'static Slot>>,
 }
 
 impl Local {
@@ -26,6 +36,7 @@ impl Local {
     pub(crate) fn detach(&self) -> Option<NonNull<()>> {
         self.row.set(None);
         self.shortcut.set(None);
+        self.last_counted.iter().for_each(|last| last.slot.set(None));
         self.parts.iter().for_each(|part| part.set(None));
         self.recorder.take()
     }

@@ -2,15 +2,17 @@
 
 use mprof_record::layers::{Function, Nature};
 use mprof_record::trace::{Event, kind};
-use mprof_record::{NO_PEER, NONE, SlotKey, role, size_class};
+use mprof_record::{NO_PEER, NONE, Slot, SlotKey, role, size_class};
 
 use crate::calls::{CachedCall, Key};
-use crate::gate::Guard;
+use crate::gate::{self, Guard};
 use crate::hint::unlikely;
+use crate::index::mix;
 use crate::layer::{Cached, LayerRecorder, Part, Renewal};
+use crate::local::{LastCounted, local};
 use crate::recorder::Recorder;
 use crate::stack::Origin;
-use crate::{slots, wall};
+use crate::{runtime, slots, wall};
 
 struct Plain;
 
@@ -162,12 +164,41 @@ pub fn count(
     let mut guard = wall::is_running().then(Guard::briefly)??;
     // SAFETY: as in `enter`.
     let recorder = unsafe { LayerRecorder::<Plain>::of(function.layer, &mut guard) }?;
+    let generation = runtime::generation();
     let site = recorder.sites.get(recorder.record, function.number, origin.return_address())?;
     let (region, function) = (recorder.row.region.get(), function.number);
     let key = SlotKey { resource, region, function, role: role::UNTIMED, ..SlotKey::default() };
     let slot = site.slot(&mut recorder.slots, key, sent | received);
+    add_untimed(slot, Outcome { sent, received });
+    let last = last_counted(origin);
+    last.site.set(origin.return_address());
+    last.generation.set(generation);
+    last.bytes.set(sent | received);
+    last.slot.set(Some(slot));
+    Some(())
+}
+
+/// As [`count`], in a third of the time, for a call that is like the last one from its site. Otherwise it counts nothing.
+#[inline(always)]
+pub fn count_again(function: &Function, origin: Origin, resource: u32, outcome: Outcome) -> Option<()> {
+    let (last, local) = (last_counted(origin), local());
+    let (slot, row) = (last.slot.get()?, local.row.get()?);
+    let is_alike = last.site.get() == origin.return_address()
+        && last.generation.get() == runtime::generation()
+        && slots::have_one_size_class(last.bytes.get(), outcome.sent | outcome.received)
+        && (slot.key.function, slot.key.resource, slot.key.region)
+            == (function.number, resource, row.region.get());
+    (is_alike && local.gate.get() == gate::OPEN && wall::is_running()).then(|| add_untimed(slot, outcome))
+}
+
+#[inline(always)]
+fn last_counted(origin: Origin) -> &'static LastCounted {
+    &local().last_counted[(mix(origin.return_address() as u64) >> 61) as usize]
+}
+
+#[inline(always)]
+fn add_untimed(slot: &Slot, Outcome { sent, received }: Outcome) {
     slot.calls.add(1);
     slot.bytes_sent.add(sent);
     slot.bytes_received.add(received);
-    Some(())
 }

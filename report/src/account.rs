@@ -12,30 +12,28 @@ use crate::units::ratio;
 const LEAST_SHARE: f64 = 0.02;
 /// Any program takes about this long to load and to end.
 const USUAL_OUTSIDE_S: f64 = 0.25;
+/// Ten samples.
+const LEAST_SAMPLED_S: f64 = 0.1;
 const LISTED_KINDS: usize = 4;
 
-/// Such as "ranks computed for 30% of the time, used files for 63%, and were in MPI for 7%".
-pub(crate) fn shares(profile: &Profile) -> Option<String> {
+/// Such as "work 95% (77% in relax), MPI 4%, files 1%", and the share of work.
+pub(crate) fn shares(profile: &Profile) -> Option<(String, f64)> {
     let split = Split::of_job(profile);
     let share = |time_s| ratio(time_s, profile.job.wall_s.mean);
-    let (mut computed_s, mut others) = (split.compute_s(), String::new());
-    for part in Part::ALL {
-        let doing = match part {
-            Part::Work => continue,
-            Part::Kernel => "were in the kernel",
-            Part::Io => "used files",
-            Part::Threads => "waited for their threads",
-            Part::Blocked => "slept",
-            Part::NoCpu => "lacked a CPU",
-        };
-        let time_s = split.0[part as usize];
-        if share(time_s)? >= LEAST_SHARE {
-            computed_s -= time_s;
-            others += &format!(" {doing} for {},", percent(share(time_s)?));
-        }
-    }
-    let (computed, mpi) = (percent(share(computed_s)?), percent(share(split.mpi_s())?));
-    Some(format!("ranks computed for {computed} of the time,{others} and were in MPI for {mpi}"))
+    let work = share(split.0[Part::Work as usize])?;
+    let hotspots = &profile.activity.hotspots;
+    let hottest = hotspots.first().and_then(|first| {
+        let of_work = ratio(first.self_s.total, hotspots.iter().map(|hotspot| hotspot.self_s.total).sum())?;
+        (first.self_s.max >= LEAST_SAMPLED_S)
+            .then(|| format!(" ({} in {})", percent(of_work * work), names::code(&first.location)))
+    });
+    let first =
+        format!("{} {}{}", Split::names(has_parts(profile))[0], percent(work), hottest.unwrap_or_default());
+    let parts =
+        Part::ALL[1..].iter().filter_map(|&part| Some((part_name(part), share(split.0[part as usize])?)));
+    let others =
+        parts.filter(|&(_, share)| share >= 0.01).map(|(name, share)| format!(", {name} {}", percent(share)));
+    Some((format!("{first}, MPI {}{}", percent(share(split.mpi_s())?), String::from_iter(others)), work))
 }
 
 /// Such as "work 32%, files 68%".

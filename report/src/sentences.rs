@@ -23,14 +23,38 @@ pub(crate) fn has_teams(profile: &Profile) -> bool {
     profile.account.parallel_regions.iter().any(|region| region.threads > 1)
 }
 
+/// A shorter run is all start-up and chance.
+const LEAST_TELLING_S: f64 = 0.05;
+/// With less work than this, a job is not called healthy.
+const HEALTHY_WORK_SHARE: f64 = 0.7;
+
+/// Why the figures of a job whose ranks all finalized say little.
+pub(crate) fn caveat(profile: &Profile) -> Option<String> {
+    let (job, wall) = (&profile.job, duration(profile.job.wall_s.max));
+    match job.exit_status {
+        _ if !job.complete => None,
+        Some(status @ 1..) => {
+            Some(format!("The job failed with exit status {status}, after {wall}; see its own output."))
+        }
+        _ if job.wall_s.max < LEAST_TELLING_S => Some(format!(
+            "The job ran for only {wall} between MPI_Init and MPI_Finalize, which is too short to judge."
+        )),
+        _ => None,
+    }
+}
+
 /// What to say of a whole job in which no finding costs much.
-pub(crate) fn healthy_verdict(profile: &Profile) -> Option<String> {
-    let job = &profile.job;
-    let verdict = match account::shares(profile) {
-        Some(shares) => format!("No bottleneck stands out: {shares}."),
-        None => "No time was recorded between MPI_Init and MPI_Finalize.".to_owned(),
-    };
-    (job.complete && !has_bottleneck(profile)).then_some(verdict)
+fn healthy_verdict(profile: &Profile) -> Option<String> {
+    let (shares, work) =
+        account::shares(profile).filter(|_| profile.job.complete && !has_bottleneck(profile))?;
+    let lead =
+        if work >= HEALTHY_WORK_SHARE { "No bottleneck stands out" } else { "No single cause was found" };
+    Some(format!("{lead}. The time went to: {shares}."))
+}
+
+/// The one or the other.
+pub(crate) fn plain_verdict(profile: &Profile) -> Option<String> {
+    caveat(profile).or_else(|| healthy_verdict(profile))
 }
 
 /// The time that no figure covers.

@@ -171,6 +171,9 @@ impl Collective {
     }
 }
 
+/// Begins a warning that most virtual machines would give in every run, so the summary leaves it out.
+pub const DEFAULT_EVENTS_WARNING: &str = "default events not counted";
+
 /// One line of text in a table of its own: an argument of a command, or a warning.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Encode, Decode)]
 pub struct Line {

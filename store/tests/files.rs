@@ -28,7 +28,8 @@ fn a_rank_of_200_sites_reads_back_from_a_small_file() {
     model.write(directory.path(), 7..8).unwrap();
     let path = &RunDirectory::new(directory.path()).rank_files().files[0];
     assert_eq!(rank::read(path).unwrap(), model.rank_file(7));
-    assert!(fs::metadata(path).unwrap().len() < 48 << 10);
+    let bytes = fs::metadata(path).unwrap().len();
+    assert!(bytes < 48 << 10, "{bytes}");
 }
 
 #[test]

@@ -74,8 +74,6 @@ pub fn profile(ranks: u32, neighbours: u32, name: impl Fn(&str) -> String) -> Pr
         frame: index + 1,
         ..Path::default()
     };
-    let faults = Path { layer: "memory".into(), class: Class::PageFault, site: None, ..path(SITES - 1) };
-    let faults = Path { own: Site { function: "page fault".into(), ..faults.own }, ..faults };
     let size = |site: u32| SizeClass {
         site,
         least_bytes: 1 << (site % 20),
@@ -125,7 +123,7 @@ pub fn profile(ranks: u32, neighbours: u32, name: impl Fn(&str) -> String) -> Pr
         nodes: (0..ranks.div_ceil(RANKS_PER_NODE)).map(node).collect(),
         functions: ["MPI_Send", "MPI_Recv", "MPI_Wait"].map(function).into(),
         sites: (0..SITES).map(site).collect(),
-        paths: (0..SITES).map(path).chain([faults]).collect(),
+        paths: (0..SITES).map(path).collect(),
         frames: [main].into_iter().chain((0..SITES).map(frame)).collect(),
         sizes: (0..SITES).map(size).collect(),
         resources: [ResourceKind::Communicator, ResourceKind::Window, ResourceKind::File].map(channel).into(),
@@ -284,6 +282,13 @@ fn overview(ranks: u32) -> Overview {
     };
     let grid = Grid { ranks_per_row, columns, column_s: 0.02, events: 1000, ..Grid::default() };
     Overview { grid, cells: (0..columns * ranks.div_ceil(ranks_per_row)).map(cell).collect() }
+}
+
+pub fn add_page_faults(profile: &mut Profile) {
+    let mut path =
+        Path { layer: "memory".into(), class: Class::PageFault, site: None, ..profile.paths[0].clone() };
+    path.own.function = "page fault".into();
+    profile.paths.push(path);
 }
 
 /// Rank 5 aborts; each other rank is left in a receive at one of `places` sites.

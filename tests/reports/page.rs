@@ -65,7 +65,7 @@ fn the_page_of_100_000_ranks_is_small_and_hides_no_straggler() {
     browser.click("#times-chart button", "by node");
     let bar = browser.hover("#times-chart .target", [0.5, 0.5]);
     assert!(
-        bar.contains("node0 to node7\ncompute 4 s (40%)\ntransfer 1 s (10%)\nwaiting 5 s (50%)"),
+        bar.contains("node0 to node7\nwork 3.02 s (30.1%)\nfiles 1 s (10%)\ntransfer 998 ms (9.98%)\nwaiting 4.99 s (49.9%)"),
         "{bar}"
     );
     assert_eq!(browser.texts("#ranks-table tbody td")[0], "77");

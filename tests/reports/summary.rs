@@ -17,9 +17,12 @@ fn a_summary_leads_with_the_verdict_and_ends_with_the_results() {
     let summary = job.arg(mpi.build(STEPS)).arg("2000").succeeds().stderr;
     let lines: Vec<_> = summary.lines().skip_while(|line| !line.starts_with("mprof: ")).collect();
     assert!(lines[0].contains(" · 2 ranks on 1 node · ") && lines[0].ends_with(" · exit 0"), "{summary}");
-    assert!(lines[2].contains("rank 1 waited for rank 0"), "{summary}");
     assert!(
-        row_of(&summary, "0 ").contains("██████████") && row_of(&summary, "1 ").contains("░░░░░░░░░░"),
+        lines[2].starts_with("Sleep: rank 0 spent") && summary.contains("rank 1 waited for rank 0"),
+        "{summary}"
+    );
+    assert!(
+        row_of(&summary, "0 ").contains("bbbbbbbbbb") && row_of(&summary, "1 ").contains("░░░░░░░░░░"),
         "{summary}"
     );
     assert!(row_of(&summary, "Most waiting:").contains("MPI_Barrier from main (steps.c:"), "{summary}");
@@ -70,8 +73,8 @@ fn a_summary_of_100_000_ranks_is_as_short_and_names_the_slow_one() {
         summary.starts_with("mprof: solver · 100,000 ranks on 2,000 nodes · 10.0 s · exit 0\n"),
         "{summary}"
     );
-    assert_eq!(row_of(&summary, "77 "), format!("77 (most compute) 10.0 s 0 s 0 s {}", "█".repeat(30)));
-    let bar = "█".repeat(12) + &"▒".repeat(3) + &"░".repeat(15);
+    assert_eq!(row_of(&summary, "77 "), format!("77 (most compute) 10.0 s 0 s 0 s {}fff", "█".repeat(27)));
+    let bar = "█".repeat(9) + "fff" + &"▒".repeat(3) + &"░".repeat(15);
     assert_eq!(row_of(&summary, "mean"), format!("mean 4.00 s 6.00 s 5.00 s {bar}"));
 
     made_up::abort(&mut profile, made_up::SITES);
@@ -112,7 +115,7 @@ fn a_finding_that_costs_nothing_is_not_the_verdict() {
     let mut profile = made_up::profile(2, 0, str::to_owned);
     profile.findings.iter_mut().for_each(|finding| finding.cost_s = 0.0);
     let summary = text::summary(&profile, &UNICODE, Path::new("out"));
-    let verdict = "No bottleneck stands out: ranks computed for 40% of the time, and were in MPI for 60%.";
+    let verdict = "No single cause was found. The time went to: work 30% (30% in relax), MPI 60%, files 10%.";
     assert_eq!(summary.lines().nth(2), Some(verdict));
     assert!(
         summary.contains(&profile.findings[0].headline) && !summary.contains("Most waiting"),

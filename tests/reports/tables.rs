@@ -67,7 +67,7 @@ fn tables_can_be_sorted_cut_and_narrowed_to_ranks() {
 #[test]
 fn what_was_not_measured_is_null() {
     let (scratch, mut profile) = (Scratch::new(), made_up::profile(100, 1, str::to_owned));
-    profile.ranks[1].state = State::Missing;
+    (profile.ranks[1].state, profile.account.rank_parts[1]) = (State::Missing, Default::default());
     profile.sites[0].caller = Default::default();
     profile.efficiency.parallel = None;
     made_up::save(&scratch, "p.h5", &profile);
@@ -89,7 +89,7 @@ fn what_was_not_measured_is_null() {
     assert_eq!(report.at("findings.0.ranks"), &json!([made_up::SLOW_RANK]));
     assert_eq!(
         row_of(&printed(&scratch, "report p.h5 --table ranks --limit 0"), "1 "),
-        "1 - missing - - - - - -"
+        "1 - missing - - - - - - - - - - - -"
     );
 }
 
@@ -97,6 +97,7 @@ fn what_was_not_measured_is_null() {
 fn every_table_is_the_same_in_csv_and_json_and_is_in_the_manual() {
     let (scratch, mut profile) = (Scratch::new(), made_up::profile(100, 2, str::to_owned));
     made_up::abort(&mut profile, 2);
+    made_up::add_page_faults(&mut profile);
     made_up::save(&scratch, "p.h5", &profile);
     let (report, manual) = (report(&scratch, "p.h5"), manual());
     let tables: Vec<_> = report.as_object().unwrap().iter().filter(|(_, rows)| rows.is_array()).collect();

@@ -25,7 +25,9 @@ fn lacking(report: &Report, reason: &str) -> u64 {
 }
 
 fn all_calls(report: &Report) -> u64 {
-    report.list("functions").iter().map(|function| function.int("calls")).sum()
+    let timed =
+        report.list("paths").iter().filter(|path| path["layer"] == "mpi" || !path["greatest_s"].is_null());
+    timed.map(|path| path.int("calls")).sum()
 }
 
 #[test]

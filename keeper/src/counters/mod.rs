@@ -2,6 +2,7 @@
 
 mod energy;
 mod events;
+mod memory_limit;
 mod names;
 mod rights;
 mod row;
@@ -10,6 +11,7 @@ mod threads;
 
 use mprof_record::{Phase, Record};
 use mprof_store::rank::{Counter, RankFile, Usage};
+use mprof_store::terms::DEFAULT_EVENTS_WARNING;
 
 pub use names::check_counter_names;
 pub use rights::{Rights, counter_rights, refusal};
@@ -20,6 +22,7 @@ use crate::procfs::{self, Gauge, Proc, Stat};
 use crate::system;
 use energy::Energy;
 use events::Events;
+use memory_limit::Limits;
 use row::counter;
 use series::Series;
 
@@ -43,6 +46,9 @@ pub struct Counters {
     series: Series,
     events: Events,
     energy: Energy,
+    limits: Limits,
+    /// The events that the user has named.
+    wanted: Vec<String>,
 }
 
 impl Counters {
@@ -62,6 +68,8 @@ impl Counters {
             series: Series::default(),
             events: Events::open(pid, &proc, event_names),
             energy: Energy::of_node(),
+            limits: Limits::of(&proc),
+            wanted: event_names.iter().map(|name| name.to_lowercase().replace('-', "_")).collect(),
             proc,
         }
     }
@@ -94,6 +102,8 @@ impl Counters {
         let rss_bytes = Some(stat.rss_pages * system::page_bytes()).filter(|&bytes| bytes > 0);
         let peak = closely.then(|| procfs::number(&self.proc.text("status")?, "VmHWM")).flatten();
         self.max_rss_bytes = self.max_rss_bytes.max(rss_bytes).max(peak);
+        rss_bytes.inspect(|&bytes| self.limits.look(bytes, stat.virtual_bytes));
+
         let header = self.record.header();
         let start = Some(header.wall_start.get()).filter(|&start| start != 0);
         let since_start_ns = start.map(|start| Time::of(header).ns_since(start));
@@ -137,8 +147,13 @@ impl Counters {
         for (name, value) in figures.into_iter().chain(io) {
             file.counters.push(counter(name, value.ok_or_else(|| "/proc did not show it".into())));
         }
+        let first_event = file.counters.len();
         file.counters.extend(self.events.read());
-        warn_of_gaps(file);
+        let is_wanted = |gap: &Counter| self.wanted.iter().any(|name| gap.name.starts_with(name));
+        let is_default = |at: usize, gap: &Counter| at >= first_event && !is_wanted(gap);
+        warn_of_gaps(file, "not counted", |at, gap| !is_default(at, gap));
+        warn_of_gaps(file, DEFAULT_EVENTS_WARNING, is_default);
+        self.limits.fill(&mut file.process);
         file.counters.push(Counter { per_node: true, ..counter("energy_j", self.energy.microjoules()) });
         file.series = self.series.points();
         self.threads.fill(file);
@@ -146,12 +161,16 @@ impl Counters {
 }
 
 /// One line for each reason, with the counters that it keeps from us.
-fn warn_of_gaps(file: &mut RankFile) {
-    let gaps: Vec<Counter> =
-        file.counters.iter().filter(|counter| counter.value.is_none()).cloned().collect();
+fn warn_of_gaps(file: &mut RankFile, lead: &str, is_meant: impl Fn(usize, &Counter) -> bool) {
+    let gaps = file
+        .counters
+        .iter()
+        .enumerate()
+        .filter(|&(at, counter)| counter.value.is_none() && is_meant(at, counter));
+    let gaps: Vec<Counter> = gaps.map(|(_, counter)| counter.clone()).collect();
     for Counter { reason, .. } in &gaps {
         let names: Vec<&str> =
             gaps.iter().filter(|gap| gap.reason == *reason).map(|gap| &*gap.name).collect();
-        warn(file, format!("not counted: {} ({reason})", names.join(", ")));
+        warn(file, format!("{lead}: {} ({reason})", names.join(", ")));
     }
 }

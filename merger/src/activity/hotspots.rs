@@ -126,7 +126,21 @@ pub struct Comparison {
     ranks: BTreeMap<u32, RankWork>,
 }
 
+pub struct HotCode<'a> {
+    pub location: &'a Location,
+    /// For a function that is not the user's own: the code that it mostly works for.
+    pub caller: Option<&'a Location>,
+    /// The way down from there.
+    pub via: &'a str,
+}
+
 impl Comparison {
+    pub fn code(&self, function: u64) -> Option<HotCode<'_>> {
+        let (location, _, caller) = self.functions.get(&function)?;
+        let via = caller.as_ref().map_or("", |caller| &caller.via);
+        Some(HotCode { location, caller: caller.as_ref().map(|caller| &caller.location), via })
+    }
+
     pub fn extra_time(&self, slow_rows: &[u32]) -> Vec<ExtraTime> {
         let rows: BTreeSet<_> = slow_rows.iter().collect();
         let slow: Vec<&RankWork> = rows.into_iter().filter_map(|row| self.ranks.get(row)).collect();

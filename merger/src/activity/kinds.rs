@@ -20,12 +20,8 @@ pub struct Kinds {
 }
 
 impl Kinds {
-    /// `names` has one for each of the file's frames.
-    pub fn add(&mut self, file: &RankFile, names: &[Arc<NamedFrame>], row: u32) {
-        let mut kinds: Vec<&WorkKind> = Vec::with_capacity(names.len());
-        for (frame, named) in file.frames.iter().zip(names) {
-            kinds.push(kind_of(named, kinds.get(frame.parent as usize).copied().unwrap_or(&OWN)));
-        }
+    /// `kinds` is [`of_frames`].
+    pub fn add(&mut self, file: &RankFile, kinds: &[&WorkKind], row: u32) {
         let mut work = FxHashMap::<u64, Work>::default();
         for samples in file.samples.iter().filter(|samples| samples.activity == Activity::Work) {
             let Some(kind) = kinds.get(samples.frame as usize) else { continue };
@@ -57,12 +53,20 @@ impl Kinds {
     }
 }
 
+/// `names` has one for each of the file's frames.
+pub fn of_frames(file: &RankFile, names: &[Arc<NamedFrame>]) -> Vec<&'static WorkKind> {
+    let mut kinds = Vec::with_capacity(names.len());
+    for (frame, named) in file.frames.iter().zip(names) {
+        kinds.push(kind_of(named, kinds.get(frame.parent as usize).copied().unwrap_or(&OWN)));
+    }
+    kinds
+}
+
 fn kind_of(frame: &NamedFrame, of_caller: &'static WorkKind) -> &'static WorkKind {
     match (frame.kind, frame.work_kind) {
-        (Kind::Python, _) => &INTERPRETER,
         _ if of_caller.covers_callees => of_caller,
         (_, Some(named)) => named,
-        (Kind::Interpreter, None) => &INTERPRETER,
+        (Kind::Python | Kind::Interpreter, None) => &INTERPRETER,
         (Kind::Runtime, None) => of_caller,
         (Kind::CutOff | Kind::Library(_) | Kind::Program, None) => &OWN,
     }

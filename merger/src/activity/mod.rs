@@ -18,6 +18,7 @@ mod rank_tree;
 mod rows;
 mod series;
 mod stacks;
+mod symptoms;
 #[cfg(test)]
 mod tests;
 mod threads;
@@ -41,9 +42,12 @@ use names::Names;
 use rank_tree::RankTree;
 use series::Series;
 use stacks::Stacks;
+use symptoms::Symptoms;
 use threads::Threads;
 use vectors::Vectors;
 
+pub use hotspots::HotCode;
+pub use kind_table::Symptom;
 pub use missed::MissedTime;
 pub use threads::{LEAST_COST_NS, ThreadDiagnosis, ThreadProblem};
 
@@ -61,6 +65,7 @@ pub struct ActivitySums {
     kinds: Kinds,
     vectors: Vectors,
     highlights: Highlights,
+    symptoms: Symptoms,
 }
 
 pub struct ActivitySummary {
@@ -71,6 +76,7 @@ pub struct ActivitySummary {
     pub diagnoses: Vec<(u32, ThreadDiagnosis)>,
     pub missed: MissedCalls,
     pub warnings: Vec<String>,
+    pub symptoms: Symptoms,
     hotspots: hotspots::Comparison,
 }
 
@@ -86,8 +92,10 @@ impl ActivitySums {
             self.hotspots.add(&tree, row);
             self.lines.add(&tree, row);
             self.coverage.add(&tree);
-            self.kinds.add(file, &frames, row);
-            self.vectors.add(file, &tree, symbols);
+            let kinds = kinds::of_frames(file, &frames);
+            self.kinds.add(file, &kinds, row);
+            let is_unoptimised = self.vectors.add(file, &tree, symbols);
+            self.symptoms.add(file, &tree, &kinds, &is_unoptimised, row);
             self.highlights.add(file, &frames, grid);
         }
         self.stacks.add(&tree);
@@ -107,6 +115,7 @@ impl ActivitySums {
         self.kinds.merge(other.kinds);
         self.vectors.merge(other.vectors);
         self.highlights.merge(other.highlights);
+        self.symptoms.merge(other.symptoms);
     }
 
     pub fn finish(mut self, ranks: &[Rank]) -> ActivitySummary {
@@ -140,11 +149,23 @@ impl ActivitySums {
             hot_over_time: self.highlights.finish(&self.names),
             ..Account::default()
         };
-        ActivitySummary { activity, account, diagnoses, missed, warnings, hotspots: comparison }
+        ActivitySummary {
+            activity,
+            account,
+            diagnoses,
+            missed,
+            warnings,
+            symptoms: self.symptoms,
+            hotspots: comparison,
+        }
     }
 }
 
 impl ActivitySummary {
+    pub fn hottest(&self, symptom: Symptom) -> Option<HotCode<'_>> {
+        self.hotspots.code(self.symptoms.hottest(symptom)?)
+    }
+
     /// The few functions in which the ranks of these rows spend most time beyond what the others do.
     pub fn extra_time(&self, slow_rows: &[u32]) -> Vec<ExtraTime> {
         self.hotspots.extra_time(slow_rows)

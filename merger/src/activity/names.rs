@@ -9,7 +9,7 @@ use mprof_store::terms::OTHER;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::kind_table::{WorkKind, named_kind};
+use super::kind_table::{WorkKind, kind_in_python, named_kind};
 use crate::own_frame::{Origin, file_name, is_interpreter, is_library, is_runtime_object};
 use crate::symbols::{Symbols, build_name};
 
@@ -122,9 +122,10 @@ impl Names {
             return Arc::clone(named);
         }
         let ScriptLine { function, file, line, first_line } = script_line.clone();
+        let work_kind = kind_in_python(&function);
         let location = Location { function, file, line, ..Location::default() };
         let level = self.level(location, first_line, None);
-        let named = Arc::new(NamedFrame { kind: Kind::Python, work_kind: None, levels: vec![level] });
+        let named = Arc::new(NamedFrame { kind: Kind::Python, work_kind, levels: vec![level] });
         self.python_cache.insert(script_line.clone(), Arc::clone(&named));
         named
     }

@@ -163,11 +163,20 @@ fn examine(team: &[Member<'_>], file: &RankFile) -> Option<ThreadDiagnosis> {
     let lasting = || team.iter().filter(|member| member.thread.life_ns >= wall_ns / 2);
     let mut cores = BTreeMap::<&str, Vec<u64>>::new();
     for member in lasting().filter(|member| member.thread.is_on_one_core && !is_idle(member)) {
-        cores.entry(&member.thread.cpu_binding).or_default().push(member.work_ns);
+        cores.entry(&member.thread.cpu_binding).or_default().push(
+            // A thread that spins takes the core as much as one that works.
+            member.thread.cpu_ns.saturating_sub(member.thread.mpi_ns).max(member.work_ns),
+        );
     }
     let crowding = |(binding, works): (&&str, &Vec<u64>)| {
         let in_turn_ns = sum(&mut works.iter().copied()) / cpu_count([*binding].into_iter());
-        diagnosis(ThreadProblem::OneCore, in_turn_ns.saturating_sub(most_work_ns), works.len(), binding)
+        diagnosis(
+            ThreadProblem::OneCore,
+            in_turn_ns.min(wall_ns).saturating_sub(most_work_ns),
+            works.len(),
+            binding,
+        )
+        .filter(|_| works.len() > 1)
     };
     cores.iter().filter_map(crowding).max_by_key(|diagnosis| diagnosis.cost_ns).or_else(|| {
         let cpus = cpu_count(team.iter().map(|member| member.thread.cpu_binding.as_str()));

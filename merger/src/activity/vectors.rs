@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::names::object_key;
 use super::rank_tree::RankTree;
-use crate::symbols::{Arithmetic, Symbols};
+use crate::symbols::{Arithmetic, Code, Symbols};
 
 /// By the number of the [`Arithmetic`].
 type Times = [u128; 3];
@@ -17,24 +17,27 @@ pub struct Vectors {
     functions: FxHashMap<u64, Times>,
     /// Spares most ranks the lock around the symbols.
     #[serde(skip)]
-    cache: FxHashMap<(u64, u64), Option<Arithmetic>>,
+    cache: FxHashMap<(u64, u64), Option<Code>>,
 }
 
 impl Vectors {
-    pub fn add(&mut self, file: &RankFile, tree: &RankTree, symbols: &Symbols) {
+    /// Tells for each of the file's frames whether its samples lie in unoptimised code.
+    pub fn add(&mut self, file: &RankFile, tree: &RankTree, symbols: &Symbols) -> Vec<bool> {
+        let mut is_unoptimised = vec![false; file.frames.len()];
         let mut objects = vec![None; file.objects.len()];
         for samples in file.samples.iter().filter(|samples| samples.activity == Activity::Work) {
             let Some(frame) = file.frames.get(samples.frame as usize) else { continue };
             let Some(object) = file.objects.get(frame.object as usize) else { continue };
             let address =
                 (*objects[frame.object as usize].get_or_insert_with(|| object_key(object)), frame.offset);
-            let arithmetic =
-                *self.cache.entry(address).or_insert_with(|| symbols.arithmetic(object, frame.offset));
-            if let Some((arithmetic, level)) = arithmetic.zip(tree.node_of(samples.frame).frame.compiled()) {
-                self.functions.entry(level.function).or_default()[arithmetic as usize] +=
+            let code = *self.cache.entry(address).or_insert_with(|| symbols.arithmetic(object, frame.offset));
+            if let Some((code, level)) = code.zip(tree.node_of(samples.frame).frame.compiled()) {
+                is_unoptimised[samples.frame as usize] = code.is_unoptimised;
+                self.functions.entry(level.function).or_default()[code.arithmetic as usize] +=
                     u128::from(samples.total_ns);
             }
         }
+        is_unoptimised
     }
 
     pub fn merge(&mut self, other: Self) {

@@ -31,14 +31,14 @@ impl Losses {
         let sure_share = NOTABLE_SHARE + 0.2 * seconds(busiest.stretched_ns) / compute_s(busiest);
         let is_wide = uneven_s >= sure_share * job.wall_s
             && work_s(busiest) - job.mean(work_s) >= sure_share * work_s(busiest);
-        if job.is_notable(uneven_s) && (is_wide || job.is_notable(gap_s - chance_s)) {
+        if job.exceeds_jitter(uneven_s) && (is_wide || job.exceeds_jitter(gap_s - chance_s)) {
             losses.uneven_s = uneven_s;
         }
 
         // What even the rank that waited least lost. Any job has a little of it, so it takes twice as much.
-        let shared_s = -job.greatest(|rank| -losses.idle_s(rank));
+        let shared_s = job.least(|rank| losses.idle_s(rank));
         let chance_s = job.mean(|rank| seconds(rank.stretched_ns)) * others.min(3.0);
-        let is_notable = |cost_s: f64| job.is_notable(cost_s / 2.0);
+        let is_notable = |cost_s: f64| job.exceeds_jitter(cost_s - NOTABLE_SHARE * job.wall_s);
         let variation_s =
             job.evidence.stretches.iter().map(|stretch| unevenness_s(stretch)).sum::<f64>() - gap_s;
         let turns_s = variation_s.clamp(0.0, shared_s);
@@ -52,12 +52,26 @@ impl Losses {
         }
 
         let others_compute_s = job.mean(compute_s) * (others + 1.0) - compute_s(busiest);
-        let order_s = (shared_s - turns_s).min(others_compute_s);
+        // Over a slow link, each message makes its receiver late for the next. A large one takes three trips.
+        let latency_s = seconds(job.evidence.plan.baselines.link.latency_ns().unwrap_or(0));
+        let link_s = 3.0 * latency_s * job.mean(|rank| rank.steps as f64);
+        let directed_s = job.greatest(|rank| seconds(rank.directed_ns));
+        let order_s = (shared_s - turns_s - link_s).min(others_compute_s).min(2.0 * directed_s);
         if is_notable(order_s) && (is_notable(order_s - chance_s) || is_wide(order_s)) {
             losses.blame_order(job, order_s, is_contended);
         }
-        let unexplained_s = if is_contended { shared_s - losses.turns_s - losses.order_s } else { 0.0 };
-        losses.contention_s = seconds(busiest.stretched_ns) + unexplained_s.max(0.0);
+        let messages_s = |rank: &RankSummary| {
+            seconds(rank.mpi_ns.saturating_sub(rank.file_ns).saturating_sub(rank.collective_files.time_ns))
+        };
+        let unexplained_s = (job.least(messages_s) - losses.turns_s - losses.order_s).max(0.0);
+        // A rank without a CPU holds up the others too.
+        let starved_s = if is_contended {
+            unexplained_s.min(job.ranks.iter().map(|rank| seconds(rank.delay_ns)).sum())
+        } else {
+            0.0
+        };
+        losses.contention_s = seconds(busiest.stretched_ns) + starved_s;
+        losses.transfer_s = (unexplained_s - starved_s - (turns_s - losses.turns_s)).max(0.0);
         losses
     }
 

@@ -226,7 +226,7 @@ impl<'a> World<'a> {
                 .to_owned(),
             site: on_cycle.first().map(|(_, call)| call.site),
             path: on_cycle.first().map(|(_, call)| call.path),
-            stretch: None,
+            ..Finding::default()
         })
     }
 
@@ -290,7 +290,7 @@ impl<'a> World<'a> {
             advice: advice.to_owned(),
             site: Some(call.site),
             path: Some(call.path),
-            stretch: None,
+            ..Finding::default()
         })
     }
 

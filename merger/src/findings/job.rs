@@ -1,5 +1,7 @@
 //! What checks look at, and the figures and phrases that they share.
 
+use std::collections::BTreeSet;
+
 use mprof_store::profile::{Finding, Profile, Site};
 use mprof_store::ranges;
 use mprof_store::terms::Class;
@@ -12,6 +14,7 @@ use crate::wording;
 /// A cost is worth a finding from this share of the wall time on, unless it is too short to tell from chance.
 pub const NOTABLE_SHARE: f64 = 0.05;
 const NOTABLE_S: f64 = 0.025;
+const JITTER_IN_A_SECOND_S: f64 = 0.1;
 
 #[derive(Clone, Copy)]
 pub struct Evidence<'a> {
@@ -36,6 +39,19 @@ pub struct Job<'a> {
 impl Job<'_> {
     pub fn is_notable(&self, cost_s: f64) -> bool {
         cost_s >= NOTABLE_S.max(NOTABLE_SHARE * self.wall_s)
+    }
+
+    /// Equal work differs by chance on any machine, and the more so the shorter the run.
+    pub fn exceeds_jitter(&self, cost_s: f64) -> bool {
+        cost_s >= NOTABLE_SHARE * self.wall_s + JITTER_IN_A_SECOND_S * self.wall_s.sqrt()
+    }
+
+    pub fn nodes(&self) -> usize {
+        BTreeSet::from_iter(self.ranks.iter().map(|rank| &rank.host)).len()
+    }
+
+    pub fn least(&self, figure: impl Fn(&RankSummary) -> f64) -> f64 {
+        -self.greatest(|rank| -figure(rank))
     }
 
     pub fn mean(&self, figure: impl Fn(&RankSummary) -> f64) -> f64 {

@@ -18,6 +18,8 @@ pub struct Losses {
     pub late_stretch: Option<u32>,
     /// What ranks lost by having no core; it need not be notable.
     pub contention_s: f64,
+    /// The MPI time that all ranks have, without MPI-IO, and that none of the above accounts for.
+    pub transfer_s: f64,
     /// When the last rank ended, if all finalized.
     pub longest_life_ns: Option<u64>,
 }
@@ -35,10 +37,6 @@ impl Losses {
     /// Where a rank computes less than another, the upper end of its estimate is borne out that far.
     pub fn waited_for_busiest_s(&self, rank: &RankSummary, busiest: &RankSummary) -> f64 {
         (compute_s(busiest) - compute_s(rank)).min(seconds(rank.wait_upper_ns) + self.early_s(rank))
-    }
-
-    pub fn blames_waiting(&self) -> bool {
-        self.uneven_s + self.turns_s + self.order_s > 0.0
     }
 }
 

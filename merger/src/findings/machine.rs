@@ -7,6 +7,7 @@ use mprof_store::ranges;
 use mprof_store::terms::Class;
 use mprof_store::units::{counted, duration, seconds};
 
+use super::cause::SHARE;
 use super::job::{Job, finding, names};
 use crate::reduction::RankSummary;
 use crate::wording::{self, percent_of};
@@ -28,7 +29,7 @@ pub fn start_up(job: &Job) -> Option<Finding> {
     let ranks = if late.is_empty() { job.ranks.iter().collect() } else { late };
     Some(Finding {
         headline: format!("Slow start: MPI took {} to start, for a run of {}.", duration(cost_s), duration(job.wall_s)),
-        saving: format!("A quicker start would save up to {}, which the wall time leaves out.", duration(cost_s)),
+        saving: format!("A quicker start would save about {}, which the wall time leaves out.", duration(cost_s)),
         evidence: format!("The longest that a rank spent starting MPI was {}.{cause}", duration(longest_s)),
         advice: "Do more work in each launch, keep the program and its libraries on a fast file system, and start \
                  through PMIx."
@@ -61,7 +62,7 @@ pub fn oversubscribed(job: &Job) -> Option<Finding> {
             worst.ranks[0].host
         ),
         saving: if job.is_notable(cost_s) {
-            format!("A CPU for each would save up to {}.", job.amount(cost_s))
+            format!("A CPU for each would save about {}.", job.amount(cost_s))
         } else {
             "It cost little this time, but it blurs the other figures.".to_owned()
         },
@@ -69,21 +70,21 @@ pub fn oversubscribed(job: &Job) -> Option<Finding> {
         advice:
             "Start fewer ranks or threads on each node, or check the launcher's binding and OMP_NUM_THREADS."
                 .to_owned(),
+        is_minor: !job.is_notable(cost_s) && worst.load() < 2.0,
         ..finding("oversubscribed", &ranks, cost_s)
     })
 }
 
-/// Accounts for waiting that the program is not blamed for.
 pub fn busy_node(job: &Job) -> Option<Finding> {
     let cost_s = job.losses.contention_s;
-    if job.losses.blames_waiting() || !job.is_notable(cost_s / 4.0) || !crowds(job).is_empty() {
+    if !job.is_major(cost_s, SHARE) || !crowds(job).is_empty() {
         return None;
     }
     let ranks = job.leaders(0.5, |rank| seconds(rank.delay_ns));
     let hosts: BTreeSet<String> = ranks.iter().map(|rank| rank.host.clone()).collect();
     Some(Finding {
         headline: format!("Busy node: other work kept {} off the CPU.", names(&ranks)),
-        saving: format!("CPUs of their own would save up to {}.", job.amount(cost_s)),
+        saving: format!("CPUs of their own would save about {}.", job.amount(cost_s)),
         evidence: format!("The job itself fits the CPUs of {}.{}", wording::list(hosts), delay(job)),
         advice: "Ask for exclusive nodes, bind ranks to cores, and check for a CPU quota or stray processes."
             .to_owned(),

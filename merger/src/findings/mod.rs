@@ -1,19 +1,27 @@
 //! Findings: why the job was slow or stuck, whose doing it was, and what a cure could save.
 
 mod blame;
+mod cause;
+mod files;
 mod graph;
 mod hangs;
 mod job;
+mod lifetime;
 mod losses;
 mod machine;
 mod missed;
+mod network;
+mod order;
 mod patterns;
+mod teams;
 #[cfg(test)]
 mod tests;
 mod threads;
 mod waiting;
+mod when;
+mod work;
 
-use mprof_store::profile::{Finding, Position};
+use mprof_store::profile::{Finding, Location, Position};
 use mprof_store::units::seconds;
 
 use crate::activity::ActivitySummary;
@@ -32,6 +40,18 @@ enum Check {
 
 /// Among findings of equal cost the earlier comes first.
 const CHECKS: &[Check] = &[
+    Check::Job(lifetime::out_of_memory),
+    Check::Job(files::output),
+    Check::Job(files::sleep),
+    Check::Job(work::memory),
+    Check::Job(work::interpreter),
+    Check::Job(work::slow_library),
+    Check::Job(work::unoptimised),
+    Check::Job(teams::lock_contention),
+    Check::Job(teams::serial_section),
+    Check::Job(network::collective_latency),
+    Check::Job(network::slow_network),
+    Check::Job(lifetime::outside_wall_time),
     Check::Job(waiting::load_imbalance),
     Check::Job(waiting::late_sender),
     Check::Job(patterns::serial_io),
@@ -49,7 +69,6 @@ const CHECKS: &[Check] = &[
     Check::Activity(missed::missed_calls),
 ];
 
-/// Findings come costliest first.
 pub fn find(evidence: Evidence) -> (Vec<Finding>, Vec<Position>) {
     let (mut findings, positions) = hangs::find(evidence);
     let first_world = evidence.sums.summaries.partition_point(|rank| evidence.plan.locate(rank.row).0 == 0);
@@ -67,8 +86,11 @@ pub fn find(evidence: Evidence) -> (Vec<Finding>, Vec<Position>) {
     findings.extend(run_checks(job.as_ref(), evidence.activity));
     for finding in &mut findings {
         finding.site = finding.site.or_else(|| evidence.profile.paths[finding.path? as usize].site);
+        if let Some(path) = finding.path.filter(|_| finding.location == Location::default()) {
+            finding.location = evidence.profile.paths[path as usize].own.caller.clone();
+        }
     }
-    findings.sort_by(|one, other| other.cost_s.total_cmp(&one.cost_s));
+    order::sort(&mut findings);
     (findings, positions)
 }
 

@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 
 use mprof_store::profile::Finding;
 use mprof_store::rank::Handles;
-use mprof_store::terms::{Class, State};
-use mprof_store::units::{self, counted, duration, seconds};
+use mprof_store::terms::{Class, Part, State};
+use mprof_store::units::{counted, duration, seconds};
 
 use super::job::{Job, NOTABLE_SHARE, finding, names};
-use super::losses::compute_s;
 use crate::reduction::RankSummary;
 use crate::wording::{self, by_number, percent_of};
 
@@ -17,9 +16,8 @@ const MANY_POLLS: u64 = 10;
 const MANY_BARRIERS: u64 = 10;
 /// Fewer ranks than this talk to one in the middle in any line of neighbours.
 const LEAST_SPOKES: usize = 3;
-/// Less file I/O than this is the usual reading of input and printing of progress.
-const MUCH_IO_BYTES: u64 = 8 << 20;
-const SLOW_DISK_BYTES_PER_S: f64 = 20e6;
+/// So many leaked handles of one kind come from a loop, and would go on growing in a longer run.
+const MANY_HANDLES: u64 = 100;
 
 pub fn small_messages(job: &Job) -> Option<Finding> {
     let sent = |rank: &RankSummary| rank.small_messages.calls as f64;
@@ -46,7 +44,7 @@ pub fn small_messages(job: &Job) -> Option<Finding> {
             names(&senders),
             counted(most.calls, "message")
         ),
-        saving: format!("Fewer, larger messages would save up to {}.", job.amount(cost_s)),
+        saving: format!("Fewer, larger messages would save about {}.", job.amount(cost_s)),
         evidence: format!(
             "Apart from waiting, they took {} a rank: a small message costs as much as an empty one.{}",
             duration(cost_s),
@@ -77,7 +75,7 @@ pub fn polling(job: &Job) -> Option<Finding> {
             percent_of(polled_s(most), job.wall_s)
         ),
         saving: if job.is_notable(cost_s) {
-            format!("Useful work between the polls would save up to {}.", job.amount(cost_s))
+            format!("Useful work between the polls would save about {}.", job.amount(cost_s))
         } else {
             "It keeps cores busy, but only an earlier message would shorten the run.".to_owned()
         },
@@ -116,7 +114,7 @@ pub fn funnel(job: &Job) -> Option<Finding> {
     }
     Some(Finding {
         headline: format!("Funnel: the messages of {} all go through rank {}.", names(spokes), hub.rank),
-        saving: format!("Sharing out its part would save up to {}.", job.amount(cost_s)),
+        saving: format!("Sharing out its part would save about {}.", job.amount(cost_s)),
         evidence: format!(
             "Rank {} was busy for {} of the run, and the others spent {} each in their calls to it.",
             hub.rank,
@@ -147,7 +145,7 @@ pub fn barriers(job: &Job) -> Option<Finding> {
             percent_of(own_s + waited_s, job.wall_s),
             counted(calls, "barrier")
         ),
-        saving: format!("Removing them would save up to {}.", job.amount(cost_s)),
+        saving: format!("Removing them would save about {}.", job.amount(cost_s)),
         evidence: format!(
             "The barriers themselves took {} a rank, and waiting in them {}.{}",
             duration(own_s),
@@ -164,39 +162,22 @@ pub fn barriers(job: &Job) -> Option<Finding> {
 
 pub fn serial_io(job: &Job) -> Option<Finding> {
     let ranks = job.ranks.len() as f64;
-    let has_nearly_all = |figure: fn(&RankSummary) -> f64| {
-        let leader = job.leader(figure);
-        // What all ranks do alike, such as loading libraries, is not the point.
-        let common = -job.greatest(|rank| -figure(rank));
-        (figure(leader) - common > 0.8 * ranks * (job.mean(figure) - common)).then_some(leader)
-    };
-    let through_mpi = has_nearly_all(|rank| seconds(rank.file_ns)).map(|rank| {
-        let others_s = -job.greatest(|rank| -seconds(rank.file_ns));
-        (rank, seconds(rank.file_ns) - others_s, rank.file_bytes, "in independent MPI-IO")
-    });
-    // The kernel counts bytes but not their time, which lies within the rank's extra time outside user code.
-    let direct = has_nearly_all(|rank| rank.io_bytes as f64).and_then(|rank| {
-        let extra_bytes = rank.io_bytes - job.leader(|rank| -(rank.io_bytes as f64)).io_bytes;
-        let extra_s = (compute_s(rank) - job.mean(compute_s)) * ranks / (ranks - 1.0);
-        let outside_s = seconds(rank.wall_ns.saturating_sub(rank.user_ns?).saturating_sub(rank.delay_ns));
-        let io_s = extra_s.min(outside_s).min(extra_bytes as f64 / SLOW_DISK_BYTES_PER_S);
-        (extra_bytes >= MUCH_IO_BYTES).then_some((
-            rank,
-            io_s,
-            rank.io_bytes,
-            "reading or writing, by estimate",
-        ))
-    });
-    let (rank, io_s, bytes, how) =
-        through_mpi.into_iter().chain(direct).max_by(|one, other| one.1.total_cmp(&other.1))?;
+    let in_files_s = |rank: &RankSummary| seconds(rank.file_ns) + job.part_s(rank, Part::Io);
+    // What all ranks do alike, such as reading their input, is not the point.
+    let (rank, common_s) = (job.leader(in_files_s), job.least(in_files_s));
+    let io_s = Some(in_files_s(rank) - common_s)
+        .filter(|&io_s| io_s > 0.8 * ranks * (job.mean(in_files_s) - common_s))?;
+    (io_s > 4.0 * common_s).then_some(())?;
     let cost_s = io_s * (ranks - 1.0) / ranks;
-    let path = job.top_path(|site, class| if class == Class::File { site.time_s.max } else { 0.0 });
-    job.is_notable(cost_s).then(|| Finding {
+    let path = job
+        .costliest(|path| path.class == Class::File || path.class.part() == Some(Part::Io))
+        .first()
+        .copied();
+    job.exceeds_jitter(cost_s).then(|| Finding {
         headline: format!("Serial I/O: rank {} does nearly all reading and writing.", rank.rank),
-        saving: format!("I/O from all ranks would save up to {}, if the file system keeps up.", job.amount(cost_s)),
+        saving: format!("I/O from all ranks would save about {}, if the file system keeps up.", job.amount(cost_s)),
         evidence: format!(
-            "It moved {} and spent {} {how}.{}",
-            units::bytes(bytes as f64),
+            "It spent {} more in files than the rank that spent least.{}",
             duration(io_s),
             job.mention("The costliest call is", path)
         ),
@@ -226,6 +207,7 @@ pub fn leaked_handles(job: &Job) -> Option<Finding> {
         true => ("", by_number(leaking.len(), "", " each")),
         false => ("up to ", " each"),
     };
+    let is_minor = most.values().all(|&leaked| leaked < MANY_HANDLES);
     let handles = wording::list(most.into_iter().map(|(kind, leaked)| counted(leaked, kind)));
     let freed = first
         .leaks
@@ -237,6 +219,7 @@ pub fn leaked_handles(job: &Job) -> Option<Finding> {
         evidence: format!("By MPI_Finalize, rank {} had freed {}.", first.rank, wording::list(freed)),
         advice: "Complete each request with a wait or a test, and free each communicator, datatype, window and file."
             .to_owned(),
+        is_minor,
         ..finding("leaked_handles", &leaking, 0.0)
     })
 }

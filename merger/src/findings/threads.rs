@@ -62,7 +62,7 @@ fn describe(diagnosis: &ThreadDiagnosis, rank: u32) -> Finding {
              `mpiexec -bind-to core:N` (MPICH) or `srun -c N`.",
         ),
     };
-    let saving = format!("{cure} would save up to {}.", time_and_share(cost_s, seconds(diagnosis.wall_ns)));
+    let saving = format!("{cure} would save about {}.", time_and_share(cost_s, seconds(diagnosis.wall_ns)));
     Finding {
         kind: kind.into(),
         cost_s,

@@ -9,6 +9,7 @@ use mprof_store::units::{counted, duration, seconds};
 use super::blame::top_stretch;
 use super::job::{Job, finding, names};
 use super::losses::{compute_s, unevenness_s};
+use super::when;
 use crate::reduction::{RankSummary, StretchSums};
 use crate::waits::is_point_to_point;
 use crate::wording::{self, by_number, capitalised, percent_of};
@@ -31,25 +32,28 @@ pub fn load_imbalance(job: &Job) -> Option<Finding> {
     let path = job.top_path(|site, _| site.wait_s.total);
     evidence += &shared_node(job, &slow);
     evidence += &chain(&slow, &rest);
-    evidence += &job.mention("Most waiting is in", path);
+    evidence += &job.mention("The line that waits most is", path);
     let advice = if losses.turns_s > 0.0 {
         "Even out the work of each step and phase, or synchronise less often, so that delays average out."
     } else {
         "Move work from the slow ranks to the others; if their work is the same, look at their cores and node."
     };
-    Some(Finding {
+    let why =
+        if losses.turns_s > 0.0 { "" } else { ": less than the wait, since the others would take over work" };
+    let mut found = Finding {
         headline: format!("Load imbalance: {headline}."),
-        saving: format!(
-            "Even work would save up to {}; a faster network, {}.",
-            job.amount(cost_s),
-            network(job)
-        ),
+        saving: format!("Even work would save about {}{why}.", job.amount(cost_s)),
         evidence,
         advice: advice.to_owned(),
         path,
         stretch: stretch.map(|stretch| between_sites(job, stretch)),
         ..finding("load_imbalance", &slow, cost_s)
-    })
+    };
+    when::note(
+        &mut found,
+        when::window(job.evidence.profile, |_, interval| interval.compute_s.max - interval.compute_s.mean),
+    );
+    Some(found)
 }
 
 pub fn late_sender(job: &Job) -> Option<Finding> {
@@ -66,11 +70,7 @@ pub fn late_sender(job: &Job) -> Option<Finding> {
             names(&late),
             if rest.is_empty() { "each other" } else { "the others" }
         ),
-        saving: format!(
-            "Working at the same time would save up to {}; a faster network, {}.",
-            job.amount(losses.order_s),
-            network(job)
-        ),
+        saving: format!("Working at the same time would save about {}.", job.amount(losses.order_s)),
         evidence: format!(
             "Ranks work one after another, so that each waited at least {}. Rank {} computes for {} {}.{}{}{}",
             duration(losses.order_s),
@@ -79,7 +79,7 @@ pub fn late_sender(job: &Job) -> Option<Finding> {
             describe_stretch(job, stretch),
             shared_node(job, &late),
             chain(&late, &rest),
-            job.mention("The wait is in", path)
+            job.mention("The message is awaited by", path)
         ),
         advice: "Send as soon as the data are ready and compute afterwards, receive as late as possible, \
                  or cut the work into smaller pieces so that the next rank starts sooner."
@@ -123,7 +123,8 @@ fn throughout(
     // Where ranks take different paths, a stretch's extra time can exceed the whole difference.
     let difference_s = mean(slow, compute_s) - mean(rest, compute_s);
     let stretch = top_stretch(job, extra_s).filter(|&stretch| extra_s(stretch) >= difference_s / 10.0);
-    if let Some(stretch) = stretch {
+    let functions = hot_functions(job, slow);
+    if let Some(stretch) = stretch.filter(|_| functions.is_empty()) {
         let lost = duration(extra_s(stretch).min(difference_s));
         let passes = match stretch.1.most_passes {
             1 => "once".to_owned(),
@@ -132,7 +133,7 @@ fn throughout(
         let place = describe_stretch(job, stretch.0);
         evidence += &format!(" Of the difference, {lost} lies {place}, in code that ran {passes}.");
     }
-    evidence += &hot_functions(job, slow);
+    evidence += &functions;
     if mean(&waiting, |rank| losses.early_s(rank)) > mean(&waiting, waited_s) / 2.0 {
         evidence += " The others reached MPI_Finalize early, and waited there.";
     }
@@ -242,12 +243,6 @@ fn chain(slow: &[&RankSummary], rest: &[&RankSummary]) -> String {
         }
         _ => String::new(),
     }
-}
-
-/// What the rank that waited least spent on transfers.
-fn network(job: &Job) -> String {
-    let rank = job.leader(|rank| -job.losses.idle_s(rank));
-    duration(seconds((rank.mpi_ns - rank.wait_ns).saturating_sub(rank.file_ns)))
 }
 
 fn mean(ranks: &[&RankSummary], figure: impl Fn(&RankSummary) -> f64) -> f64 {

@@ -109,7 +109,7 @@ impl AccountSums {
 }
 
 /// They add up to its compute time. A running rank's intervals end a moment before its totals do.
-fn parts_of(file: &RankFile) -> Option<PartTimes> {
+pub(super) fn parts_of(file: &RankFile) -> Option<PartTimes> {
     file.over_time.first()?;
     let mut parts = PartTimes::default();
     file.over_time.iter().for_each(|interval| add_parts(&mut parts, interval.compute.to_array()));

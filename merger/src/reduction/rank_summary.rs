@@ -1,14 +1,15 @@
 //! What the profile and the findings need to know of one rank, in a size that does not grow with its sites.
 
 use mprof_store::profile::Holdup;
-use mprof_store::rank::{Handles, Peer, RankFile};
-use mprof_store::terms::{Class, Role, State};
+use mprof_store::rank::{Handles, MemoryLimit, Peer, RankFile, Slot};
+use mprof_store::terms::{Class, Part, Role, State};
 use serde::{Deserialize, Serialize};
 
+use super::account::parts_of;
+use super::keyed_file::KeyedFile;
 use super::last_call::{LastCall, holdup, memberships};
 use super::plan::Plan;
-use crate::keys::Keys;
-use crate::waits::{Wait, class_of, is_point_to_point};
+use crate::waits::{Wait, class_of, is_collective, is_point_to_point};
 
 /// Under 1 KiB, a message costs what an empty one does.
 const SMALL_CLASS: u8 = 10;
@@ -39,9 +40,26 @@ pub(crate) struct RankSummary {
     pub failed_polls: CallTime,
     /// `calls` counts only sends.
     pub small_messages: CallTime,
+    /// Without barriers.
+    pub small_collectives: CallTime,
+    /// The calls in which a rank may wait for work that comes before its own, as in a pipeline.
+    pub directed_ns: u64,
+    /// The calls that need a message from another rank.
+    pub steps: u64,
+    /// Most of what it sends passes through `write`, so the library uses sockets.
+    pub uses_sockets: bool,
+    pub collective_files: CallTime,
+    /// Reading and writing pipes, and waiting for their other ends to finish.
+    pub pipes_ns: u64,
+    /// Waiting for locks, summed over its threads.
+    pub locks_ns: u64,
+    /// In its largest parallel region, or among those that have waited for a lock; at least 1.
+    pub team: u32,
+    pub memory: MemoryLimit,
+    /// Resident memory half-way, at three quarters of its life, and at the end.
+    pub resident_bytes: [u64; 3],
     /// Independent MPI-IO.
     pub file_ns: u64,
-    pub file_bytes: u64,
     /// The peer on which it was blocked longest.
     pub blocker: Option<u32>,
     /// The peer that has nearly all of its dealings.
@@ -49,7 +67,6 @@ pub(crate) struct RankSummary {
     /// Of the whole process, where the kernel tells.
     pub user_ns: Option<u64>,
     pub cpu_ns: Option<u64>,
-    pub io_bytes: u64,
     pub busy_threads: u32,
     /// The time within its wall time for which a busy thread could run but had no core.
     pub delay_ns: u64,
@@ -84,7 +101,8 @@ impl CallTime {
 }
 
 impl RankSummary {
-    pub fn new(plan: &Plan, row: u32, file: &RankFile, keys: &Keys, waits: &[Wait]) -> Self {
+    pub(super) fn new(plan: &Plan, row: u32, keyed: &KeyedFile, waits: &[Wait]) -> Self {
+        let KeyedFile { file, keys, compute_slots } = keyed;
         let process = &file.process;
         let counter = |name| file.counters.iter().find(|counter| counter.name == name)?.value;
         let busiest_ns = file.threads.iter().map(|thread| thread.cpu_ns).max().unwrap_or(0);
@@ -107,20 +125,25 @@ impl RankSummary {
             blocker: others(file).map(|peer| (blocked_ns(peer), peer.rank)).max().map(|(_, peer)| peer),
             partner: partner(file),
             user_ns: counter("user_s"),
-            io_bytes: counter("read_bytes")
-                .unwrap_or(0)
-                .saturating_add(counter("written_bytes").unwrap_or(0)),
+
             busy_threads: file.threads.iter().filter(|thread| is_busy(thread.cpu_ns)).count().max(1) as u32,
+            memory: process.memory,
+            resident_bytes: [2, 3, 4].map(|quarters| resident_bytes(file, quarters)),
             leaks: leaked.cloned().collect(),
             holdup: holdup(plan, file, keys, row).map(Box::new),
             memberships: memberships(plan, file, keys),
             ..Self::default()
         };
         summary.add_calls(file, waits);
+        summary.add_other_calls(file, compute_slots, counter("written_bytes").unwrap_or(0));
         let cpu_ns =
             summary.user_ns.zip(counter("system_s")).map(|(user, system)| user.saturating_add(system));
         if let Some((cpu_ns, runnable_ns)) = cpu_ns.zip(counter("runnable_s")) {
             summary.add_delay(cpu_ns as f64, runnable_ns as f64);
+        }
+        if let Some(parts) = parts_of(file) {
+            summary.stretched_ns = parts[Part::NoCpu as usize];
+            summary.delay_ns = summary.delay_ns.max(summary.stretched_ns);
         }
         summary.cpu_ns = cpu_ns;
         summary.last_call =
@@ -142,6 +165,35 @@ impl RankSummary {
         self.stretched_ns = ((awake_ns - self.mpi_ns) as f64 * delayed_share) as u64;
     }
 
+    fn add_other_calls(&mut self, file: &RankFile, slots: &[Slot], written_bytes: u64) {
+        let mut locking = Vec::new();
+        for slot in slots {
+            match class_of(file, slot.function) {
+                Class::Lock | Class::TeamLock => {
+                    self.locks_ns = self.locks_ns.saturating_add(slot.total_ns);
+                    locking.push(slot.thread);
+                }
+                Class::Sleep if slot.thread == file.process.busiest_thread && slot.volume.bytes() > 0 => {
+                    self.pipes_ns = self.pipes_ns.saturating_add(slot.total_ns);
+                }
+                _ => {}
+            }
+        }
+        locking.sort_unstable();
+        locking.dedup();
+        let teams = file.parallel_regions.iter().map(|region| region.threads);
+        self.team = teams.fold(self.busy_threads.max(locking.len() as u32), u32::max);
+
+        let sent = |slot: &Slot| u128::from(slot.volume.bytes_sent);
+        let (to_files, to_ranks): (Vec<_>, Vec<_>) = file
+            .slots
+            .iter()
+            .partition(|slot| matches!(class_of(file, slot.function), Class::File | Class::CollectiveFile));
+        let unexplained =
+            u128::from(written_bytes).saturating_sub(slots.iter().chain(to_files).map(sent).sum());
+        self.uses_sockets = unexplained > (to_ranks.into_iter().map(sent).sum::<u128>() / 2).max(1 << 20);
+    }
+
     fn add_calls(&mut self, file: &RankFile, waits: &[Wait]) {
         for (slot, wait) in file.slots.iter().zip(waits) {
             let class = class_of(file, slot.function);
@@ -157,11 +209,28 @@ impl RankSummary {
             if slot.role == Role::FailedPoll {
                 spend(&mut self.failed_polls);
             }
+            if slot.role != Role::Idle {
+                let receives = matches!(class, Class::Receive | Class::SendReceive | Class::Wait)
+                    && slot.role != Role::SendsOnly;
+                self.steps = self.steps.saturating_add(if receives || is_collective(class) {
+                    slot.volume.calls
+                } else {
+                    0
+                });
+                let is_mutual =
+                    matches!(class, Class::Barrier | Class::AllToAll | Class::SendReceive | Class::Manage);
+                let is_directed = !is_mutual && class.is_within_wall_time();
+                self.directed_ns =
+                    self.directed_ns.saturating_add(if is_directed { slot.total_ns } else { 0 });
+            }
             if class == Class::Barrier {
                 spend(&mut self.barriers);
+            } else if class == Class::CollectiveFile {
+                spend(&mut self.collective_files);
+            } else if is_collective(class) && class != Class::Manage && slot.size_class <= SMALL_CLASS {
+                spend(&mut self.small_collectives);
             } else if class == Class::File {
                 self.file_ns = self.file_ns.saturating_add(slot.total_ns);
-                self.file_bytes = self.file_bytes.saturating_add(slot.volume.bytes());
             } else if is_point_to_point(class) || matches!(class, Class::Begin | Class::Poll) {
                 spend(&mut self.point_to_point);
                 if slot.size_class <= SMALL_CLASS && slot.role != Role::Idle {
@@ -176,6 +245,11 @@ impl RankSummary {
             }
         }
     }
+}
+
+fn resident_bytes(file: &RankFile, quarters: u64) -> u64 {
+    let at_ns = file.series.last().map_or(0, |last| last.at_ns / 4 * quarters);
+    file.series.iter().find(|point| point.at_ns >= at_ns).map_or(0, |point| point.rss_bytes)
 }
 
 pub fn others(file: &RankFile) -> impl Iterator<Item = &Peer> {

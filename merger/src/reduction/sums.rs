@@ -149,7 +149,7 @@ impl Sums {
         if let Some(measured) = measured {
             replace_by_measured(file, measured, &mut waits);
         }
-        let mut summary = RankSummary::new(plan, row, file, keys, &waits);
+        let mut summary = RankSummary::new(plan, row, keyed, &waits);
         summary.lateness_ns = self.add_stretches(plan, file, keys, turn);
         self.add_regions(plan, file, keys, turn);
         self.activity.add(file, row, symbols, &plan.grid);

@@ -1,6 +1,6 @@
-//! Tells from x86-64 machine code whether the arithmetic around an instruction is vectorised.
+//! Tells from x86-64 machine code whether the arithmetic around an instruction is vectorised, and whether it is optimised.
 
-use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind};
+use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
 
 /// A sample lands after the instruction that took the time, so the next few are weighed too, around their loop.
 const INSTRUCTIONS: usize = 16;
@@ -16,13 +16,22 @@ pub enum Arithmetic {
     Neither,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Code {
+    pub arithmetic: Arithmetic,
+    /// It keeps its variables on the stack although registers are free, as a compiler does only with `-O0`.
+    pub is_unoptimised: bool,
+}
+
 /// `code` begins at the address `start`.
-pub fn arithmetic_at(code: &[u8], start: u64, mut address: u64) -> Arithmetic {
-    let mut counts = [0; 3];
+pub fn arithmetic_at(code: &[u8], start: u64, mut address: u64) -> Code {
+    let (mut counts, mut on_stack, mut needs_registers) = ([0; 3], 0, false);
     for _ in 0..INSTRUCTIONS {
         let Some(rest) = address.checked_sub(start).and_then(|at| code.get(at as usize..)) else { break };
         let instruction = Decoder::with_ip(64, rest, address, DecoderOptions::NONE).decode();
         counts[of_instruction(&instruction) as usize] += 1;
+        on_stack += i32::from(uses_local_variable(&instruction));
+        needs_registers |= uses_further_register(&instruction);
         let target = (instruction.op0_kind() == OpKind::NearBranch64).then(|| instruction.near_branch64());
         address = match (instruction.mnemonic(), target) {
             (Mnemonic::INVALID | Mnemonic::Ret | Mnemonic::Call, _) | (Mnemonic::Jmp, None) => break,
@@ -31,11 +40,28 @@ pub fn arithmetic_at(code: &[u8], start: u64, mut address: u64) -> Arithmetic {
             _ => instruction.next_ip(),
         };
     }
-    match counts {
+    let arithmetic = match counts {
         [0, 0, _] => Arithmetic::Neither,
         [vector, scalar, _] if vector >= scalar => Arithmetic::Vector,
         _ => Arithmetic::Scalar,
+    };
+    Code {
+        arithmetic,
+        is_unoptimised: !needs_registers && on_stack > 0 && 6 * on_stack >= counts.iter().sum(),
     }
+}
+
+fn uses_local_variable(instruction: &Instruction) -> bool {
+    instruction.memory_base() == Register::RBP && (instruction.memory_displacement64() as i64) < 0
+}
+
+/// Unoptimised code hardly gets beyond the first few of each kind.
+fn uses_further_register(instruction: &Instruction) -> bool {
+    use Register::*;
+    let operands = (0..instruction.op_count()).map(|operand| instruction.op_register(operand));
+    let mut registers = operands.chain([instruction.memory_base(), instruction.memory_index()]);
+    registers
+        .any(|register| [R10D..=R15D, R10..=R15, XMM5..=ZMM31].iter().any(|range| range.contains(&register)))
 }
 
 /// Mnemonics are regular: `vfmadd231pd` is packed, `mulsd` scalar, `paddd` packed whole numbers, `fmul` the x87's.
@@ -58,7 +84,7 @@ mod tests {
     fn at_the_end_of_a_loop(body: &[u8]) -> Arithmetic {
         let tail = [0x48, 0x83, 0xc0, 0x08, 0x48, 0x39, 0xd0, 0x75, (-9 - body.len() as i8) as u8];
         let code = [body, &tail, &[0xf2, 0x0f, 0x58, 0xc1, 0xc3]].concat();
-        arithmetic_at(&code, 0x1000, 0x1000 + body.len() as u64)
+        arithmetic_at(&code, 0x1000, 0x1000 + body.len() as u64).arithmetic
     }
 
     #[test]

@@ -11,7 +11,7 @@ use object::{
     SymbolKind,
 };
 
-use super::arithmetic::{Arithmetic, REACH_BYTES, arithmetic_at};
+use super::arithmetic::{Code, REACH_BYTES, arithmetic_at};
 use super::stripped::UnwindEntries;
 
 /// The code that chooses among a function's variants is shorter than this.
@@ -122,7 +122,7 @@ impl Elf {
     }
 
     /// `None` where it holds no such code, or has changed since it was read.
-    pub fn arithmetic_at(&self, address: u64) -> Option<Arithmetic> {
+    pub fn arithmetic_at(&self, address: u64) -> Option<Code> {
         let (section, at) = self.code.iter().find(|(section, _)| section.contains(&address))?;
         let start = address.saturating_sub(REACH_BYTES).max(section.start);
         let mut code = vec![0; (address.saturating_add(REACH_BYTES).min(section.end) - start) as usize];

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use mprof_store::rank::Object;
 
-use super::arithmetic::Arithmetic;
+use super::arithmetic::Code;
 use super::debug_files::{by_build_id, by_debug_link, shared_debug_file};
 use super::demangle::{demangle, without_variant};
 use super::elf::Elf;
@@ -73,7 +73,7 @@ impl Image {
         })
     }
 
-    pub fn arithmetic_at(&self, address: u64) -> Option<Arithmetic> {
+    pub fn arithmetic_at(&self, address: u64) -> Option<Code> {
         self.files.iter().find_map(|file| file.arithmetic_at(address))
     }
 

@@ -21,7 +21,7 @@ pub use mprof_store::rank::build_name;
 
 use crate::own_frame::is_named;
 pub use advice::how_to_name;
-pub use arithmetic::Arithmetic;
+pub use arithmetic::{Arithmetic, Code};
 use file_times::SECOND_NS;
 use frame::Frame;
 use image::{Absence, Image};
@@ -44,7 +44,7 @@ struct Build {
 struct InstalledCopy {
     image: Result<Image, Absence>,
     named: BTreeMap<u64, Arc<[Location]>>,
-    arithmetic: BTreeMap<u64, Option<Arithmetic>>,
+    arithmetic: BTreeMap<u64, Option<Code>>,
 }
 
 impl InstalledCopy {
@@ -96,7 +96,7 @@ impl Symbols {
     }
 
     /// That around a sampled instruction. `None` where the code cannot be read.
-    pub fn arithmetic(&self, object: &Object, offset: u64) -> Option<Arithmetic> {
+    pub fn arithmetic(&self, object: &Object, offset: u64) -> Option<Code> {
         let mut builds = self.builds();
         let copies = &mut builds.entry(build_name(object)).or_default().copies;
         let copy = copies.entry(object.path.clone()).or_insert_with(|| InstalledCopy::open(object));

@@ -165,7 +165,7 @@ fn conclusions(profile: &Profile) -> String {
         }
         html += "</article>";
     }
-    if let Some(verdict) = sentences::healthy_verdict(profile) {
+    if let Some(verdict) = sentences::plain_verdict(profile) {
         html += &format!("<article class=\"finding healthy\"><h3>{}</h3></article>", escape(&verdict));
     }
     for each in profile.findings.iter().take(LISTED_FINDINGS) {

@@ -27,6 +27,11 @@ pub(super) fn findings<'a>(view: &'a View<'a>) -> Table<'a> {
         .name("site", |finding| finding.site)
         .name("stretch", |finding| finding.stretch)
         .name("path", |finding| finding.path)
+        .figure("from_s", Unit::Seconds, |finding| finding.from_s)
+        .figure("to_s", Unit::Seconds, |finding| finding.to_s)
+        .name("function", |finding| &finding.location.function)
+        .name("file", |finding| &finding.location.file)
+        .name("line", |finding| Some(finding.location.line).filter(|&line| line != 0))
         .build()
 }
 

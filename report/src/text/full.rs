@@ -9,7 +9,7 @@ use crate::layout::sheets;
 use crate::output::{Error, buffered};
 use crate::rank_states;
 use crate::selection::kinds_for;
-use crate::sentences::{facts, has_paths, healthy_verdict, paths_tell_stretches_apart, scope};
+use crate::sentences::{facts, has_paths, paths_tell_stretches_apart, plain_verdict, scope};
 use crate::style::{Emphasis, Style};
 use crate::tables::TableKind;
 use crate::view::View;
@@ -79,8 +79,8 @@ fn conclusions(profile: &Profile, style: &Style) -> Vec<String> {
         lines.extend(groups(&rank_states::groups(profile, DEFAULT_ROWS), DEFAULT_ROWS, style));
     }
 
-    if let Some(verdict) = healthy_verdict(profile) {
-        lines.extend([String::new(), style.paint(Emphasis::Strong, &verdict)]);
+    if let Some(verdict) = plain_verdict(profile) {
+        lines.extend([String::new(), style.paint(Emphasis::Strong, &sentence(&verdict, style))]);
     }
     for each in &profile.findings {
         lines.push(String::new());

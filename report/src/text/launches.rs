@@ -7,7 +7,7 @@ use mprof_store::units::count;
 
 use super::lines::columns;
 use crate::layout::{Cell, Sheet};
-use crate::sentences::has_bottleneck;
+use crate::sentences::{has_bottleneck, plain_verdict};
 use crate::style::{Emphasis, Style};
 use crate::units::{Unit, ratio};
 use crate::{names, rank_states};
@@ -27,7 +27,7 @@ impl LaunchRow {
         let verdict = match profile.findings.first() {
             _ if !job.complete => rank_states::ending(profile),
             Some(finding) if has_bottleneck(profile) => finding.headline.clone(),
-            _ => "No bottleneck stands out.".to_owned(),
+            _ => plain_verdict(profile).unwrap_or_default(),
         };
         let figures =
             [Some(job.ranks.into()), Some(job.wall_s.max), ratio(job.mpi_s.total, job.wall_s.total)];

@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use mprof_store::profile::Profile;
+use mprof_store::terms::DEFAULT_EVENTS_WARNING;
 use mprof_store::units::counted;
 
 use super::lines::{columns, efficiency, finding, groups, sentence, title, warning};
 use super::{costly_calls, rank_bars};
 use crate::layout::{Cell, Sheet};
-use crate::sentences::{healthy_verdict, overhead, pause};
+use crate::sentences::{caveat, overhead, pause, plain_verdict};
 use crate::style::{Emphasis, Style};
 use crate::units::{Unit, ratio};
 use crate::{account, hot_code, names, rank_states};
@@ -52,10 +53,12 @@ fn ending(profile: &Profile, style: &Style) -> Vec<String> {
 }
 
 fn verdict(profile: &Profile, style: &Style) -> Vec<String> {
-    let mut findings: Vec<_> = profile.findings.iter().collect();
-    findings.sort_by_key(|finding| !rank_states::is_about_a_hang(finding));
-    let mut lines: Vec<_> =
-        healthy_verdict(profile).iter().map(|text| style.paint(Emphasis::Strong, text)).collect();
+    let mut findings: Vec<_> = profile.findings.iter().filter(|finding| !finding.is_minor).collect();
+    findings.sort_by_key(|finding| (finding.kind != "out_of_memory", !rank_states::is_about_a_hang(finding)));
+    let mut lines: Vec<_> = plain_verdict(profile)
+        .iter()
+        .map(|text| style.paint(Emphasis::Strong, &sentence(text, style)))
+        .collect();
     let Some((first, rest)) = findings.split_first() else { return lines };
     lines.extend(finding(first, style));
     lines.extend(rest.iter().take(2).map(|finding| format!("Also: {}", sentence(&finding.headline, style))));
@@ -68,7 +71,9 @@ fn verdict(profile: &Profile, style: &Style) -> Vec<String> {
 /// The bars, and what they come to.
 fn ranks(profile: &Profile, style: &Style) -> Vec<String> {
     let mut lines = rank_bars::ranks(profile, style);
-    lines.extend(efficiency(profile, style));
+    // What a job has done before it failed may be only its preparations.
+    let has_failed = profile.job.first_ended.is_some() || caveat(profile).is_some();
+    lines.extend(efficiency(profile, style).into_iter().filter(|_| !has_failed));
     let is_own_alone = matches!(&profile.account.work_kinds[..], [first, ..] if first.kind == "own" && first.share > NEARLY_ALL);
     let kinds = account::kinds_of_work(profile)
         .filter(|_| !is_own_alone && matters(profile, profile.account.totals.compute.work_s.mean));
@@ -111,7 +116,8 @@ fn pointers(profile: &Profile, style: &Style) -> Vec<String> {
 }
 
 fn footer(profile: &Profile, style: &Style, results: &Path) -> Vec<String> {
-    let warnings = &profile.warnings;
+    let warnings =
+        Vec::from_iter(profile.warnings.iter().filter(|line| !line.text.contains(DEFAULT_EVENTS_WARNING)));
     let listed = if warnings.len() > LISTED_WARNINGS { LISTED_WARNINGS - 1 } else { warnings.len() };
     let mut lines: Vec<_> = warnings[..listed].iter().map(|line| warning(&line.text, style)).collect();
     if listed < warnings.len() {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Spread;
+use super::{Location, Spread};
 
 /// From 0 to 1, as the POP project defines them; `None` where there was no time to divide by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,6 +34,13 @@ pub struct Finding {
     pub stretch: Option<u32>,
     /// The path to `site` on which most of that time is spent.
     pub path: Option<u32>,
+    /// The user's code that has the trouble; empty if there is none to name.
+    pub location: Location,
+    /// Set where the trouble has only a part of the run, counted as `account.over_time` does.
+    pub from_s: Option<f64>,
+    pub to_s: Option<f64>,
+    /// It asks for no action, so the summary leaves it out.
+    pub is_minor: bool,
 }
 
 /// The compute after a call at one site and before a call at another.

@@ -62,8 +62,17 @@ impl Profile {
     /// Many paths may lead to one line of the user's code, and from there the same way down. These are the paths of
     /// MPI time through the line whose figures have the greatest sum above 0, with the greatest first.
     pub fn top_paths(&self, figure: impl Fn(&Path) -> f64) -> Vec<u32> {
+        self.top_paths_among(|path| path.site.is_some(), figure)
+    }
+
+    /// The same, among paths of any layer.
+    pub fn top_paths_among(
+        &self,
+        is_wanted: impl Fn(&Path) -> bool,
+        figure: impl Fn(&Path) -> f64,
+    ) -> Vec<u32> {
         let mut places = BTreeMap::<_, Vec<(u32, f64)>>::new();
-        for (row, path) in (0..).zip(&self.paths).filter(|(_, path)| path.site.is_some()) {
+        for (row, path) in (0..).zip(&self.paths).filter(|(_, path)| is_wanted(path)) {
             let place = (&path.own.function, &path.own.caller, &path.own.via);
             places.entry(place).or_default().push((row, figure(path)));
         }

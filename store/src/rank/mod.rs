@@ -99,4 +99,17 @@ pub struct Process {
     /// MPI time within parallel regions: that of `busiest_thread`, and that of all threads.
     pub parallel_mpi_ns: u64,
     pub team_mpi_ns: u64,
+    pub memory: MemoryLimit,
+}
+
+/// Of the limits on the rank's memory, the one that it came nearest to. All 0 where none is known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
+pub struct MemoryLimit {
+    pub limit_bytes: u64,
+    /// By all processes that share the limit.
+    pub used_bytes: u64,
+    /// The limit is that of `ulimit -v`, and not that of the job or the node.
+    pub is_address_space: bool,
+    /// The rank was killed, and the kernel has killed a process under this limit for want of memory.
+    pub was_killed: bool,
 }

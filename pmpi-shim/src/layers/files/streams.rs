@@ -11,7 +11,7 @@ use mprof_probe::{runtime, wall};
 
 use super::buffer::Stream;
 use super::known;
-use super::timing::{count_of, timed, untimed};
+use super::timing::{count_of, timed, untimed, untimed_again};
 use crate::layers::imports::{Extra, Row};
 
 pub const STANDARD_INPUT: usize = usize::MAX - 1;
@@ -38,6 +38,7 @@ unsafe fn stream_of(call: Call) -> Option<Stream> {
 #[inline(always)]
 unsafe fn transfer(
     call: Call,
+    is_read: bool,
     served: impl FnOnce(Stream) -> Option<usize>,
     moved: fn(Call, usize) -> usize,
 ) -> usize {
@@ -45,8 +46,20 @@ unsafe fn transfer(
     unsafe {
         if let Some(stream) = stream_of(call) {
             let Some(bytes) = served(stream) else { return beyond_buffer(call, stream, moved) };
-            untimed(&Row::of(call).function, call.origin, known::descriptor(stream.descriptor), bytes);
+            let again = |named| untimed_again(&Row::of(call).function, call.origin, named, is_read, bytes);
+            if known::known_descriptor(stream.descriptor).and_then(again).is_none() {
+                return first_in_buffer(call, stream, bytes);
+            }
         }
+        call.forward()
+    }
+}
+
+#[inline(never)]
+unsafe fn first_in_buffer(call: Call, stream: Stream, bytes: usize) -> usize {
+    // SAFETY: as above.
+    unsafe {
+        untimed(&Row::of(call).function, call.origin, known::descriptor(stream.descriptor), bytes);
         call.forward()
     }
 }
@@ -63,7 +76,8 @@ unsafe fn beyond_buffer(call: Call, stream: Stream, moved: fn(Call, usize) -> us
 
 /// The second position is that of an item's size, which their number follows.
 #[inline(always)]
-unsafe fn items(call: Call, is_served: fn(Stream, usize) -> bool) -> usize {
+unsafe fn items(call: Call, is_read: bool) -> usize {
+    let is_served = if is_read { Stream::holds } else { Stream::has_room_for };
     // SAFETY: as above.
     let size_at = |call| unsafe { Row::of(call) }.positions[1];
     let bytes = call.word(size_at(call)).saturating_mul(call.word(size_at(call) + 1));
@@ -71,17 +85,17 @@ unsafe fn items(call: Call, is_served: fn(Stream, usize) -> bool) -> usize {
     let moved =
         |call: Call, items: usize| items.saturating_mul(call.word(unsafe { Row::of(call) }.positions[1]));
     // SAFETY: as above.
-    unsafe { transfer(call, |stream| is_served(stream, bytes).then_some(bytes), moved) }
+    unsafe { transfer(call, is_read, |stream| is_served(stream, bytes).then_some(bytes), moved) }
 }
 
 pub unsafe fn write_items(call: Call) -> usize {
     // SAFETY: as above.
-    unsafe { items(call, Stream::has_room_for) }
+    unsafe { items(call, false) }
 }
 
 pub unsafe fn read_items(call: Call) -> usize {
     // SAFETY: as above.
-    unsafe { items(call, Stream::holds) }
+    unsafe { items(call, true) }
 }
 
 fn one_unless_failed(_: Call, result: usize) -> usize {
@@ -90,12 +104,12 @@ fn one_unless_failed(_: Call, result: usize) -> usize {
 
 pub unsafe fn write_byte(call: Call) -> usize {
     // SAFETY: as above.
-    unsafe { transfer(call, |stream| stream.has_room_for(1).then_some(1), one_unless_failed) }
+    unsafe { transfer(call, false, |stream| stream.has_room_for(1).then_some(1), one_unless_failed) }
 }
 
 pub unsafe fn read_byte(call: Call) -> usize {
     // SAFETY: as above.
-    unsafe { transfer(call, |stream| stream.holds(1).then_some(1), one_unless_failed) }
+    unsafe { transfer(call, true, |stream| stream.holds(1).then_some(1), one_unless_failed) }
 }
 
 /// The second position is the number of bytes that the function adds.
@@ -106,7 +120,7 @@ pub unsafe fn write_text(call: Call) -> usize {
     }
     let served = |stream: Stream| Some(length(call)).filter(|&bytes| stream.has_room_for(bytes));
     // SAFETY: as above.
-    unsafe { transfer(call, served, |call, result| one_unless_failed(call, result) * length(call)) }
+    unsafe { transfer(call, false, served, |call, result| one_unless_failed(call, result) * length(call)) }
 }
 
 /// The second position is that of the room, of which the text's end takes a byte.
@@ -116,7 +130,7 @@ pub unsafe fn read_text(call: Call) -> usize {
         let room = usize::try_from(call.word(Row::of(call).positions[1]) as c_int).ok();
         let moved =
             |_, text: usize| if text == 0 { 0 } else { CStr::from_ptr(text as *const _).count_bytes() };
-        transfer(call, |stream| stream.line(b'\n', room?.checked_sub(1)?), moved)
+        transfer(call, true, |stream| stream.line(b'\n', room?.checked_sub(1)?), moved)
     }
 }
 
@@ -126,7 +140,7 @@ pub unsafe fn read_line(call: Call) -> usize {
     unsafe {
         let delimiter =
             Some(Row::of(call).positions[1]).filter(|&at| at != 0).map_or(b'\n', |at| call.word(at) as u8);
-        transfer(call, |stream| stream.line(delimiter, usize::MAX), |_, result| count_of(result))
+        transfer(call, true, |stream| stream.line(delimiter, usize::MAX), |_, result| count_of(result))
     }
 }
 

@@ -58,6 +58,21 @@ pub fn untimed(function: &'static Function, origin: Origin, named: Option<Named>
     }
 }
 
+/// Only for a call that is like the last one from its site.
+#[inline(always)]
+pub fn untimed_again(
+    function: &Function,
+    origin: Origin,
+    named: Named,
+    is_read: bool,
+    bytes: usize,
+) -> Option<()> {
+    let [sent, received] = if is_read { [0, bytes as u64] } else { [bytes as u64, 0] };
+    // Past the limit on names, pipes and files share the row for all others.
+    (named.kind != Kind::Pipe).then_some(())?;
+    span::count_again(function, origin, named.resource, Outcome { sent, received })
+}
+
 /// For a result that is a count, or -1.
 #[inline(always)]
 pub fn count_of(result: usize) -> usize {

@@ -70,19 +70,9 @@ pub static ROWS: &[Row] = &[
 
 const IS_NAMED: usize = 1;
 
-/// What each thread of a team gets in place of the region's own data.
-#[repr(C)]
-struct Share {
-    /// The runtime reads this word of the data if the region has reductions over tasks.
-    reductions: usize,
-    code: usize,
-    data: usize,
-    run: &'static Run,
-    count_threads: usize,
-}
-
-unsafe extern "C-unwind" fn run_share(share: &Share) {
-    let &Share { code, data, run, count_threads, .. } = share;
+/// Each thread of a team gets the run in place of the region's own data.
+unsafe extern "C-unwind" fn run_share(run: &'static Run) {
+    let [_, code, data, count_threads] = run.words.each_ref().map(|word| word.load(Relaxed));
     // SAFETY: the first takes no arguments, and the second the region's data.
     unsafe {
         team::begin_share(run, || thunks::call(count_threads, [0; 6]) as u32);
@@ -105,9 +95,13 @@ unsafe fn parallel(call: Call) -> usize {
     } else {
         0
     };
-    let share = Share { reductions, code, data, run, count_threads: call.detail() };
-    (words[0], words[1]) = (run_share as *const () as usize, (&raw const share).expose_provenance());
-    // SAFETY: the share outlives the region, and leads to the program's own code and data.
+    // The runtime reads the first word of the data if the region has reductions over tasks.
+    run.words
+        .iter()
+        .zip([reductions, code, data, call.detail()])
+        .for_each(|(word, value)| word.store(value, Relaxed));
+    (words[0], words[1]) = (run_share as *const () as usize, std::ptr::from_ref(run).expose_provenance());
+    // SAFETY: the run is never freed, and leads to the program's own code and data.
     let result = unsafe { thunks::call_with_many(call.real(), words) };
     team::end_region();
     result

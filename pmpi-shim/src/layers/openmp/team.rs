@@ -30,8 +30,10 @@ const LEAST_SHARED_TICKS: u64 = if cfg!(target_arch = "x86_64") { 50_000 } else 
 
 /// The present run of the regions that one thread starts. It is never freed, so a late worker harms nothing.
 #[derive(Default)]
-#[repr(align(128))]
+#[repr(C, align(128))]
 pub struct Run {
+    /// For the runtime's wrapper. Here, a thread gets them from memory along with the rest.
+    pub words: [AtomicUsize; 4],
     /// Odd while the run lasts.
     serial: AtomicU64,
     site: AtomicUsize,

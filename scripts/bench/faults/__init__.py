@@ -1,0 +1,1 @@
+"""Real programs with known faults and cures, for scripts/bench/verdicts."""
