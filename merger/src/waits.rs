@@ -21,6 +21,8 @@ const FAST_NS_PER_BYTE: f64 = 0.05;
 const POLLED_NS_PER_BYTE: f64 = 1.0;
 /// From 256 KiB on, a library does not buffer a message, so both ends take as long as the transfer.
 const LARGE_CLASS: u8 = 19;
+/// Sizes within a class differ by this factor, and transfers take about so many times as long as their shortest.
+const TRANSFERS_SPREAD: f64 = 2.0;
 /// The family of all point-to-point calls. That of a rooted collective is its function's key.
 const POINT_TO_POINT: u64 = 0;
 
@@ -114,8 +116,10 @@ impl Baselines {
         let others_bursts_ns = file.stretches.iter().map(|stretch| burst_ns(stretch) as f64).sum::<f64>()
             * f64::from(file.world_size - 1);
         let latency_ns = self.link.latency_ns().unwrap_or(0) as f64;
-        let estimates: Vec<_> =
+        let mut estimates: Vec<_> =
             groups.iter().map(|group| self.estimate_group(group, others_bursts_ns, latency_ns)).collect();
+        self.add_turns(file, &groups, latency_ns, &mut estimates);
+
         // A group's waiting goes to its slots as far as each exceeds the transfer.
         let excess = |&Member { slot, group }: &Member| {
             let (slot, (_, _, transfer_ns)) = (&file.slots[slot], estimates[group]);
@@ -133,6 +137,32 @@ impl Baselines {
         }
         count_failed_polls(file, &mut waits);
         waits
+    }
+
+    /// Ranks that are late in turn raise every rank's mean alike. That shows in calls which take far longer than their
+    /// shortest, and counts as waiting as far as the compute between them varies.
+    fn add_turns(
+        &self,
+        file: &RankFile,
+        groups: &[CallGroup],
+        latency_ns: f64,
+        estimates: &mut [(f64, f64, f64)],
+    ) {
+        let unexplained = |(group, &(low_ns, upper_ns, _)): (&CallGroup, &(f64, f64, f64))| {
+            let shortest_ns = self.kinds.get(&group.kind).map_or(u64::MAX, |quickest| quickest.call_ns);
+            let is_whole_transfer = group.class != Class::CollectiveFile && group.moved_bytes_in(shortest_ns);
+            let transfer_ns = TRANSFERS_SPREAD * (shortest_ns as f64).max(latency_ns) * group.calls as f64;
+            if is_whole_transfer {
+                ((group.total_ns as f64 - transfer_ns).min(upper_ns) - low_ns).max(0.0)
+            } else {
+                0.0
+            }
+        };
+        let excess = Vec::from_iter(groups.iter().zip(&*estimates).map(unexplained));
+        let lateness_ns =
+            file.stretches.iter().map(scatter_ns).sum::<f64>() * f64::from(file.world_size).log2().sqrt();
+        let share = (lateness_ns / excess.iter().sum::<f64>().max(1.0)).min(1.0);
+        estimates.iter_mut().zip(excess).for_each(|((low_ns, ..), excess_ns)| *low_ns += share * excess_ns);
     }
 
     /// The low and the upper end of a group's waiting, and the least that one call's transfer takes.
@@ -318,6 +348,15 @@ pub fn replace_by_measured(file: &RankFile, measured: &[SiteWait], waits: &mut [
             waited_ns.min(site_ns).saturating_mul(time_ns.into()).checked_div(site_ns).unwrap_or(0) as u64;
         waits[at] = Wait { low_ns: share, upper_ns: share };
     }
+}
+
+/// How long a rank would wait in all passes through a stretch for another whose passes vary as its own do. Where
+/// they vary normally, that is their deviation over the root of pi for each.
+fn scatter_ns(stretch: &Stretch) -> f64 {
+    let (count, total) = (stretch.count as f64, stretch.total_ns as f64);
+    let normal_ns = ((count * stretch.squared_ns - total * total).max(0.0) / std::f64::consts::PI).sqrt();
+    // A few very slow passes make the deviation large, and cost only themselves.
+    normal_ns.min(count.sqrt() * burst_ns(stretch) as f64).min(total)
 }
 
 /// The least time by which a rank's passes through a stretch exceed its quickest pass, given their mean,

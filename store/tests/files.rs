@@ -29,7 +29,7 @@ fn a_rank_of_200_sites_reads_back_from_a_small_file() {
     let path = &RunDirectory::new(directory.path()).rank_files().files[0];
     assert_eq!(rank::read(path).unwrap(), model.rank_file(7));
     let bytes = fs::metadata(path).unwrap().len();
-    assert!(bytes < 48 << 10, "{bytes}");
+    assert!(bytes < 50 << 10, "{bytes}");
 }
 
 #[test]

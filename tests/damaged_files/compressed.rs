@@ -35,7 +35,7 @@ fn whole_profile(path: &Path) -> (profile::Profile, Vec<profile::RankSite>) {
 
 #[test]
 fn whatever_h5repack_makes_of_a_file_reads_the_same() {
-    let (scratch, model) = (Scratch::new(), Model::new(40));
+    let (scratch, model) = (Scratch::new(), Model::new(200));
     let files = generate(&scratch, "run", model);
     // One long line among short ones makes the column a variable-length string, in the profile too.
     let mut file = model.rank_file(0);

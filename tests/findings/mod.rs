@@ -1,5 +1,7 @@
 //! Planted delays: the right rank, the right site and the right amount of waiting, and no false alarm.
 
+mod causes;
+
 use serde_json::Value;
 
 use crate::command_line::steps::skipped_without_root;

@@ -11,7 +11,7 @@ fn the_page_of_a_real_job_answers_clicks_and_hovers() {
     let (mpi, scratch) = (Mpi::open_mpi(), Scratch::new());
     scratch.mprof(["--trace", "-o", "out"]).launch(mpi, 3).arg(mpi.build(STEPS)).arg("2000").succeeds();
     let mut browser = Browser::open(&scratch.join("out/report.html"));
-    assert!(browser.texts(".finding h3")[0].contains("waited for rank 0"));
+    assert!(browser.texts(".finding h3")[0].starts_with("Sleep: rank 0 spent"));
     assert!(browser.texts("#sites-table code").contains(&"MPI_Barrier(ring); /* the wait */".to_owned()));
 
     let first_function = |browser: &mut Browser| browser.texts("#functions-table tbody td")[..3].to_vec();

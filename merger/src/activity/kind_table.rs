@@ -9,6 +9,8 @@ pub enum Symptom {
     /// Formatting within a call on a file, whose time is counted there already.
     Printing,
     Compression,
+    /// Calls that a stream's buffer serves, which are not timed.
+    Buffering,
     /// Allocating and copying.
     Churn,
     Interpreter,
@@ -55,7 +57,8 @@ static TEXT_IN_PYTHON: WorkKind =
     kind("formatting", "", "genfromtxt loadtxt savetxt read_csv to_csv").with(Symptom::Formatting);
 
 /// Functions are looked up before libraries, so MKL's transforms are not BLAS.
-static KINDS: [WorkKind; 12] = [
+static KINDS: [WorkKind; 13] = [
+    kind("file_library", "", "fwrite* fread* fputs* fgets* fputc* fgetc* putc getc getline getdelim xdr_*").with(Symptom::Buffering),
     kind("blas", "", "?gemm ?trsm ?trmm ?syrk ?herk ?symm ?hemm ?syr2k ?her2k").with(Symptom::ReferenceBlas),
     kind("formatting", "", "printf printf_chk fprintf* vfprintf* fscanf* vfscanf* isoc99_fscanf isoc23_fscanf").with(Symptom::Printing),
     kind(

@@ -8,7 +8,7 @@ use mprof_store::rank::{Activity, RankFile};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::kind_table::{INTERPRETER, OWN, WorkKind};
+use super::kind_table::{INTERPRETER, OWN, Symptom, WorkKind};
 use super::names::{Kind, NamedFrame, hash};
 use super::rank_tree::Work;
 use super::work_table::WorkTable;
@@ -64,6 +64,8 @@ pub fn of_frames(file: &RankFile, names: &[Arc<NamedFrame>]) -> Vec<&'static Wor
 
 fn kind_of(frame: &NamedFrame, of_caller: &'static WorkKind) -> &'static WorkKind {
     match (frame.kind, frame.work_kind) {
+        // A stream may compress what is printed to it.
+        (_, Some(named)) if named.symptom == Some(Symptom::Compression) => named,
         _ if of_caller.covers_callees => of_caller,
         (_, Some(named)) => named,
         (Kind::Python | Kind::Interpreter, None) => &INTERPRETER,

@@ -64,14 +64,17 @@ impl Losses {
             seconds(rank.mpi_ns.saturating_sub(rank.file_ns).saturating_sub(rank.collective_files.time_ns))
         };
         let unexplained_s = (job.least(messages_s) - losses.turns_s - losses.order_s).max(0.0);
-        // A rank without a CPU holds up the others too.
-        let starved_s = if is_contended {
-            unexplained_s.min(job.ranks.iter().map(|rank| seconds(rank.delay_ns)).sum())
+        let delays_s = job.ranks.iter().map(|rank| seconds(rank.delay_ns));
+        // On one node, a rank without a CPU holds up all others. Between nodes it may have been waiting anyway.
+        let most_starved_s = if job.nodes() == 1 {
+            delays_s.sum()
         } else {
-            0.0
+            job.mean(|rank| seconds(rank.delay_ns - rank.stretched_ns))
         };
+        let starved_s = if is_contended { unexplained_s.min(most_starved_s) } else { 0.0 };
         losses.contention_s = seconds(busiest.stretched_ns) + starved_s;
-        losses.transfer_s = (unexplained_s - starved_s - (turns_s - losses.turns_s)).max(0.0);
+        let hidden_s = if starved_s > unexplained_s / 3.0 { starved_s } else { 0.0 };
+        losses.transfer_s = (unexplained_s - hidden_s - (turns_s - losses.turns_s)).max(0.0);
         losses
     }
 

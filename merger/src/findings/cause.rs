@@ -46,7 +46,9 @@ impl<'a> Job<'a> {
         // The run ends sooner only as far as every rank can drop either this time or a wait.
         let can_drop_s = |rank: &RankSummary| time_s(rank) + seconds(rank.mpi_ns) + self.losses.early_s(rank);
         let cost_s = self.greatest(&time_s).min(self.least(can_drop_s)).min(self.wall_s);
-        let ranks = self.is_major(cost_s, share).then(|| self.leaders(0.5, &time_s))?;
+        // Samples see only the time on a CPU, so a busy node must not make them look few.
+        let starved_s = share * self.least(|rank| seconds(rank.stretched_ns));
+        let ranks = self.is_major(cost_s + starved_s, share).then(|| self.leaders(0.5, &time_s))?;
         let time_s = ranks.iter().map(|rank| time_s(rank)).sum::<f64>() / ranks.len() as f64;
         Some(Cause { job: self, ranks, time_s, cost_s })
     }

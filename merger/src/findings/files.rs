@@ -45,7 +45,11 @@ impl Step {
         let timed_s = job.part_s(rank, Part::Io) + seconds(rank.pipes_ns);
         let untimed_share = if timed_s > 0.0 { 1.0 - (printing_s / timed_s).min(1.0) } else { 0.0 };
         match self {
-            Self::Calls => job.part_s(rank, Part::Io) * untimed_share + through_mpi_s,
+            Self::Calls => {
+                job.part_s(rank, Part::Io) * untimed_share
+                    + through_mpi_s
+                    + job.sampled_s(rank, Symptom::Buffering)
+            }
             Self::Formatting => job.sampled_s(rank, Symptom::Formatting) + printing_s,
             Self::Compression => job.sampled_s(rank, Symptom::Compression),
             Self::Pipes => seconds(rank.pipes_ns) * untimed_share,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use mprof_store::profile::Finding;
 use mprof_store::ranges;
-use mprof_store::terms::Class;
+use mprof_store::terms::{Class, Part};
 use mprof_store::units::{counted, duration, seconds};
 
 use super::cause::SHARE;
@@ -54,7 +54,13 @@ pub fn oversubscribed(job: &Job) -> Option<Finding> {
     let used_ns: Option<f64> = worst.ranks.iter().map(|rank| Some(rank.cpu_ns? as f64)).sum();
     let taken_s =
         used_ns.map_or(job.wall_s, |used_ns| used_ns / 1e9 / worst.cpus as f64) * (1.0 - 1.0 / worst.load());
-    let cost_s = job.losses.contention_s.min(taken_s);
+    // A team also waits for each of its threads that has no CPU.
+    let teams_s = if worst.threads > worst.ranks.len() as u64 {
+        job.least(|rank| job.part_s(rank, Part::Threads))
+    } else {
+        0.0
+    };
+    let cost_s = (job.losses.contention_s.min(taken_s) + teams_s).min(job.wall_s);
     Some(Finding {
         headline: format!(
             "Oversubscribed: {who} shared {} on {}.",
@@ -113,7 +119,7 @@ impl<'a> CrowdedRanks<'a> {
     fn of(ranks: Vec<&'a RankSummary>) -> Option<Self> {
         let bindings: BTreeSet<&str> = ranks.iter().map(|rank| rank.cpu_binding.as_str()).collect();
         let cpus = ranges::parse(&Vec::from_iter(bindings).join(",")).ok()?.len();
-        let threads = ranks.iter().map(|rank| u64::from(rank.busy_threads)).sum();
+        let threads = ranks.iter().map(|rank| u64::from(rank.runnable_threads)).sum();
         (cpus > 0 && threads > cpus).then_some(Self { ranks, threads, cpus })
     }
 

@@ -12,13 +12,18 @@ use crate::waits::is_collective;
 use crate::wording::percent_of;
 
 const MANY_COLLECTIVES: u64 = 2000;
-/// A collective that takes longer has waited, or met a slow link.
-const BRIEF_S: f64 = 500e-6;
+/// A round of a collective that takes longer has waited or, between nodes, met a slow link.
+const BRIEF_ON_A_NODE_S: f64 = 500e-6;
+const BRIEF_BETWEEN_NODES_S: f64 = 25e-6;
+/// Users choose sockets on one node for their own reasons, so that must cost more to be worth a finding.
+const SOCKETS_ALLOWANCE_S: f64 = 1.0;
 
 pub fn collective_latency(job: &Job) -> Option<Finding> {
     let calls = job.leader(|rank| rank.small_collectives.calls as f64).small_collectives.calls;
     let cost_s = job.least(|rank| seconds(rank.small_collectives.time_ns)).min(job.losses.transfer_s);
-    if calls < MANY_COLLECTIVES || cost_s > BRIEF_S * calls as f64 || !job.is_major(cost_s, SHARE) {
+    let rounds = calls as f64 * (job.ranks.len() as f64).log2().ceil().max(1.0);
+    let brief_s = if job.nodes() == 1 { BRIEF_ON_A_NODE_S } else { BRIEF_BETWEEN_NODES_S };
+    if calls < MANY_COLLECTIVES || cost_s > brief_s * rounds || !job.is_major(cost_s, SHARE) {
         return None;
     }
     let is_small = |path: &Path| path.own.volume.bytes() / 2048 <= path.own.volume.calls;
@@ -47,7 +52,9 @@ pub fn slow_network(job: &Job) -> Option<Finding> {
     let has_sockets = job.ranks.len() > 1
         && job.ranks.iter().filter(|rank| rank.uses_sockets).count() > job.ranks.len() / 2;
     let cost_s = job.losses.transfer_s;
-    if nodes == 1 && !has_sockets || !job.is_major(cost_s, SHARE) {
+    if nodes == 1 && !(has_sockets && job.is_major(cost_s - SOCKETS_ALLOWANCE_S, SHARE))
+        || !job.is_major(cost_s, SHARE)
+    {
         return None;
     }
     let moves_data =

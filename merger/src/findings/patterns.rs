@@ -25,7 +25,8 @@ pub fn small_messages(job: &Job) -> Option<Finding> {
     let most = job.leader(sent).small_messages;
     let cost_s = job.mean(|rank| seconds(rank.small_messages.transfer_ns()));
     // A count this high is no chance, however short the job.
-    if most.calls < MANY_MESSAGES || cost_s < NOTABLE_SHARE * job.wall_s {
+    let is_flood = most.calls >= 20 * MANY_MESSAGES && cost_s >= NOTABLE_SHARE * job.wall_s;
+    if !is_flood && (most.calls < MANY_MESSAGES || !job.is_major(cost_s, 2.0 * NOTABLE_SHARE)) {
         return None;
     }
     let is_small = |bytes: u64, calls: u64| bytes / calls.max(1) < 1024;

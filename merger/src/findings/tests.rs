@@ -1,8 +1,10 @@
 //! Findings on made-up runs, with figures and near misses that a real job cannot be held to.
 
 use mprof_store::profile::{Finding, Profile};
-use mprof_store::rank::{Awaited, Counter, Doing, Position, RankFile, Thread};
-use mprof_store::terms::{ANY_PEER, Class, State};
+use mprof_store::rank::{
+    Awaited, Counter, Doing, Interval, MemoryLimit, Position, Process, RankFile, Thread, Usage,
+};
+use mprof_store::terms::{ANY_PEER, Class, Part, PartsNs, State};
 
 use crate::made_up::*;
 
@@ -24,6 +26,13 @@ fn count(file: &mut RankFile, name: &str, value: u64) {
         measured_share: 1.0,
         ..Counter::default()
     });
+}
+
+/// So much of its compute time goes to that part, and the rest is work.
+fn spend(file: &mut RankFile, part: Part, time_ns: u64) {
+    let (mut parts, Process { wall_ns, mpi_ns, .. }) = ([0; Part::COUNT], file.process.clone());
+    (parts[Part::Work as usize], parts[part as usize]) = (wall_ns - mpi_ns - time_ns, time_ns);
+    file.over_time = vec![Interval { to_ns: wall_ns, mpi_ns, compute: PartsNs::from_array(parts) }];
 }
 
 /// Steps of work that each end in `call`, which takes `transfer_ns` once the last rank has arrived.
@@ -125,14 +134,75 @@ fn io_by_one_rank_is_serial_through_mpi_or_not() {
         0 => _ = file.calls(("MPI_File_write", Class::File), 1 << 30, &[4 * SECOND]),
         _ => _ = file.calls(BARRIER, 0, &[4 * SECOND]),
     }));
-    assert_eq!(kinds(&through_mpi), [("serial_io", "0")]);
-    assert_cost(&through_mpi.findings[0], 3.0);
+    assert_eq!(kinds(&through_mpi), [("file_io", "0"), ("serial_io", "0")]);
+    assert_cost(&through_mpi.findings[0], 4.0);
+    assert_cost(&through_mpi.findings[1], 3.0);
 
-    for (written, is_serial) in [(1 << 30, true), (1 << 20, false)] {
-        let mut files = steps(4, (ALLREDUCE, 8, 1000), |rank, _| u64::from(rank == 0) * 100 * MS);
-        count(&mut files[0], "written_bytes", written);
-        count(&mut files[0], "user_s", 100 * MS);
-        assert_eq!(kinds(&merged(&files)).contains(&("serial_io", "0")), is_serial);
+    let mut files = steps(4, (ALLREDUCE, 8, 1000), |rank, _| u64::from(1 + u32::from(rank == 0)) * 100 * MS);
+    files.iter_mut().for_each(|file| spend(file, Part::Io, if file.rank == 0 { 1600 * MS } else { 0 }));
+    let direct = merged(&files);
+    assert_eq!(kinds(&direct), [("file_io", "0"), ("load_imbalance", "0"), ("serial_io", "0")]);
+    assert_cost(&direct.findings[0], 1.6);
+    assert!(!direct.findings[1].advice.contains("Move work"));
+}
+
+#[test]
+fn files_that_a_rank_writes_while_it_would_wait_anyway_cost_nothing() {
+    let mut files = steps(2, (ALLREDUCE, 8, 1000), |rank, _| u64::from(1 + rank) * 100 * MS);
+    files.iter_mut().for_each(|file| spend(file, Part::Io, if file.rank == 0 { 1600 * MS } else { 0 }));
+    assert_eq!(kinds(&merged(&files))[0], ("load_imbalance", "1"));
+    assert!(!kinds(&merged(&files)).contains(&("file_io", "0")));
+}
+
+#[test]
+fn a_fifth_more_work_is_jitter_in_a_second_and_imbalance_in_a_minute() {
+    for (step_ns, is_found) in [(50 * MS, false), (3 * SECOND, true)] {
+        let profile =
+            merged(&steps(2, (ALLREDUCE, 8, 1000), |rank, _| step_ns + u64::from(rank) * step_ns / 5));
+        assert_eq!(!profile.findings.is_empty(), is_found, "{:?}", profile.findings);
+    }
+}
+
+#[test]
+fn time_that_all_ranks_spend_in_collectives_is_their_number_or_the_link() {
+    let verdict = |calls: usize, each_ns: u64, nodes: u32| {
+        let profile = merged(&ranks(2, |file| {
+            file.process.host = format!("node{}", file.rank % nodes);
+            file.computes(ALLREDUCE, &vec![SECOND / calls as u64; calls]);
+            file.calls(ALLREDUCE, 8, &vec![each_ns; calls]);
+        }));
+        profile.findings.first().map(|finding| (finding.kind.clone(), (finding.cost_s * 10.0).round() / 10.0))
+    };
+    assert_eq!(verdict(200_000, 10_000, 2), Some(("collective_latency".into(), 2.0)));
+    assert_eq!(verdict(200_000, 500, 2), None);
+    assert_eq!(verdict(5000, 400_000, 2), Some(("slow_network".into(), 2.0)));
+    assert_eq!(verdict(200, 10 * MS, 1), None);
+}
+
+#[test]
+fn short_waits_in_turn_count_as_far_as_compute_varies() {
+    let waited_s = |work_ns: [u64; 2]| {
+        let profile = merged(&ranks(2, |file| {
+            file.computes(SENDRECV, &work_ns.repeat(1000));
+            file.calls(SENDRECV, 8, &[2000, 92_000].repeat(1000));
+        }));
+        profile.job.wait_s.max
+    };
+    assert!((0.07..=0.09).contains(&waited_s([MS, MS + 130_000])), "{}", waited_s([MS, MS + 130_000]));
+    assert_eq!(waited_s([MS, MS]), 0.0);
+}
+
+#[test]
+fn a_rank_near_its_memory_limit_is_warned_only_while_it_grows() {
+    for (last_bytes, expected) in [(900, &[("out_of_memory", "0")][..]), (700, &[])] {
+        let profile = merged(&ranks(1, |file| {
+            file.computes(BARRIER, &[4 * SECOND]);
+            file.process.memory =
+                MemoryLimit { limit_bytes: 1000, used_bytes: 900, ..MemoryLimit::default() };
+            let point = |(second, rss_bytes)| Usage { at_ns: second * SECOND, rss_bytes, cpu_ns: 0 };
+            file.series = [(2, 500), (3, 700), (4, last_bytes)].map(point).into();
+        }));
+        assert_eq!(kinds(&profile), expected);
     }
 }
 
@@ -208,5 +278,5 @@ fn imbalance_shows_through_a_node_that_slows_all_ranks_alike() {
         count(file, "system_s", 0);
         count(file, "runnable_s", 13_100 * MS);
     }
-    assert_eq!(kinds(&merged(&files)), [("load_imbalance", "0")]);
+    assert_eq!(kinds(&merged(&files)), [("busy_node", "0-1"), ("load_imbalance", "0")]);
 }

@@ -68,6 +68,8 @@ pub(crate) struct RankSummary {
     pub user_ns: Option<u64>,
     pub cpu_ns: Option<u64>,
     pub busy_threads: u32,
+    /// With those that want a CPU all the time, but hardly get one since they yield it.
+    pub runnable_threads: u32,
     /// The time within its wall time for which a busy thread could run but had no core.
     pub delay_ns: u64,
     /// The part of its compute time that is owed to that.
@@ -134,11 +136,16 @@ impl RankSummary {
             memberships: memberships(plan, file, keys),
             ..Self::default()
         };
+        summary.runnable_threads = summary.busy_threads;
         summary.add_calls(file, waits);
         summary.add_other_calls(file, compute_slots, counter("written_bytes").unwrap_or(0));
         let cpu_ns =
             summary.user_ns.zip(counter("system_s")).map(|(user, system)| user.saturating_add(system));
         if let Some((cpu_ns, runnable_ns)) = cpu_ns.zip(counter("runnable_s")) {
+            let life_ns =
+                process.wall_ns as f64 + summary.start_ns as f64 + process.before_init_ns.unwrap_or(0) as f64;
+            let wanted = ((cpu_ns as f64 + runnable_ns as f64) / life_ns).round() as u32;
+            summary.runnable_threads = wanted.min(file.threads.len() as u32).max(summary.busy_threads);
             summary.add_delay(cpu_ns as f64, runnable_ns as f64);
         }
         if let Some(parts) = parts_of(file) {
@@ -159,7 +166,7 @@ impl RankSummary {
     /// in its compute time it may also sleep, and then loses nothing to other processes.
     fn add_delay(&mut self, cpu_ns: f64, runnable_ns: f64) {
         let delayed_share = runnable_ns / (cpu_ns + runnable_ns);
-        let awake_ns = (cpu_ns + runnable_ns) / f64::from(self.busy_threads) - self.start_ns as f64;
+        let awake_ns = (cpu_ns + runnable_ns) / f64::from(self.runnable_threads) - self.start_ns as f64;
         let awake_ns = (awake_ns as u64).clamp(self.mpi_ns, self.wall_ns);
         self.delay_ns = (awake_ns as f64 * delayed_share) as u64;
         self.stretched_ns = ((awake_ns - self.mpi_ns) as f64 * delayed_share) as u64;
