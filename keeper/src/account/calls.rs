@@ -92,6 +92,19 @@ impl Reader {
 }
 
 impl Totals {
+    /// A call that ends during a reading is missing from it, and must not come back as new time in the next.
+    pub fn no_less_than(mut self, earlier: &Self) -> Self {
+        for (number, before) in &earlier.threads {
+            let now = self.threads.entry(*number).or_insert(*before);
+            (now.mpi, now.team) = (now.mpi.max(before.mpi), now.team.max(before.team));
+            now.parts = std::array::from_fn(|part| now.parts[part].max(before.parts[part]));
+        }
+        for (key, &before) in &earlier.paths {
+            self.paths.entry(*key).and_modify(|now| *now = before.max(*now)).or_insert(before);
+        }
+        self
+    }
+
     /// The thread with most MPI time, the lowest if several tie. Its time is the rank's.
     pub fn leader(&self) -> (u32, InCalls) {
         let threads = self.threads.iter().rev().map(|(&number, &in_calls)| (number, in_calls));

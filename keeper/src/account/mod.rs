@@ -80,7 +80,7 @@ impl Account {
             return;
         };
         let is_timed = !has_ended && header.paused_since.get() == 0;
-        let totals = self.reader.read(is_timed.then_some(time.now), wall.unpaused);
+        let totals = self.reader.read(is_timed.then_some(time.now), wall.unpaused).no_less_than(&self.totals);
         let (leader, now) = totals.leader();
         let before = self.totals.threads.get(&leader).copied().unwrap_or_default();
         let grown = |of: &dyn Fn(&InCalls) -> u64| time.ns(of(&now).saturating_sub(of(&before))) as f64;

@@ -44,7 +44,8 @@ impl<'a> Job<'a> {
     /// `None` unless it costs that share of the run.
     pub fn cause(&'a self, share: f64, time_s: impl Fn(&RankSummary) -> f64) -> Option<Cause<'a>> {
         // The run ends sooner only as far as every rank can drop either this time or a wait.
-        let can_drop_s = |rank: &RankSummary| time_s(rank) + seconds(rank.mpi_ns) + self.losses.early_s(rank);
+        let can_drop_s =
+            |rank: &RankSummary| time_s(rank) + seconds(rank.wait_upper_ns) + self.losses.early_s(rank);
         let cost_s = self.greatest(&time_s).min(self.least(can_drop_s)).min(self.wall_s);
         // Samples see only the time on a CPU, so a busy node must not make them look few.
         let starved_s = share * self.least(|rank| seconds(rank.stretched_ns));
@@ -117,7 +118,7 @@ impl Cause<'_> {
     pub fn finding(&self, kind: &str, [title, doing, cure, advice]: [&str; 4], place: Place) -> Finding {
         let (job, Place { mut evidence, location, path, when }) = (self.job, place);
         let others = job.ranks.len() - self.ranks.len();
-        if others > 0 {
+        if others > 0 && self.cost_s > self.time_s / 2.0 {
             let whom = by_number(self.ranks.len(), "it", "them");
             evidence += &format!(" The other {} had to wait for {whom}.", by_number(others, "rank", "ranks"));
         }

@@ -80,8 +80,14 @@ pub fn out_of_memory(job: &Job) -> Option<Finding> {
     let has_failed = |rank: &RankSummary| {
         rank.memory.is_address_space && matches!(rank.state, State::Died | State::Aborted)
     };
-    let grows =
-        |rank: &RankSummary| rank.resident_bytes.is_sorted_by(|&before, &after| after > before + before / 20);
+    // A page cache brings any job close to its limit, so the growth must be able to use up the rest.
+    let sharers = (job.ranks.len() / job.nodes()) as u64;
+    let grows = |rank: &RankSummary| {
+        let [half_way, _, last] = rank.resident_bytes;
+        let left = rank.memory.limit_bytes.saturating_sub(rank.memory.used_bytes);
+        rank.resident_bytes.is_sorted_by(|&before, &after| after > before + before / 20)
+            && (last - half_way).saturating_mul(2 * sharers) >= left
+    };
     let urgency = |rank: &RankSummary| match rank {
         _ if rank.memory.was_killed => Some((3, "was killed at")),
         _ if is_near(rank) && has_failed(rank) => Some((2, "failed close to")),

@@ -1,7 +1,7 @@
 //! The findings about time that all ranks spend in MPI, and that no rank's work accounts for.
 
 use mprof_store::profile::{Finding, Path};
-use mprof_store::terms::Class;
+use mprof_store::terms::{Class, Part};
 use mprof_store::units::{bytes, count, counted, duration, seconds};
 
 use super::cause::{Place, SHARE};
@@ -15,6 +15,9 @@ const MANY_COLLECTIVES: u64 = 2000;
 /// A round of a collective that takes longer has waited or, between nodes, met a slow link.
 const BRIEF_ON_A_NODE_S: f64 = 500e-6;
 const BRIEF_BETWEEN_NODES_S: f64 = 25e-6;
+/// No network within a cluster is slower.
+const SLOWEST_EXCHANGE_S: f64 = 0.1;
+const SLOWEST_BYTES_PER_S: f64 = 1e6;
 /// Users choose sockets on one node for their own reasons, so that must cost more to be worth a finding.
 const SOCKETS_ALLOWANCE_S: f64 = 1.0;
 
@@ -49,8 +52,15 @@ pub fn collective_latency(job: &Job) -> Option<Finding> {
 
 pub fn slow_network(job: &Job) -> Option<Finding> {
     let nodes = job.nodes();
-    let has_sockets = job.ranks.len() > 1
-        && job.ranks.iter().filter(|rank| rank.uses_sockets).count() > job.ranks.len() / 2;
+    // Writes that no layer has seen may also have gone to files, but then MPI would not be in the kernel.
+    let in_kernel_s = |rank: &RankSummary| {
+        let system_s = seconds(rank.cpu_ns.unwrap_or(0).saturating_sub(rank.user_ns.unwrap_or(0)));
+        system_s - job.part_s(rank, Part::Kernel) - job.part_s(rank, Part::Io)
+    };
+    let uses_sockets =
+        |rank: &&RankSummary| rank.has_unseen_writes && in_kernel_s(rank) > seconds(rank.mpi_ns) / 4.0;
+    let has_sockets =
+        job.ranks.len() > 1 && job.ranks.iter().filter(uses_sockets).count() > job.ranks.len() / 2;
     let cost_s = job.losses.transfer_s;
     if nodes == 1 && !(has_sockets && job.is_major(cost_s - SOCKETS_ALLOWANCE_S, SHARE))
         || !job.is_major(cost_s, SHARE)
@@ -65,6 +75,10 @@ pub fn slow_network(job: &Job) -> Option<Finding> {
     let sent =
         functions.map(|function| function.volume.bytes_sent as f64).sum::<f64>() / job.ranks.len() as f64;
     let steps = job.mean(|rank: &RankSummary| rank.steps as f64).max(1.0);
+    // A thread may listen for a message all its life.
+    if cost_s > steps * SLOWEST_EXCHANGE_S + sent / SLOWEST_BYTES_PER_S {
+        return None;
+    }
     place.evidence += &format!(
         " A rank sent {} in {}, each of which took {} on average.",
         bytes(sent),

@@ -1,6 +1,7 @@
 //! The findings about threads that wait for one of their own.
 
 use mprof_store::profile::Finding;
+use mprof_store::ranges;
 use mprof_store::terms::Class;
 use mprof_store::units::seconds;
 
@@ -16,7 +17,15 @@ pub fn serial_section(job: &Job) -> Option<Finding> {
         profile.account.rank_parts.get(rank.row as usize)?.serial_s.filter(|_| rank.team > 1)
     };
     let cause = job.cause(2.0 * SHARE, |rank| serial_s(rank).unwrap_or(0.0))?;
-    let team = cause.ranks.iter().map(|rank| rank.team).min()?;
+    // More threads help only on CPUs that no other rank has.
+    let worst = cause.ranks[0];
+    let sharers = job
+        .ranks
+        .iter()
+        .filter(|rank| (&rank.host, &rank.cpu_binding) == (&worst.host, &worst.cpu_binding))
+        .count();
+    let cpus = ranges::parse(&worst.cpu_binding).ok()?.len() / sharers as u64;
+    let (team, useful) = (worst.team, Some(cpus.min(worst.team.into())).filter(|&threads| threads > 1)?);
     let mut place = job.place_of_work(Symptom::Serial);
     let regions =
         profile.account.parallel_regions.iter().filter(|region| region.before_s.max > cause.time_s / 2.0);
@@ -27,7 +36,7 @@ pub fn serial_section(job: &Job) -> Option<Finding> {
     let doing = format!("outside parallel regions, where only one of {team} threads works");
     let advice = "Parallelise that code too, or run more ranks with fewer threads each.";
     let words = ["Serial section", &doing, "Sharing it out", advice];
-    Some(cause.saving_only(1.0 - 1.0 / f64::from(team)).finding("serial_section", words, place))
+    Some(cause.saving_only(1.0 - 1.0 / useful as f64).finding("serial_section", words, place))
 }
 
 pub fn lock_contention(job: &Job) -> Option<Finding> {

@@ -13,6 +13,7 @@ use crate::waits::{Wait, class_of, is_collective, is_point_to_point};
 
 /// Under 1 KiB, a message costs what an empty one does.
 const SMALL_CLASS: u8 = 10;
+const MANY_WAITS: u64 = 3;
 
 /// Times of MPI calls are those of the thread with most MPI time.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -46,8 +47,8 @@ pub(crate) struct RankSummary {
     pub directed_ns: u64,
     /// The calls that need a message from another rank.
     pub steps: u64,
-    /// Most of what it sends passes through `write`, so the library uses sockets.
-    pub uses_sockets: bool,
+    /// It has written about as much as it has sent, and not to files, as a library that uses sockets does.
+    pub has_unseen_writes: bool,
     pub collective_files: CallTime,
     /// Reading and writing pipes, and waiting for their other ends to finish.
     pub pipes_ns: u64,
@@ -176,6 +177,9 @@ impl RankSummary {
         let mut locking = Vec::new();
         for slot in slots {
             match class_of(file, slot.function) {
+                // A helper may be parked at a lock all its life.
+                Class::Lock
+                    if slot.thread != file.process.busiest_thread && slot.volume.calls < MANY_WAITS => {}
                 Class::Lock | Class::TeamLock => {
                     self.locks_ns = self.locks_ns.saturating_add(slot.total_ns);
                     locking.push(slot.thread);
@@ -198,7 +202,8 @@ impl RankSummary {
             .partition(|slot| matches!(class_of(file, slot.function), Class::File | Class::CollectiveFile));
         let unexplained =
             u128::from(written_bytes).saturating_sub(slots.iter().chain(to_files).map(sent).sum());
-        self.uses_sockets = unexplained > (to_ranks.into_iter().map(sent).sum::<u128>() / 2).max(1 << 20);
+        self.has_unseen_writes = file.process.layers_off.split(',').all(|layer| layer != "files")
+            && unexplained > (to_ranks.into_iter().map(sent).sum::<u128>() / 2).max(1 << 20);
     }
 
     fn add_calls(&mut self, file: &RankFile, waits: &[Wait]) {

@@ -84,8 +84,11 @@ impl Keyed for Row {
 
 /// A program may have a `getline` of its own, with other arguments.
 fn is_of_c_library(name: Name, definition: &Definition) -> bool {
-    let is_promised = name.version.is_some_and(|version| version.to_bytes().starts_with(b"GLIBC_"));
-    is_promised || Library::of(definition.object.name().to_bytes()) == Some(Library::C)
+    is_promised_by_glibc(name) || Library::of(definition.object.name().to_bytes()) == Some(Library::C)
+}
+
+fn is_promised_by_glibc(name: Name) -> bool {
+    name.version.is_some_and(|version| version.to_bytes().starts_with(b"GLIBC_"))
 }
 
 struct State {
@@ -163,7 +166,10 @@ impl State {
         let row = self.rows.as_ref()?.find(name.hash()).filter(|row| row.name.text == name.text)?;
         name.version = symbols.needed_version(import);
         let bound = Some(import.value()).filter(|&value| !(import.may_be_lazy && object.holds(value)));
-        let definition = self.definition(name, bound, list).filter(|found| (row.is_genuine)(name, found))?;
+        let is_initial = self.initial.iter().any(|initial| initial.bias == object.bias);
+        let is_sure = bound.is_some() || is_initial || is_promised_by_glibc(name);
+        let definition =
+            self.definition(name, bound, is_sure, list).filter(|found| (row.is_genuine)(name, found))?;
         let beside = |name| definition.symbols.address_of(Name::new(name));
         let (real, detail) = match row.extra {
             Extra::None => (definition.address, std::ptr::from_ref(row).expose_provenance()),
@@ -179,9 +185,15 @@ impl State {
     }
 
     /// The one that an import is bound to, or is sure to be. A word that leads elsewhere, as to a stub in the
-    /// program, is left alone.
+    /// program, is left alone. A plug-in may prefer its own libraries to the program's, unless `is_sure`.
     #[inline(never)]
-    fn definition(&self, name: Name, bound: Option<usize>, list: Option<&List>) -> Option<Definition> {
+    fn definition(
+        &self,
+        name: Name,
+        bound: Option<usize>,
+        is_sure: bool,
+        list: Option<&List>,
+    ) -> Option<Definition> {
         let found_in = |object: Object| {
             let may_hold =
                 bound.is_none_or(|address| object.extent().contains(&address)) && !object.is_ours();
@@ -190,7 +202,7 @@ impl State {
                 symbols.address_of(name).filter(|&address| bound.is_none_or(|bound| bound == address))?;
             Some(Definition { address, object, symbols })
         };
-        self.initial.iter().copied().find_map(found_in).or_else(|| {
+        self.initial.iter().copied().filter(|_| is_sure).find_map(found_in).or_else(|| {
             // Which of several later ones the loader would choose depends on how they were loaded.
             let mut count = 0;
             list?.for_each(|object| count += usize::from(found_in(object).is_some()));
