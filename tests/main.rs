@@ -4,6 +4,7 @@ mod command_line;
 mod compute_parts;
 mod damaged_files;
 mod findings;
+mod further_layers;
 mod hangs;
 mod hostile_machines;
 mod job_endings;

@@ -328,7 +328,9 @@ pub fn replace_by_measured(file: &RankFile, measured: &[SiteWait], waits: &mut [
         file.slots.iter().enumerate().filter_map(|(at, slot)| {
             let function = file.functions.get(slot.function as usize)?;
             let site = (slot.thread, slot.site, slot.path, function.name.as_str());
-            (is_measured(function.class) && slot.role != Role::Unfinished).then_some((
+            // A trace matches the calls of no other layer.
+            let is_of_mpi = function.layer_name() == "mpi";
+            (is_of_mpi && is_measured(function.class) && slot.role != Role::Unfinished).then_some((
                 at,
                 site,
                 slot.total_ns,

@@ -18,6 +18,11 @@ pub const BUSY: u32 = u32::MAX;
 /// As [`BUSY`], for the few steps around a call from which a signal handler may rightly jump away.
 const BRIEF: u32 = BUSY - 2;
 
+#[inline(always)]
+pub fn is_open() -> bool {
+    local().gate.get() == OPEN
+}
+
 /// Holds the gate in a state until it is dropped, which an exception from an error handler does too.
 pub struct Guard {
     local: &'static Local,

@@ -8,9 +8,11 @@ use mprof_record::layers::LAYER_COUNT;
 use mprof_record::{Appender, Loss, NONE, Priority, Record, Thread, Word};
 
 use crate::gate::{Guard, Uninterrupted};
+use crate::index::digest_bytes;
 use crate::local::local;
 use crate::paths::PathFinder;
 use crate::regions::Regions;
+use crate::stack::Origin;
 use crate::tracer::Tracer;
 use crate::{kernel, lock, runtime};
 
@@ -46,6 +48,15 @@ static POOL: Mutex<Pool> = Mutex::new(Pool { idle: Vec::new(), made: 0 });
 fn new_row(record: Record, number: u32) -> Option<&'static Thread> {
     Appender::new(record, number)
         .push(Thread { region: Word::new(NONE), ..Thread::default() }, Priority::Essential)
+}
+
+/// A thread's number and row, for something that is no thread.
+pub(crate) fn row_without_thread(record: Record) -> Option<(u32, &'static Thread)> {
+    let mut pool = lock(&POOL);
+    let number = Some(pool.made).filter(|&number| number < MOST_THREADS)?;
+    let row = new_row(record, number)?;
+    pool.made += 1;
+    Some((number, row))
 }
 
 extern "C" fn at_thread_exit(_: *mut c_void) {
@@ -138,7 +149,16 @@ impl Recorder {
 
     /// Without a name, it ends the innermost region. With one, also those still open within that.
     pub fn end_region(&mut self, name: Option<&[u8]>) {
+        self.end_region_by_digest(name.map(digest_bytes));
+    }
+
+    pub fn end_region_by_digest(&mut self, name: Option<u64>) {
         self.regions.end(name, self.tracer.as_deref_mut());
+    }
+
+    /// The size of the frame that a call comes from, which holds all its arguments on the stack.
+    pub fn frame_bytes(&mut self, origin: Origin) -> Option<usize> {
+        self.paths.frame_bytes(origin)
     }
 
     /// Ends the regions that the thread left open, and tells whether there were any.

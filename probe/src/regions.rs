@@ -89,12 +89,12 @@ impl Regions {
         self.cross_border(kind::REGION_BEGIN, visit.region, now, tracer);
     }
 
-    pub fn end(&mut self, name: Option<&[u8]>, tracer: Option<&mut Tracer>) {
+    /// `name` is a digest.
+    pub fn end(&mut self, name: Option<u64>, tracer: Option<&mut Tracer>) {
         if self.too_deep > 0 {
             self.too_deep -= 1;
             return;
         }
-        let name = name.map(digest_bytes);
         let depth = self.open.iter().rposition(|open| name.is_none_or(|name| name == open.0));
         if depth.is_none_or(|depth| depth + 1 != self.open.len()) {
             runtime::note(Loss::UnbalancedRegions);

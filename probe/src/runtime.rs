@@ -44,6 +44,19 @@ pub fn settings() -> Option<&'static Settings> {
     SETTINGS.get_or_init(read).as_ref()
 }
 
+static HAS_LIBRARY: AtomicBool = AtomicBool::new(false);
+
+/// The process has loaded a library that makes it a rank.
+pub fn note_library() {
+    HAS_LIBRARY.store(true, Ordering::Relaxed);
+}
+
+/// For a runtime that asks for its tool only once, perhaps before a Python program has loaded MPI.
+pub fn wants(layer: Layer) -> bool {
+    let may_be_rank = |settings: &Settings| settings.has_rank || HAS_LIBRARY.load(Ordering::Relaxed);
+    !has_stopped() && settings().is_some_and(|settings| settings.is_on(layer) && may_be_rank(settings))
+}
+
 /// Says something on standard error: once, and on the first rank only.
 pub fn warn(message: std::fmt::Arguments<'_>) {
     static HAS_WARNED: AtomicBool = AtomicBool::new(false);
@@ -178,7 +191,7 @@ pub fn outdate_calls() {
 
 /// Changes whenever an object may have been unloaded.
 #[inline]
-pub(crate) fn unloads() -> u64 {
+pub fn unloads() -> u64 {
     UNLOADS.load(Ordering::Relaxed)
 }
 

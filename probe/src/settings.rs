@@ -5,7 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use mprof_record::clock::Clock;
 use mprof_record::handover;
-use mprof_record::layers::Layer;
+use mprof_record::layers::{Layer, library};
 
 use crate::kernel::Watched;
 
@@ -19,6 +19,8 @@ pub struct Settings {
     pub pcontrol_marks_regions: bool,
     /// A launcher has given the process, or one of its ancestors, a rank.
     pub has_rank: bool,
+    /// The patterns of `--wrap`.
+    pub wrapped: Vec<Vec<u8>>,
     layers_off: String,
     pub(crate) is_first_rank: bool,
     pub(crate) clock: Clock,
@@ -48,6 +50,7 @@ impl Settings {
             samples_by_timer: is_set(handover::TIMER_VARIABLE),
             pcontrol_marks_regions: is_set(handover::PCONTROL_REGIONS_VARIABLE),
             has_rank: handover::RANK_VARIABLES.into_iter().any(is_set),
+            wrapped: library::decode(&std::env::var(handover::WRAP_VARIABLE).unwrap_or_default()),
             layers_off: std::env::var(handover::LAYERS_OFF_VARIABLE).unwrap_or_default(),
             is_first_rank: handover::RANK_VARIABLES
                 .iter()

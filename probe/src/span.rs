@@ -12,7 +12,8 @@ use crate::layer::{Cached, LayerRecorder, Part, Renewal};
 use crate::local::{LastCounted, local};
 use crate::recorder::Recorder;
 use crate::stack::Origin;
-use crate::{runtime, slots, wall};
+use crate::thunks::Call;
+use crate::{recorder, runtime, slots, wall};
 
 struct Plain;
 
@@ -101,6 +102,10 @@ pub fn announce<P: Part>(
 }
 
 impl Span {
+    pub fn start(&self) -> u64 {
+        self.start
+    }
+
     /// For a call that has made its resource.
     pub fn on(self, resource: u32) -> Self {
         Self { resource, ..self }
@@ -151,6 +156,34 @@ pub fn around(
         span.leave(outcome(result));
     }
     result
+}
+
+/// Runs a call of any signature, whose wrapper is from [`crate::thunks::wrap_any`]. It may leave by an exception.
+///
+/// # Safety
+/// The call must be the program's own, and this its only forwarding.
+pub unsafe fn around_any(function: &'static Function, call: Call, resource: u32) -> usize {
+    /// Nobody passes more than this by value, and a frame may hold megabytes of arrays.
+    const MOST_ARGUMENT_BYTES: usize = 64 << 10;
+    struct Leaving(Option<Span>);
+    impl Drop for Leaving {
+        fn drop(&mut self) {
+            self.0.take().into_iter().for_each(|span| span.leave(Outcome::default()));
+        }
+    }
+
+    let mut frame_bytes = None;
+    if wall::is_running() {
+        recorder::outside_calls(|recorder| frame_bytes = recorder.frame_bytes(call.origin));
+    }
+    // Without the size of the caller's frame, nothing says how many arguments to pass on.
+    let Some(frame_bytes) = frame_bytes else {
+        count(function, call.origin, resource, Outcome::default());
+        return call.jump();
+    };
+    let _leaving = Leaving(enter(function, call.origin, Subject { resource, ..Subject::NONE }));
+    // SAFETY: the caller's frame is readable, and holds the arguments.
+    unsafe { call.forward_any(frame_bytes.min(MOST_ARGUMENT_BYTES)) }
 }
 
 /// Counts a call that is too quick to be timed, or to have its callers followed.

@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 use std::io::Read;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
 use mprof_record::ThreadTimes;
@@ -27,6 +28,18 @@ pub fn set_running(is_running: bool) {
     }
     // SAFETY: as in `is_running`.
     unsafe { &*switch }.store(is_running, Ordering::Relaxed);
+}
+
+static ON_END: OnceLock<fn()> = OnceLock::new();
+
+/// Has `gather` called by [`gather_last_figures`].
+pub fn on_end(gather: fn()) {
+    let _ = ON_END.set(gather);
+}
+
+/// For the layer that ends the wall time, unless the job is failing.
+pub fn gather_last_figures() {
+    ON_END.get().into_iter().for_each(|gather| gather());
 }
 
 /// A child may call `close` before our handler for forks has run, and a bare `clone` runs none.

@@ -15,6 +15,8 @@ pub const TRACE_VARIABLE: &str = "MPROF_RANK_TRACE";
 pub const NO_PATHS_VARIABLE: &str = "MPROF_RANK_NO_PATHS";
 /// The names of the layers that are off, parted by dots.
 pub const LAYERS_OFF_VARIABLE: &str = "MPROF_RANK_LAYERS_OFF";
+/// The patterns of `--wrap`, as [`crate::layers::library::encode`] gives them.
+pub const WRAP_VARIABLE: &str = "MPROF_RANK_WRAP";
 /// Set when the shim samples with a timer signal.
 pub const TIMER_VARIABLE: &str = "MPROF_RANK_TIMER";
 /// Set when `MPI_Pcontrol(1, "name")` and `(-1, "name")` mark regions.

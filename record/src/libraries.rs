@@ -3,8 +3,10 @@
 const OPENMP_RUNTIMES: [&str; 5] = ["libgomp", "libomp", "libiomp5", "libnvomp", "libcraymp"];
 const C_LIBRARIES: [&str; 2] = ["libc", "libpthread"];
 /// MPI libraries and what they stand on.
-const MPI_LIBRARIES: [&str; 20] = [
+const MPI_LIBRARIES: [&str; 22] = [
     "libmpi",
+    "liboshmem",
+    "libsma",
     "libmpich",
     "libmpifort",
     "libmpichfort",
@@ -24,6 +26,22 @@ const MPI_LIBRARIES: [&str; 20] = [
     "librdmacm",
     "libmca",
     "mca",
+];
+/// The runtimes and drivers of CUDA, HIP, Level Zero and OpenCL.
+const DEVICE_RUNTIMES: [&str; 13] = [
+    "libcuda",
+    "libcudart",
+    "libcupti",
+    "libnvidia",
+    "libamdhip64",
+    "libhsa",
+    "libhsakmt",
+    "libze",
+    "libOpenCL",
+    "libpocl",
+    "libigdrcl",
+    "libamdocl64",
+    "libintelocl",
 ];
 /// What else compilers link into every program of their language.
 const LANGUAGE_RUNTIMES: [&str; 16] = [
@@ -50,6 +68,7 @@ pub enum Library {
     C,
     OpenMp,
     Mpi,
+    Device,
     LanguageRuntime,
 }
 
@@ -59,10 +78,11 @@ impl Library {
         let name = path.rsplit(|&byte| byte == b'/').next()?;
         name.windows(3).find(|part| part == b".so")?;
         let stem = name.split(|byte| b".-_".contains(byte)).next()?;
-        let lists: [(Self, &[&str]); 4] = [
+        let lists: [(Self, &[&str]); 5] = [
             (Self::C, &C_LIBRARIES),
             (Self::OpenMp, &OPENMP_RUNTIMES),
             (Self::Mpi, &MPI_LIBRARIES),
+            (Self::Device, &DEVICE_RUNTIMES),
             (Self::LanguageRuntime, &LANGUAGE_RUNTIMES),
         ];
         lists.iter().find(|(_, stems)| stems.iter().any(|known| known.as_bytes() == stem)).map(|list| list.0)
@@ -70,6 +90,6 @@ impl Library {
 
     /// Whether it comes with the compiler.
     pub fn is_runtime(self) -> bool {
-        self != Self::Mpi
+        !matches!(self, Self::Mpi | Self::Device)
     }
 }

@@ -93,6 +93,12 @@ pub struct Noted {
 impl Noted {
     pub fn warning(self) -> String {
         match self.layer.map(Layer::description).filter(|layer| !layer.is_mpi_time) {
+            Some(layer) if self.loss == Loss::Resources => {
+                format!(
+                    "the layer \"{}\" met over 2,048 names: later ones are folded into \"other\"",
+                    layer.name
+                )
+            }
             Some(layer) => format!("in the layer \"{}\", {}", layer.name, self.loss.warning()),
             None => self.loss.warning().to_owned(),
         }

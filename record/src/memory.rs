@@ -36,6 +36,8 @@ pub enum Table {
     Visit,
     Thread,
     Teamwork,
+    FunctionName,
+    Remark,
 }
 
 /// A row of a table.
@@ -147,7 +149,7 @@ impl Record {
 
     /// Counts bytes of detail against a layer's share, unless they would exceed it.
     pub fn charge(self, layer: Layer, bytes: usize) -> bool {
-        let share = self.pages * PAGE_BYTES / 16 * layer.description().record_share;
+        let share = self.pages * PAGE_BYTES / crate::layers::RECORD_PARTS * layer.description().record_share;
         let add =
             |used: u32| Some(used as usize + bytes).filter(|&used| used <= share).map(|used| used as u32);
         self.header().layer_bytes[layer as usize]

@@ -85,6 +85,17 @@ pub mod resource_kind {
     pub const FILE: u32 = 3;
     /// A file, directory or pipe that the program reaches through the C library.
     pub const PATH: u32 = 4;
+    /// A device, as one of its lanes shows it. `rank` is the lane's number among the threads, `group` tells the rank's
+    /// devices apart, and `id` those of the node, or is 0.
+    pub const DEVICE: u32 = 5;
+    /// Its name is the kernel's, a tab, and the device's.
+    pub const KERNEL: u32 = 6;
+    /// Its name is a direction.
+    pub const COPY: u32 = 7;
+    /// Its name is the function's, a tab, and the error's.
+    pub const FAILURE: u32 = 8;
+    /// Its name is a wrapped function's, a tab, and its library's.
+    pub const SYMBOL: u32 = 9;
 }
 
 /// What a call works on: a communicator, a window or a file. All openings of one file name share a row.
@@ -103,6 +114,20 @@ pub struct Resource {
     pub remote_size: u32,
     /// The path that made it, or [`NONE`].
     pub path: u32,
+}
+
+/// The name of a function that no layer lists: see [`crate::layers::Function::member`].
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct FunctionName {
+    pub name: Text,
+}
+
+/// A warning in a layer's own words.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct Remark {
+    pub text: Text,
 }
 
 /// A named region, within its parent or [`NONE`].
@@ -227,7 +252,22 @@ pub mod handle_kind {
     pub const DATATYPE: usize = 2;
     pub const WINDOW: usize = 3;
     pub const FILE: usize = 4;
-    pub const NAMES: [&str; 5] = ["request", "communicator", "datatype", "window", "file"];
+    /// The others follow it in the order of their names.
+    pub const FIRST_OF_OPENCL: usize = 5;
+    pub const NAMES: [&str; 12] = [
+        "request",
+        "communicator",
+        "datatype",
+        "window",
+        "file",
+        "OpenCL context",
+        "OpenCL queue",
+        "OpenCL buffer",
+        "OpenCL sampler",
+        "OpenCL program",
+        "OpenCL kernel",
+        "OpenCL event",
+    ];
 }
 
 /// How many of a call's peers [`Thread`] can name.
@@ -258,8 +298,8 @@ pub struct Thread {
     pub thread_id: Word,
     /// The [`crate::Block`] of its [`crate::trace::Ring`]; 0 without one.
     pub ring: Counter,
-    pub made: [Counter; 5],
-    pub freed: [Counter; 5],
+    pub made: [Counter; handle_kind::NAMES.len()],
+    pub freed: [Counter; handle_kind::NAMES.len()],
     /// Spent on work that the usual call does not need, such as the first sight of a site.
     pub overhead_ticks: Counter,
     pub open_call: OpenCall,
@@ -319,4 +359,19 @@ macro_rules! tables {
         }
     )*};
 }
-tables!(Object, Site, Caller, Path, Resource, Region, Slot, Stretch, Peer, Visit, Thread, Teamwork);
+tables!(
+    Object,
+    Site,
+    Caller,
+    Path,
+    Resource,
+    Region,
+    Slot,
+    Stretch,
+    Peer,
+    Visit,
+    Thread,
+    Teamwork,
+    FunctionName,
+    Remark
+);

@@ -123,7 +123,7 @@ pub(crate) fn outside_wall_time(profile: &Profile) -> Option<String> {
     (!times.is_empty()).then(|| format!("Not in that time: {}", times.join(", ")))
 }
 
-/// The file and the wait outside MPI that cost a rank most.
+/// The file, the wait outside MPI, the kernel and the wrapped function that cost a rank most.
 pub(crate) fn pointers(profile: &Profile, matters: impl Fn(f64) -> bool) -> Vec<String> {
     let time = |time: &Spread| format!("{} on rank {}", duration(time.max), time.max_rank);
     let file = profile.account.io_files.first().filter(|file| matters(file.time_s.max)).map(|file| {
@@ -148,5 +148,25 @@ pub(crate) fn pointers(profile: &Profile, matters: impl Fn(f64) -> bool) -> Vec<
             names::site(&path.own)
         )
     });
-    file.into_iter().chain(wait).collect()
+    let kernel = profile.gpu.kernels.first().filter(|kernel| matters(kernel.time_s.max)).map(|kernel| {
+        let sharers =
+            profile.gpu.devices.iter().map(|device| device.rank_count).max().filter(|&count| count > 1);
+        let sharing =
+            sharers.map(|count| format!("; up to {count} ranks share a device")).unwrap_or_default();
+        format!(
+            "Longest kernel: {} in {} (all ranks: {}){sharing}",
+            time(&kernel.time_s),
+            kernel.name,
+            counted(kernel.calls, "call")
+        )
+    });
+    let wrapped = profile.library_calls.first().map(|row| {
+        format!(
+            "Most wrapped time: {} in {} (all ranks: {})",
+            time(&row.time_s),
+            row.name,
+            counted(row.calls, "call")
+        )
+    });
+    [file, wait, kernel, wrapped].into_iter().flatten().collect()
 }

@@ -6,8 +6,9 @@ use crate::output::{Error, buffered};
 use crate::style::plain;
 use crate::view::View;
 
-/// The frames that stand for time inside MPI, and for spinning in an OpenMP runtime.
+/// The frames that stand for time inside MPI, in the runtime of a GPU, and spinning in that of OpenMP.
 pub(crate) const MPI_FRAME: &str = "[MPI]";
+pub(crate) const GPU_FRAME: &str = "[GPU]";
 pub(crate) const IDLE_FRAME: &str = "[OpenMP idle]";
 
 /// Weights are microseconds of CPU time, summed over ranks.
@@ -24,9 +25,12 @@ pub fn write(view: &View, out: impl Write) -> Result<(), Error> {
     buffered(out, |out| {
         for (row, stack) in stacks.iter().enumerate() {
             let caller = |&row: &usize| Some(stacks[row].parent? as usize).filter(|&parent| parent < row);
-            for (leaf, time_s) in
-                [(None, stack.self_s), (Some(MPI_FRAME), stack.mpi_s), (Some(IDLE_FRAME), stack.idle_s)]
-            {
+            for (leaf, time_s) in [
+                (None, stack.self_s),
+                (Some(MPI_FRAME), stack.mpi_s),
+                (Some(IDLE_FRAME), stack.idle_s),
+                (Some(GPU_FRAME), stack.gpu_s),
+            ] {
                 let weight = (time_s * 1e6).round() as u64;
                 if weight > 0 {
                     let callers = std::iter::successors(Some(row), caller).map(|row| frames[row].as_str());

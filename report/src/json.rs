@@ -13,7 +13,7 @@ use serde_json::ser::{Formatter, Serializer};
 use crate::output::{Error, buffered};
 use crate::selection::kinds_for;
 use crate::table::{Column, Table, Value};
-use crate::tables::{GPU_KEY, TableKind};
+use crate::tables::TableKind;
 use crate::time_split::has_parts;
 use crate::view::View;
 
@@ -56,7 +56,7 @@ pub(crate) fn job(profile: &Profile) -> serde_json::Value {
     let traced = grid.columns > 0 || grid.events > 0 || grid.dropped_events > 0;
     let totals = &profile.account.totals;
     let parts = Part::ALL.map(|part| (part.key(), totals.measures(part).then(|| totals.compute.get(part))));
-    let parts = BTreeMap::from_iter(parts.into_iter().chain([(GPU_KEY, None)]));
+    let parts = BTreeMap::from_iter(parts);
     json!({
         "command": profile.command.iter().map(|word| &word.text).collect::<Vec<_>>(),
         "ranks": job.ranks,
@@ -90,7 +90,7 @@ pub(crate) fn job(profile: &Profile) -> serde_json::Value {
 }
 
 pub(crate) fn efficiency(profile: &Profile) -> serde_json::Value {
-    let (efficiency, totals) = (&profile.efficiency, &profile.account.totals);
+    let (efficiency, totals, gpu) = (&profile.efficiency, &profile.account.totals, &profile.gpu.efficiency);
     json!({
         "parallel": efficiency.parallel,
         "load_balance": efficiency.load_balance,
@@ -100,6 +100,10 @@ pub(crate) fn efficiency(profile: &Profile) -> serde_json::Value {
         "openmp_load_balance": totals.openmp_load_balance,
         "openmp_scheduling": totals.openmp_scheduling,
         "hybrid": totals.hybrid,
+        "gpu": gpu.parallel,
+        "gpu_load_balance": gpu.load_balance,
+        "gpu_communication": gpu.communication,
+        "gpu_orchestration": gpu.orchestration,
     })
 }
 

@@ -108,6 +108,10 @@ impl Sheet {
             .into_iter()
             .filter_map(|(heading, key)| Some((heading, table.column(key)?)))
             .filter(|(_, column)| rows.iter().any(|&row| column.get(row) != Value::Null))
+            // Most jobs have no GPU.
+            .filter(|(heading, column)| {
+                *heading != "GPU" || rows.iter().any(|&row| column.get(row).number() > Some(0.0))
+            })
             .collect();
         let source = table.column("source");
         let cell = |column: &Column, row: usize| {

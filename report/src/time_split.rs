@@ -16,6 +16,7 @@ pub(crate) fn part_name(part: Part) -> &'static str {
         Part::Kernel => "kernel",
         Part::Io => "files",
         Part::Threads => "threads",
+        Part::Gpu => "GPU",
         Part::Blocked => "blocked",
         Part::NoCpu => "no CPU",
     }

@@ -62,6 +62,8 @@ parts! {
     Io, io_s, io_ns;
     /// Waiting for its other threads.
     Threads, threads_s, threads_ns;
+    /// Waiting for a device, or in its runtime.
+    Gpu, gpu_s, gpu_ns;
     /// Asleep for any other reason.
     Blocked, blocked_s, blocked_ns;
     /// Ready to run, without a CPU.

@@ -38,6 +38,12 @@ pub enum ResourceKind {
     File,
     /// A file, directory or pipe that the program reaches through the C library.
     Path,
+    /// This and the next four are described in [`mprof_record::resource_kind`].
+    Device,
+    Kernel,
+    Copy,
+    Failure,
+    Symbol,
     /// Its layer says what it is. A kind from a later release reads as this too.
     #[serde(other)]
     Other,
@@ -131,7 +137,8 @@ classes! {
     Start, End, Send, Receive, SendReceive, Begin, Wait, Poll, Barrier, AllToAll, OneToAll, AllToOne, Partial,
     Manage, OneSided, Synchronise, File, CollectiveFile,
     FileOpen, FileRead, FileWrite, FileSync, FileFlush, FileMetadata, Lock, Rendezvous, Sleep,
-    Parallel, TeamBarrier, TeamLock, PageFault
+    Parallel, TeamBarrier, TeamLock, PageFault,
+    DeviceWait, DeviceSetup, DeviceBuild, DeviceKernel, DeviceCopy
 }
 
 impl Class {
@@ -140,12 +147,18 @@ impl Class {
         !matches!(self, Self::Start | Self::End)
     }
 
+    /// Whether its time is a device's, and no thread's.
+    pub fn is_on_device(self) -> bool {
+        matches!(self, Self::DeviceKernel | Self::DeviceCopy)
+    }
+
     /// The part of compute that the time of such a call is. The waits of OpenMP are added up in another way.
     pub fn part(self) -> Option<Part> {
         use Class::*;
         match self {
             FileOpen | FileRead | FileWrite | FileSync | FileFlush | FileMetadata => Some(Part::Io),
             Lock | Rendezvous => Some(Part::Threads),
+            DeviceWait => Some(Part::Gpu),
             Sleep => Some(Part::Blocked),
             _ => None,
         }

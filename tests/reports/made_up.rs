@@ -157,7 +157,7 @@ fn activity(ranks: u32, name: &impl Fn(&str) -> String) -> Activity {
         function: name(function),
         self_s,
         mpi_s,
-        idle_s: 0.0,
+        ..Stack::default()
     };
     let usage = |second: u32| Usage {
         at_s: second.into(),
@@ -282,6 +282,24 @@ fn overview(ranks: u32) -> Overview {
     };
     let grid = Grid { ranks_per_row, columns, column_s: 0.02, events: 1000, ..Grid::default() };
     Overview { grid, cells: (0..columns * ranks.div_ceil(ranks_per_row)).map(cell).collect() }
+}
+
+pub fn add_devices(profile: &mut Profile, name: impl Fn(&str) -> String) {
+    let (time_s, device) = (spread(2.0, profile.job.ranks), name("card"));
+    profile.gpu.devices = vec![Device {
+        name: device.clone(),
+        host: name("n0"),
+        ranks: "0".into(),
+        rank_count: 1,
+        kernel_s: 2.0,
+        copy_s: 2.0,
+    }];
+    profile.gpu.kernels = vec![Kernel { name: name("stencil"), device, calls: 8, time_s }];
+    profile.gpu.copies = vec![GpuCopies { direction: "to_host".into(), calls: 2, bytes: 64, time_s }];
+    profile.gpu.errors =
+        vec![GpuError { function: "clFinish".into(), error: name("CL_OUT_OF_RESOURCES"), calls: 1 }];
+    profile.library_calls =
+        vec![LibraryCalls { name: name("dgemm_"), object: name("libblas.so"), calls: 3, time_s }];
 }
 
 pub fn add_page_faults(profile: &mut Profile) {

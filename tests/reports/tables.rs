@@ -98,10 +98,11 @@ fn every_table_is_the_same_in_csv_and_json_and_is_in_the_manual() {
     let (scratch, mut profile) = (Scratch::new(), made_up::profile(100, 2, str::to_owned));
     made_up::abort(&mut profile, 2);
     made_up::add_page_faults(&mut profile);
+    made_up::add_devices(&mut profile, str::to_owned);
     made_up::save(&scratch, "p.h5", &profile);
     let (report, manual) = (report(&scratch, "p.h5"), manual());
     let tables: Vec<_> = report.as_object().unwrap().iter().filter(|(_, rows)| rows.is_array()).collect();
-    assert_eq!(tables.len(), 31);
+    assert_eq!(tables.len(), 36);
     for key in report["job"].as_object().unwrap().keys() {
         assert!(manual.contains(&format!("`{key}`")), "job.{key} is not in the manual");
     }

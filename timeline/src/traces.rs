@@ -58,6 +58,8 @@ type Paths = FxHashMap<u32, RankPath>;
 pub struct Thread {
     pub rank: usize,
     pub number: u32,
+    /// The name of the device, for one of its lanes.
+    pub device: Option<String>,
     pub blocks: Vec<BlockPlace>,
 }
 
@@ -163,9 +165,22 @@ impl Traces {
             blocks.entry(block.thread).or_default().push(block);
         }
         let threads = self.threads.len()..self.threads.len() + blocks.len();
+        let lanes = || {
+            file.definitions
+                .channels
+                .iter()
+                .map(|(_, row)| row)
+                .filter(|row| row.kind == ResourceKind::Device)
+        };
         self.threads.extend(blocks.into_iter().map(|(number, blocks)| Thread {
             rank: position,
             number,
+            device: lanes().find(|lane| lane.rank == number).map(|lane| {
+                match lanes().filter(|other| other.name == lane.name && other.rank < number).count() {
+                    0 => lane.name.clone(),
+                    earlier => format!("{} ({})", lane.name, earlier + 1),
+                }
+            }),
             blocks,
         }));
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mprof_record::layers::{FUNCTION_COUNT, Function};
+use mprof_record::layers::Function;
 use mprof_record::{Record, Slot, Thread};
 use mprof_store::rank;
 use mprof_store::terms::{Class, Part};
@@ -37,33 +37,37 @@ enum Use {
     None,
 }
 
+impl Use {
+    fn of(number: usize) -> Self {
+        match Function::numbered(number).map(rank::Function::from) {
+            Some(function) if function.is_mpi_time() => Self::Mpi,
+            Some(rank::Function { class: Class::TeamBarrier | Class::TeamLock, .. }) => Self::TeamWait,
+            function => function.and_then(|function| function.class.part()).map_or(Self::None, Self::Part),
+        }
+    }
+}
+
 pub struct Reader {
     record: Record,
     /// By function.
-    uses: Vec<Use>,
+    uses: FxHashMap<usize, Use>,
 }
 
 impl Reader {
     pub fn new(record: Record) -> Self {
-        let use_of = |function: rank::Function| match function.class {
-            _ if function.is_mpi_time() => Use::Mpi,
-            Class::TeamBarrier | Class::TeamLock => Use::TeamWait,
-            class => class.part().map_or(Use::None, Use::Part),
-        };
-        let functions = (0..FUNCTION_COUNT).filter_map(Function::numbered);
-        Self { record, uses: functions.map(|function| use_of(function.into())).collect() }
+        Self { record, uses: FxHashMap::default() }
     }
 
     /// `now` is `None` while calls are not being timed. `wall_ticks` is the wall time, less pauses.
-    pub fn read(&self, now: Option<u64>, wall_ticks: u64) -> Totals {
+    pub fn read(&mut self, now: Option<u64>, wall_ticks: u64) -> Totals {
         let mut totals = Totals::default();
         let mut add = |thread: u32, function: usize, path: u32, ticks: u64| {
             let in_calls = totals.threads.entry(thread).or_default();
-            match self.uses.get(function) {
-                Some(Use::Mpi) => in_calls.mpi += ticks,
-                Some(&Use::Part(part)) => in_calls.parts[part as usize] += ticks,
-                Some(Use::TeamWait) => {}
-                _ => return,
+            match *self.uses.entry(function).or_insert_with(|| Use::of(function)) {
+                Use::Mpi => in_calls.mpi += ticks,
+                Use::Part(part) => in_calls.parts[part as usize] += ticks,
+                Use::TeamWait => {}
+                Use::None => return,
             }
             *totals.paths.entry((thread, path)).or_default() += ticks;
         };

@@ -93,6 +93,7 @@ impl Account {
             io: part(Part::Io),
             waits_for_threads: part(Part::Threads),
             sleeps: part(Part::Blocked),
+            waits_for_devices: part(Part::Gpu),
             team: grown(&|in_calls| in_calls.team),
             states: self.states_of(now.thread_id, time.ns(length), has_ended).scaled_to(wall_ns),
             periods: threads.get(&now.thread_id).copied().unwrap_or_default(),

@@ -22,6 +22,8 @@ pub struct Measured {
     pub sleeps: f64,
     /// Waits in OpenMP, which spin for a while before they sleep.
     pub team: f64,
+    /// These may spin too.
+    pub waits_for_devices: f64,
     pub states: States,
     pub periods: Periods,
 }
@@ -47,6 +49,7 @@ sums! {
     io,
     threads,
     sleeps,
+    devices,
     /// Outside all calls.
     rest,
     /// The least and the most of that which can have been anything but work.
@@ -60,6 +63,8 @@ sums! {
     /// Samples: all, and those outside calls.
     periods,
     free_periods,
+    /// Those of the latter that lay in the runtime of a device.
+    device_periods,
 }
 
 /// Takes as much as is wanted from a store, if it has that.
@@ -76,9 +81,15 @@ fn share(part: f64, whole: f64) -> f64 {
 impl Sums {
     pub fn of(measured: Measured) -> Self {
         let mut rest = measured.wall;
-        let [mpi, io, waits_for_threads, sleeps, team] =
-            [measured.mpi, measured.io, measured.waits_for_threads, measured.sleeps, measured.team]
-                .map(|time| take(&mut rest, time));
+        let [mpi, io, waits_for_threads, sleeps, team, devices] = [
+            measured.mpi,
+            measured.io,
+            measured.waits_for_threads,
+            measured.sleeps,
+            measured.team,
+            measured.waits_for_devices,
+        ]
+        .map(|time| take(&mut rest, time));
         let States { user, mut system, mut runnable, mut asleep } = measured.states;
         let delayed_share = share(runnable, user + system + runnable);
 
@@ -89,7 +100,7 @@ impl Sums {
         let awake_io = io - take(&mut asleep, io);
         let running_io = awake_io - take(&mut runnable, awake_io * delayed_share);
         take(&mut system, running_io - (measured.periods.in_other_calls * PERIOD_NS) as f64);
-        let spinning = mpi + team - take(&mut asleep, team);
+        let spinning = mpi + team + devices - take(&mut asleep, team + devices);
 
         let open = system + runnable + asleep;
         Self {
@@ -97,6 +108,7 @@ impl Sums {
             io,
             threads: waits_for_threads + team,
             sleeps,
+            devices,
             rest,
             least_lost: (open - spinning).clamp(0.0, rest),
             most_lost: open.min(rest),
@@ -106,6 +118,7 @@ impl Sums {
             user,
             periods: measured.periods.all as f64,
             free_periods: measured.periods.outside_calls as f64,
+            device_periods: measured.periods.in_device_runtime as f64,
         }
     }
 
@@ -129,8 +142,10 @@ impl Sums {
         let delayed = self.rest * share(runnable, self.user + self.system + runnable);
         let delayed = take(&mut runnable, delayed.min(lost));
         let of = |state: f64| (lost - delayed) * share(state, self.system + runnable + self.asleep);
+        let in_runtime = (self.rest - lost) * share(self.device_periods, self.free_periods);
         Part::ALL.map(|part| match part {
-            Part::Work => self.rest - lost,
+            Part::Work => self.rest - lost - in_runtime,
+            Part::Gpu => self.devices + in_runtime,
             Part::Kernel => of(self.system),
             Part::Io => self.io,
             Part::Threads => self.threads,
@@ -161,7 +176,7 @@ mod tests {
             mpi: mpi * SECOND,
             io: io * SECOND,
             states: States { user, system, runnable, asleep }.scaled_to(wall),
-            periods: Periods { all: periods(user), outside_calls: periods(work), in_other_calls: 0 },
+            periods: Periods { all: periods(user), outside_calls: periods(work), ..Periods::default() },
             ..Measured::default()
         });
         sums.parts(sums.lost_share()).map(|part| (part / SECOND).round())
@@ -169,22 +184,22 @@ mod tests {
 
     #[test]
     fn the_kernels_time_is_the_programs_only_where_mpi_and_files_have_not_had_it() {
-        assert_eq!(parts([50.0, 0.0], [60.0, 40.0, 0.0, 0.0], 50.0), [50.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
-        assert_eq!(parts([50.0, 0.0], [60.0, 40.0, 0.0, 0.0], 10.0), [10.0, 40.0, 0.0, 0.0, 0.0, 0.0]);
-        assert_eq!(parts([0.0, 50.0], [30.0, 40.0, 0.0, 30.0], 30.0), [30.0, 20.0, 50.0, 0.0, 0.0, 0.0]);
-        assert_eq!(parts([40.0, 0.0], [35.0, 15.0, 50.0, 0.0], 30.0), [30.0, 0.0, 0.0, 0.0, 0.0, 30.0]);
+        assert_eq!(parts([50.0, 0.0], [60.0, 40.0, 0.0, 0.0], 50.0), [50.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
+        assert_eq!(parts([50.0, 0.0], [60.0, 40.0, 0.0, 0.0], 10.0), [10.0, 40.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
+        assert_eq!(parts([0.0, 50.0], [30.0, 40.0, 0.0, 30.0], 30.0), [30.0, 20.0, 50.0, 0.0, 0.0, 0.0, 0.0]);
+        assert_eq!(parts([40.0, 0.0], [35.0, 15.0, 50.0, 0.0], 30.0), [30.0, 0.0, 0.0, 0.0, 0.0, 0.0, 30.0]);
     }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(3), ..Default::default() })]
 
         #[test]
-        fn the_parts_and_mpi_add_up_to_the_wall_time(times: [u32; 10], periods: [u8; 3]) {
-            let [wall, mpi, io, waits_for_threads, sleeps, team, user, system, runnable, asleep] = times.map(f64::from);
+        fn the_parts_and_mpi_add_up_to_the_wall_time(times: [u32; 11], periods: [u8; 3]) {
+            let [wall, mpi, io, waits_for_threads, sleeps, team, waits_for_devices, user, system, runnable, asleep] = times.map(f64::from);
             let states = States { user, system, runnable, asleep }.scaled_to(4.0 * wall);
             let [outside_calls, in_other_calls, in_mpi] = periods.map(u64::from);
-            let periods = Periods { all: outside_calls + in_other_calls + in_mpi, outside_calls, in_other_calls };
-            let sums = Sums::of(Measured { wall: 4.0 * wall, mpi, io, waits_for_threads, sleeps, team, states, periods });
+            let periods = Periods { all: outside_calls + in_other_calls + in_mpi, outside_calls, in_other_calls, in_device_runtime: outside_calls / 2 };
+            let sums = Sums::of(Measured { wall: 4.0 * wall, mpi, io, waits_for_threads, sleeps, team, waits_for_devices, states, periods });
             let parts = sums.parts(sums.lost_share());
             prop_assert!(parts.iter().all(|&part| part > -1.0));
             prop_assert!((parts.iter().sum::<f64>() + sums.mpi - 4.0 * wall).abs() < 1.0);

@@ -12,10 +12,11 @@ mod time;
 
 use std::collections::BTreeMap;
 
-use mprof_record::{Header, Phase, Record, Slot};
+use mprof_record::{Header, Phase, Record, Remark, Slot};
 use mprof_store::rank::RankFile;
 use mprof_store::terms::{Line, State};
 
+pub use functions::describe_function;
 pub use open_calls::Open;
 pub use positions::Stuck;
 pub use time::Time;
@@ -29,12 +30,14 @@ pub struct Fingerprint {
     phase: Phase,
     losses: usize,
     calls: u64,
+    kinds_of_handle: usize,
 }
 
 impl Fingerprint {
     pub fn of(record: Record) -> Self {
         let calls = record.rows::<Slot>().fold(0, |sum: u64, (_, slot)| sum.wrapping_add(slot.calls.get()));
-        Self { phase: record.header().phase(), losses: record.header().losses().count(), calls }
+        let losses = record.header().losses().count() + record.rows::<Remark>().count();
+        Self { phase: record.header().phase(), losses, calls, kinds_of_handle: tables::handles(record).len() }
     }
 }
 
@@ -71,7 +74,7 @@ pub fn fill(
 ) {
     let header = record.header();
     let phase = header.phase();
-    let mut functions = Functions::default();
+    let mut functions = Functions::new(record);
 
     // The rank may be running. In this order a call is never both finished and unfinished, no call ends
     // after the wall time, and every row that another refers to is there.
@@ -121,6 +124,7 @@ pub fn fill(
     file.process.overhead_ns = overhead::in_rank(record, time, file);
 
     header.losses().for_each(|loss| warn(file, loss.warning()));
+    record.rows::<Remark>().for_each(|(_, remark)| warn(file, tables::text(record, &remark.text)));
 }
 
 pub fn warn(file: &mut RankFile, text: impl Into<String>) {

@@ -1,5 +1,6 @@
 //! Where each thread is now, and the time of the calls that have not returned.
 
+use mprof_record::layers::Function;
 use mprof_record::layers::mpi::{Class, FUNCTIONS};
 use mprof_record::{NO_PEER, Position, Record, Thread};
 use mprof_store::rank::{self, Awaited, Doing, Peer, RankFile, Slot};
@@ -42,7 +43,7 @@ pub fn is_aborting(position: &Position) -> bool {
 /// What a thread is doing, and since when.
 fn doing(position: &Position, time: Time) -> (Doing, u64) {
     let is_poll =
-        FUNCTIONS.get(position.function as usize).is_some_and(|function| function.class == Class::Poll);
+        Function::numbered(position.function as usize).is_some_and(|function| function.class == Class::Poll);
     let still_polls = |&since: &u64| {
         let lasted = time.ns(position.last_end.saturating_sub(since));
         match position.call_start {

@@ -123,6 +123,12 @@ pub fn resources(record: Record) -> Vec<Resource> {
             resource_kind::WINDOW => ResourceKind::Window,
             resource_kind::FILE => ResourceKind::File,
             resource_kind::PATH => ResourceKind::Path,
+            resource_kind::DEVICE => ResourceKind::Device,
+            resource_kind::KERNEL => ResourceKind::Kernel,
+            resource_kind::COPY => ResourceKind::Copy,
+            resource_kind::FAILURE => ResourceKind::Failure,
+            resource_kind::SYMBOL => ResourceKind::Symbol,
+
             _ => ResourceKind::Other,
         },
         name: text(record, &resource.name),

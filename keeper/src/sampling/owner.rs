@@ -15,6 +15,8 @@ pub enum Owner {
     Wrapper,
     Mpi,
     OpenMp,
+    /// The runtime or the driver of a GPU.
+    Device,
     /// The file that holds CPython, which is known by its symbols.
     Python,
     /// The C library.
@@ -29,6 +31,7 @@ impl Owner {
         match Library::of(path.as_os_str().as_bytes()) {
             _ if name.contains(".so") && name.contains("mprof") => Self::Shim,
             Some(Library::OpenMp) => Self::OpenMp,
+            Some(Library::Device) => Self::Device,
             Some(Library::C) => Self::System,
             Some(Library::Mpi) => Self::Mpi,
             Some(Library::LanguageRuntime) | None => Self::Program,
@@ -48,6 +51,8 @@ mod tests {
             ("/l/libmpi_mpifh.so.40", Owner::Mpi),
             ("/l/libopen-pal.so.40", Owner::Mpi),
             ("/l/libopenblas.so.0", Owner::Program),
+            ("/l/libze_intel_gpu.so.1", Owner::Device),
+            ("/l/libcudnn.so.9", Owner::Program),
             ("/l/libc.so.6", Owner::System),
             ("/mprof/libcurl.so", Owner::Program),
             ("/bin/mca_solver", Owner::Program),

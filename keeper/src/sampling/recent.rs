@@ -15,6 +15,8 @@ pub struct Periods {
     pub outside_calls: u64,
     /// In calls on files, and in waits.
     pub in_other_calls: u64,
+    /// Of those outside calls.
+    pub in_device_runtime: u64,
 }
 
 /// A compiled function by its start, or a line of Python.
@@ -36,10 +38,14 @@ impl Recent {
     pub fn add(&mut self, thread: u32, stack: &Stack, periods: u64, code: &mut Code) {
         let own = self.threads.entry(thread).or_default();
         own.all += periods;
-        if stack.activity != Activity::Work {
+        if !matches!(stack.activity, Activity::Work | Activity::Device) {
             return;
         }
         *(if stack.is_in_other_call { &mut own.in_other_calls } else { &mut own.outside_calls }) += periods;
+        if stack.activity == Activity::Device {
+            own.in_device_runtime += if stack.is_in_other_call { 0 } else { periods };
+            return;
+        }
         // As in the table of hot functions: what a language's library does inside counts for the function that
         // was called, and what CPython does for the line that it runs.
         let has_script = stack.frames.iter().any(|place| place.script_line.is_some());

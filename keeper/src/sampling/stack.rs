@@ -1,4 +1,4 @@
-//! Decides whether a sample was work, MPI or idling, and which of its frames are shown.
+//! Decides whether a sample was work, MPI, idling or a wait for a device, and which of its frames are shown.
 
 use mprof_record::Marker;
 use mprof_store::rank::Activity;
@@ -12,7 +12,7 @@ use super::unwinder::Unwound;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Stack {
-    /// Innermost first. For MPI and idling it begins with the frame that called the library.
+    /// Innermost first. For all but work it begins with the frame that called the library.
     pub frames: Vec<Place>,
     /// Its outer frames are missing.
     pub is_truncated: bool,
@@ -20,7 +20,7 @@ pub struct Stack {
     pub miss: Option<Miss>,
     /// So many native frames, within the library, come before `frames`.
     pub hidden: usize,
-    /// It lies in the C library, within a call that the shim times.
+    /// It lies in the C library or in a device's runtime, within a call that the shim times.
     pub is_in_other_call: bool,
 }
 
@@ -42,11 +42,11 @@ impl Stack {
             Some((_, caller)) => (Activity::Mpi, caller),
             None => classify(&frames, within_marker(sampled, &markers)),
         };
-        frames.drain(..hidden);
         let wrapped =
             frames.windows(2).find(|pair| pair[0].owner != Owner::Wrapper && pair[1].owner == Owner::Wrapper);
-        let is_in_other_call =
-            wrapped.is_some_and(|pair| matches!(pair[0].owner, Owner::System | Owner::SystemWait));
+        let is_in_other_call = wrapped
+            .is_some_and(|pair| matches!(pair[0].owner, Owner::System | Owner::SystemWait | Owner::Device));
+        frames.drain(..hidden);
         Self {
             frames,
             is_truncated: !native.is_whole,
@@ -133,6 +133,10 @@ fn classify(frames: &[Place], within_marker: usize) -> (Activity, usize) {
     if in_mpi > 0 {
         return (Activity::Mpi, run_from(in_mpi, &[Owner::Shim, Owner::Mpi]));
     }
+    let in_system = run_from(0, &[Owner::System, Owner::SystemWait]);
+    if owners().nth(in_system) == Some(Owner::Device) {
+        return (Activity::Device, run_from(in_system, &[Owner::Device, Owner::Wrapper]));
+    }
     let waiting = run_from(0, &[Owner::SystemWait]);
     match run_from(waiting, &[Owner::OpenMp]) {
         spinning if spinning > waiting => {
@@ -159,6 +163,9 @@ mod tests {
             (&[OpenMp, Wrapper, Wrapper, Program], 0, (Activity::Idle, 3)),
             (&[Program, Wrapper, OpenMp, Wrapper, Program], 0, (Activity::Work, 0)),
             (&[System, OpenMp, System], 0, (Activity::Work, 0)),
+            (&[SystemWait, Device, Device, Program], 0, (Activity::Device, 3)),
+            (&[Program, Device, System], 0, (Activity::Work, 0)),
+            (&[Device, Mpi, Shim, Program], 3, (Activity::Mpi, 3)),
             (&[SystemWait, Program, OpenMp, System], 0, (Activity::Work, 0)),
         ] {
             let frames: Vec<_> = owners.iter().map(|&owner| Place { owner, ..Place::UNKNOWN }).collect();

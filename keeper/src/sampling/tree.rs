@@ -30,7 +30,7 @@ pub struct Tree {
     /// By the frame that made the call.
     missed_periods: BTreeMap<(u32, Miss), u64>,
     /// By the number of the activity.
-    thread_periods: BTreeMap<u32, [u64; 3]>,
+    thread_periods: BTreeMap<u32, [u64; Activity::COUNT]>,
     /// Stacks with fewer periods than this have been thinned.
     least_periods: u64,
 }

@@ -8,7 +8,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use std::time::Duration;
 
 use mprof_record::clock::Clock;
-use mprof_record::layers::{Class, FUNCTION_COUNT, Function};
+use mprof_record::layers::{Class, Function};
 use mprof_record::trace::Ring;
 use mprof_record::{Block, Record, Thread};
 use mprof_store::rank::{self, RankFile};
@@ -17,7 +17,7 @@ use mprof_store::trace::{ClockReading, Definitions, Identity, Progress, Unfinish
 
 use store::{Store, Stream};
 
-use crate::convert::Open;
+use crate::convert::{Open, describe_function};
 use crate::settings::TraceSettings;
 use crate::system;
 
@@ -78,7 +78,7 @@ impl Tracer {
         let window = settings.window.unwrap_or_default();
         let from = if window.from_s > 0.0 { ticks(window.from_s) } else { 0 };
         let store = Store::new(&identity, from, window.to_s.map_or(u64::MAX, ticks), settings.limit_bytes);
-        let defined = Defined { functions: vec![false; FUNCTION_COUNT], ..Defined::default() };
+        let defined = Defined::default();
         Self { record, lanes: BTreeMap::new(), searched_at: None, last_drained: 0, store, defined }
     }
 
@@ -161,7 +161,7 @@ impl Tracer {
             unfinished,
             ..store.progress
         };
-        let definitions = self.defined.news(file, &store.is_function_used);
+        let definitions = self.defined.news(self.record, file, &store.is_function_used);
         store.frames.definitions(definitions);
         if wall_end >= store.from {
             store.write_skipped();
@@ -194,7 +194,7 @@ impl Lane {
 
 impl Defined {
     /// A rank file's paths, channels and regions have the numbers that events use.
-    fn news(&mut self, file: &RankFile, is_function_used: &[bool]) -> Definitions {
+    fn news(&mut self, record: Record, file: &RankFile, is_function_used: &[bool]) -> Definitions {
         fn new_rows<T, U>(rows: &[T], known: &mut usize, copy: fn(&T) -> U) -> Vec<(u32, U)> {
             (0..)
                 .zip(rows)
@@ -202,8 +202,9 @@ impl Defined {
                 .map(|(at, row)| (at, copy(row)))
                 .collect()
         }
-        let functions = (0..FUNCTION_COUNT).filter(|&at| is_function_used[at] && !self.functions[at]);
-        let functions = functions.filter_map(|at| Some((at as u16, Function::numbered(at)?.into())));
+        let functions = (0..is_function_used.len())
+            .filter(|&at| is_function_used[at] && self.functions.get(at) != Some(&true));
+        let functions = functions.filter_map(|at| Some((at as u16, describe_function(record, at)?)));
         // A communicator may be named at any time.
         let channels =
             (0..).zip(&file.resources).filter(|&(at, row)| self.channels.get(at as usize) != Some(row));

@@ -1,6 +1,5 @@
 //! Decides which events the window and the size limit let through, compresses those, and counts the rest.
 
-use mprof_record::layers::FUNCTION_COUNT;
 use mprof_store::trace::{Encoder, Event, Frames, Identity, Progress, Skipped, kind};
 use rustc_hash::FxHashMap;
 
@@ -54,7 +53,7 @@ impl Store {
             full_at: None,
             progress: Progress::default(),
             skipped: FxHashMap::default(),
-            is_function_used: vec![false; FUNCTION_COUNT],
+            is_function_used: Vec::new(),
         }
     }
 
@@ -104,9 +103,11 @@ impl Store {
 
     #[inline]
     pub fn use_function(&mut self, function: u16) {
-        if let Some(is_used) = self.is_function_used.get_mut(usize::from(function)) {
-            *is_used = true;
+        let function = usize::from(function);
+        if function >= self.is_function_used.len() {
+            self.is_function_used.resize(function + 1, false);
         }
+        self.is_function_used[function] = true;
     }
 
     pub fn end_block(&mut self, stream: &mut Stream) {

@@ -113,9 +113,12 @@ pub struct Recording {
     /// More events to count, by perf's names or raw codes, separated by commas
     #[arg(long, env = "MPROF_COUNTERS", value_name = "LIST", value_delimiter = ',')]
     pub counters: Vec<String>,
-    /// Drop or add layers, such as -files,-openmp; they are files, threads and openmp, and all are on by default
+    /// Drop or add layers, such as +cuda,-files; all but cuda are on by default, and `mprof doctor` lists them
     #[arg(long, env = "MPROF_LAYERS", value_name = "LIST", value_parser = values::layers, allow_hyphen_values = true)]
     pub layers: Option<values::LayersOff>,
+    /// Count and time these functions of shared libraries, such as 'dgemm_,H5D*'
+    #[arg(long, env = "MPROF_WRAP", value_name = "PATTERNS", value_parser = values::patterns)]
+    pub wrap: Vec<values::Patterns>,
     /// Also record every call, for `mprof timeline`
     #[arg(long, env = "MPROF_TRACE", value_parser = values::switch)]
     pub trace: bool,

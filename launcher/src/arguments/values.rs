@@ -1,11 +1,11 @@
-//! Reads switches, layers, paths, sizes, times and percentages as users type them.
+//! Reads switches, layers, patterns, paths, sizes, times and percentages as users type them.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use mprof_keeper::Window;
-use mprof_record::layers::Layer;
+use mprof_record::layers::{Layer, library};
 
 /// An unclear word is refused, since `MPROF_DISCARD_RANKS` deletes files.
 pub fn switch(text: &str) -> Result<bool, &'static str> {
@@ -16,12 +16,18 @@ pub fn switch(text: &str) -> Result<bool, &'static str> {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct LayersOff(pub BTreeSet<Layer>);
+
+impl Default for LayersOff {
+    fn default() -> Self {
+        Self(Layer::ALL.iter().copied().filter(|layer| !layer.description().is_on_by_default).collect())
+    }
+}
 
 /// A later word about a layer outweighs an earlier one.
 pub fn layers(text: &str) -> Result<LayersOff, String> {
-    let mut off = BTreeSet::new();
+    let LayersOff(mut off) = LayersOff::default();
     for word in text.to_lowercase().replace(',', " ").split_whitespace() {
         let Some((sign, name)) = word.split_at_checked(1).filter(|(sign, _)| matches!(*sign, "+" | "-"))
         else {
@@ -40,6 +46,36 @@ pub fn layers(text: &str) -> Result<LayersOff, String> {
         };
     }
     Ok(LayersOff(off))
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Patterns(pub Vec<String>);
+
+/// Those of `--wrap`. One that names only a function that is never wrapped is refused.
+pub fn patterns(text: &str) -> Result<Patterns, String> {
+    let patterns = Vec::from_iter(text.replace(',', " ").split_whitespace().map(str::to_owned));
+    for pattern in &patterns {
+        if pattern.contains("::") {
+            return Err(format!(
+                "C++ functions have mangled names, so write '*{}*'",
+                pattern.replace("::", "*")
+            ));
+        }
+        if let Some(odd) =
+            pattern.chars().find(|&letter| !letter.is_ascii_alphanumeric() && !"_.$*?[]!^-".contains(letter))
+        {
+            return Err(format!(
+                "no function has {odd:?} in its name; give names or globs, such as 'dgemm_,H5D*'"
+            ));
+        }
+        if pattern.matches('[').count() != pattern.matches(']').count() {
+            return Err(format!("the brackets of {pattern} do not pair; write them as in '[sd]gemm_'"));
+        }
+        if let Some(why) = library::refusal(pattern.as_bytes()) {
+            return Err(format!("{pattern} is never wrapped, since {why}; leave it out"));
+        }
+    }
+    Ok(Patterns(patterns))
 }
 
 /// A shell leaves the tilde of `--output=~/run` as it is.
@@ -103,7 +139,8 @@ mod tests {
 
     #[test]
     fn layers_need_a_sign_and_a_known_name() {
-        assert_eq!(layers(" -Files, -openmp,+files,"), Ok(LayersOff([Layer::OpenMp].into())));
+        assert_eq!(layers(" -Files, -openmp,+files,"), Ok(LayersOff([Layer::OpenMp, Layer::Cuda].into())));
+        assert_eq!(layers("+cuda"), Ok(LayersOff([].into())));
         for (text, remedy) in
             [("files", "write -files"), ("-io", "among files, threads"), ("-mpi", "cannot be")]
         {

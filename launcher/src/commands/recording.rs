@@ -6,8 +6,9 @@ use anyhow::{Context, Result, bail};
 use mprof_keeper::{Settings, TraceSettings};
 use mprof_record::handover::{
     KEEPER_VARIABLE, LAYERS_OFF_VARIABLE, NO_PATHS_VARIABLE, PCONTROL_REGIONS_VARIABLE, SETTINGS_VARIABLE,
-    TIMER_VARIABLE, TRACE_VARIABLE,
+    TIMER_VARIABLE, TRACE_VARIABLE, WRAP_VARIABLE,
 };
+use mprof_record::layers::{Layer, library};
 
 use crate::arguments::{LogLevel, Recording, Sample};
 use crate::inject::rank_environment::RankEnvironment;
@@ -26,9 +27,19 @@ pub fn settings(recording: &Recording) -> Result<Settings> {
     let limit_bytes = recording.trace_limit.unwrap_or(mprof_store::trace::DEFAULT_LIMIT_BYTES);
     let trace = traces.then_some(TraceSettings { limit_bytes, window: recording.trace_window });
     let log = recording.logging.log.map(LogLevel::name);
-    let layers_off = recording.layers.iter().flat_map(|off| &off.0);
-    let layers_off = layers_off.map(|layer| layer.description().name.to_owned()).collect();
+    let layers_off = recording.layers.clone().unwrap_or_default().0;
+    if patterns(recording).len() > library::MOST_PATTERNS {
+        bail!("--wrap takes at most {} patterns; join some with *, as in 'cblas_*'", library::MOST_PATTERNS);
+    }
+    if !patterns(recording).is_empty() && layers_off.contains(&Layer::Library) {
+        bail!("--wrap needs the layer library, which --layers has dropped; leave out one of them");
+    }
+    let layers_off = layers_off.iter().map(|layer| layer.description().name.to_owned()).collect();
     Ok(Settings { sample, counters, trace, log, layers_off, ..Default::default() })
+}
+
+fn patterns(recording: &Recording) -> Vec<String> {
+    recording.wrap.iter().flat_map(|patterns| patterns.0.clone()).collect()
 }
 
 /// What `--sample perf` demands, and `auto` does without.
@@ -53,6 +64,9 @@ pub fn environment(
     environment.set(SETTINGS_VARIABLE, settings.encode());
     if !settings.layers_off.is_empty() {
         environment.set(LAYERS_OFF_VARIABLE, settings.layers_off.join("."));
+    }
+    if !patterns(recording).is_empty() {
+        environment.set(WRAP_VARIABLE, library::encode(&patterns(recording)));
     }
     let switches = [
         (TRACE_VARIABLE, settings.trace.is_some()),

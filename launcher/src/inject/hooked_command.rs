@@ -10,7 +10,7 @@ use mprof_keeper::END_TIME_VARIABLE;
 
 use super::hooks::ShellFallback;
 use super::library_directories::{self, NO_PLACE};
-use super::rank_environment::{KOKKOS_VARIABLES, RankEnvironment};
+use super::rank_environment::{KOKKOS_VARIABLES, RankEnvironment, TOOL_VARIABLES};
 use super::stage::StagingDirectory;
 use super::{library, slurm};
 use crate::job::slurm::SlurmJob;
@@ -129,10 +129,12 @@ impl HookedCommand {
         }
     }
 
-    /// Kokkos stops a program whose tool is missing.
+    /// Kokkos stops a program whose tool is missing, and other runtimes may complain.
     fn set_harmless_environment(&mut self, job: &JobCommand, stage: &StagingDirectory) {
         self.set_environment(job, &stage.environment);
-        self.variables.retain(|(name, _)| !KOKKOS_VARIABLES.contains(&name.as_str()));
+        let names_tool =
+            |name: &str| KOKKOS_VARIABLES.contains(&name) || TOOL_VARIABLES.iter().any(|tool| tool.0 == name);
+        self.variables.retain(|(name, _)| !names_tool(name));
     }
 
     /// Open MPI puts an agent before every program. The user's own agent follows ours.

@@ -5,12 +5,20 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use mprof_record::handover::LAYERS_OFF_VARIABLE;
+
 use super::library;
 
 const LIBRARY: &str = "library";
 
 /// Kokkos 4 prints a warning about the second, so the shim sets that one, and only for an older Kokkos.
 pub const KOKKOS_VARIABLES: [&str; 2] = ["KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"];
+/// Each names the library that a runtime loads as its tool, and serves one of our layers.
+pub const TOOL_VARIABLES: [(&str, &str); 3] = [
+    ("NVTX_INJECTION64_PATH", "annotations"),
+    ("INTEL_LIBITTNOTIFY64", "annotations"),
+    ("CUDA_INJECTION64_PATH", "cuda"),
+];
 /// Without this, a program built with AddressSanitizer refuses to start behind any preloaded library.
 const ASAN_OPTION: &str = "verify_asan_link_order=0";
 
@@ -44,6 +52,12 @@ impl RankEnvironment {
             .push(("LD_PRELOAD".into(), preload_list(library, &current("LD_PRELOAD").unwrap_or_default())));
         if KOKKOS_VARIABLES.iter().all(|name| current(name).is_none()) {
             variables.push((KOKKOS_VARIABLES[0].into(), library.into()));
+        }
+        let layers_off = self.get(LAYERS_OFF_VARIABLE).unwrap_or_default().to_string_lossy();
+        for (name, layer) in TOOL_VARIABLES {
+            if current(name).is_none() && layers_off.split('.').all(|off| off != layer) {
+                variables.push((name.into(), library.into()));
+            }
         }
         let mut sanitizer = current("ASAN_OPTIONS").unwrap_or_default();
         if !sanitizer.to_string_lossy().contains(ASAN_OPTION) {

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use super::names::{Kind, NamedFrame};
 
 /// Nanoseconds, by the number of the activity.
-pub type Times = [u64; 3];
+pub type Times = [u64; Activity::COUNT];
 
 pub fn add_times(sum: &mut Times, times: Times) {
     sum.iter_mut().zip(times).for_each(|(sum, time)| *sum = sum.saturating_add(time));

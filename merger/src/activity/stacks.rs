@@ -103,7 +103,7 @@ impl Stacks {
 }
 
 fn stack(parent: Option<u32>, function: String, times: Times) -> Stack {
-    let [self_s, mpi_s, idle_s] =
-        [Activity::Work, Activity::Mpi, Activity::Idle].map(|activity| seconds(times[activity as usize]));
-    Stack { parent, function, self_s, mpi_s, idle_s }
+    let [self_s, mpi_s, idle_s, gpu_s] = [Activity::Work, Activity::Mpi, Activity::Idle, Activity::Device]
+        .map(|activity| seconds(times[activity as usize]));
+    Stack { parent, function, self_s, mpi_s, idle_s, gpu_s }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use mprof_store::profile::{self, Rank};
 use mprof_store::ranges;
 use mprof_store::rank::{self, RankFile};
+use mprof_store::terms::ResourceKind;
 use mprof_store::units::seconds;
 use serde::{Deserialize, Serialize};
 
@@ -55,9 +56,14 @@ impl Threads {
     pub fn add(&mut self, file: &RankFile, row: u32) {
         let is_sampled = !file.samples.is_empty();
         let most_cpu_ns = file.threads.iter().map(|thread| thread.cpu_ns).max().unwrap_or(0);
+        // The runtime of a device has helpers of its own.
+        let has_device = file.resources.iter().any(|resource| resource.kind == ResourceKind::Device)
+            || file.samples.iter().any(|samples| samples.activity == rank::Activity::Device);
         let takes_part = |thread: &&rank::Thread| {
             let work_ns = if is_sampled { thread.work_ns } else { thread.cpu_ns };
-            !thread.is_background || thread.idle_ns > 0 || work_ns > (most_cpu_ns / 4).max(2 * LEAST_COST_NS)
+            !(thread.is_background || has_device)
+                || thread.idle_ns > 0
+                || work_ns > (most_cpu_ns / 4).max(2 * LEAST_COST_NS)
         };
         let threads: Vec<&rank::Thread> = file.threads.iter().filter(takes_part).collect();
         if threads.len() < 2 {

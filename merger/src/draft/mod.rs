@@ -3,6 +3,7 @@
 mod account;
 mod callers;
 mod cost_order;
+mod devices;
 mod files;
 mod orders;
 mod parallel_regions;
@@ -69,6 +70,7 @@ impl DraftProfile {
         profile.account = std::mem::take(&mut activity.account);
         account::fill(&mut profile, plan, &mut sums, &orders);
         parallel_regions::fill(&mut profile, plan, &sums, &orders);
+        warnings.extend(devices::fill(&mut profile, &sums.summaries));
         warnings.extend(files::fill(&mut profile.account, plan, &sums, &orders));
 
         let stretches: Vec<_> =

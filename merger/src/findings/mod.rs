@@ -2,6 +2,7 @@
 
 mod blame;
 mod cause;
+mod devices;
 mod files;
 mod graph;
 mod hangs;
@@ -43,6 +44,8 @@ const CHECKS: &[Check] = &[
     Check::Job(lifetime::out_of_memory),
     Check::Job(files::output),
     Check::Job(files::sleep),
+    Check::Job(devices::copies),
+    Check::Job(devices::idle),
     Check::Job(work::memory),
     Check::Job(work::interpreter),
     Check::Job(work::slow_library),

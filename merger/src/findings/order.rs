@@ -17,6 +17,7 @@ const OWN_TIME: &[&str] = &[
     "slow_library",
     "unoptimised",
     "lock_contention",
+    "gpu_copies",
 ];
 
 fn explains(cause: &Finding, effect: &Finding) -> bool {
@@ -28,6 +29,7 @@ fn explains(cause: &Finding, effect: &Finding) -> bool {
         ("threads_on_one_core", "oversubscribed") => is_large(0.25),
         ("oversubscribed", "threads_on_one_core") => false,
         _ if MACHINE.contains(&kind) => is_large(0.35),
+        (_, "gpu_idle") => is_large(0.5),
         ("before_init", "start_up") | ("collective_latency", "slow_network") => is_large(0.5),
         ("serial_section" | "lock_contention", _) if IDLING.contains(&effects_kind) => is_large(0.5),
         (_, "serial_section") => OWN_TIME.contains(&kind) && is_large(0.75),

@@ -217,9 +217,11 @@ pub fn leaked_handles(job: &Job) -> Option<Finding> {
     Some(Finding {
         headline: format!("Leaked handles: {}{each} left {up_to}{handles} unfreed.", names(&leaking)),
         saving: "They cost memory, not time, until the library runs out of them.".to_owned(),
-        evidence: format!("By MPI_Finalize, rank {} had freed {}.", first.rank, wording::list(freed)),
-        advice: "Complete each request with a wait or a test, and free each communicator, datatype, window and file."
-            .to_owned(),
+        evidence: format!("By the end, rank {} had freed {}.", first.rank, wording::list(freed)),
+        advice: match first.leaks.iter().all(|handles| handles.kind.starts_with("OpenCL")) {
+            true => "Release each object and event that OpenCL has given the program.",
+            false => "Complete each request with a wait or a test, and free each communicator, datatype, window and file.",
+        }.to_owned(),
         is_minor,
         ..finding("leaked_handles", &leaking, 0.0)
     })

@@ -115,7 +115,7 @@ pub(super) fn parts_of(file: &RankFile) -> Option<PartTimes> {
     file.over_time.iter().for_each(|interval| add_parts(&mut parts, interval.compute.to_array()));
     let mut rest_ns = file.process.wall_ns.saturating_sub(file.process.mpi_ns);
     // Those that were timed come before those that were estimated.
-    for part in [Part::Io, Part::Threads, Part::Blocked, Part::NoCpu, Part::Kernel] {
+    for part in [Part::Io, Part::Threads, Part::Gpu, Part::Blocked, Part::NoCpu, Part::Kernel] {
         parts[part as usize] = parts[part as usize].min(rest_ns);
         rest_ns -= parts[part as usize];
     }

@@ -47,7 +47,10 @@ fn ranks_with_other_bins_and_other_starts_meet_on_one_grid() {
         (account.over_time.len(), [19, 20, 29, 30, 39, 40, 49].map(in_files)),
         (50, [0.0, 1.0, 1.0, 2.0, 2.0, 1.0, 1.0])
     );
-    assert_eq!(Part::ALL.map(|part| account.totals.compute.get(part).total), [4.0, 0.0, 4.0, 0.0, 0.0, 0.0]);
+    assert_eq!(
+        Part::ALL.map(|part| account.totals.compute.get(part).total),
+        [4.0, 0.0, 4.0, 0.0, 0.0, 0.0, 0.0]
+    );
 }
 
 #[test]

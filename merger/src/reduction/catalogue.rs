@@ -13,7 +13,7 @@ use super::code::{Code, OTHER};
 use super::file_rows::Proposals;
 use super::keyed_file::KeyedFile;
 use crate::keys::{CallerKeys, Keys, pair};
-use crate::waits::{Baselines, burst_ns};
+use crate::waits::{Baselines, burst_ns, class_of};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Catalogue {
@@ -78,7 +78,9 @@ impl Catalogue {
         if self.path_sets.insert(path_set(file, keys, callers)) {
             self.add_paths(file, keys, callers);
         }
-        let slots = file.slots.iter().chain(compute_slots).map(|slot| (slot.path, slot.site, slot.function));
+        // Paths hold only the time of threads.
+        let on_host = compute_slots.iter().filter(|slot| !class_of(file, slot.function).is_on_device());
+        let slots = file.slots.iter().chain(on_host).map(|slot| (slot.path, slot.site, slot.function));
         let positions =
             file.positions.iter().map(|position| (position.path, position.site, position.function));
         for (path, site, function) in slots.chain(positions) {

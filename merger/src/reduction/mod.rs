@@ -14,6 +14,7 @@ mod call_sums;
 mod call_tree;
 mod catalogue;
 mod code;
+mod device_use;
 mod file_rows;
 mod file_sums;
 mod inputs;

@@ -6,6 +6,7 @@ use mprof_store::terms::{Class, Part, Role, State};
 use serde::{Deserialize, Serialize};
 
 use super::account::parts_of;
+use super::device_use::{self, DeviceUse};
 use super::keyed_file::KeyedFile;
 use super::last_call::{LastCall, holdup, memberships};
 use super::plan::Plan;
@@ -57,6 +58,7 @@ pub(crate) struct RankSummary {
     /// In its largest parallel region, or among those that have waited for a lock; at least 1.
     pub team: u32,
     pub memory: MemoryLimit,
+    pub devices: Vec<DeviceUse>,
     /// Resident memory half-way, at three quarters of its life, and at the end.
     pub resident_bytes: [u64; 3],
     /// Independent MPI-IO.
@@ -131,6 +133,7 @@ impl RankSummary {
 
             busy_threads: file.threads.iter().filter(|thread| is_busy(thread.cpu_ns)).count().max(1) as u32,
             memory: process.memory,
+            devices: device_use::of_rank(keyed),
             resident_bytes: [2, 3, 4].map(|quarters| resident_bytes(file, quarters)),
             leaks: leaked.cloned().collect(),
             holdup: holdup(plan, file, keys, row).map(Box::new),

@@ -22,6 +22,7 @@ pub use mprof_store::rank::build_name;
 use crate::own_frame::is_named;
 pub use advice::how_to_name;
 pub use arithmetic::{Arithmetic, Code};
+pub use demangle::demangle;
 use file_times::SECOND_NS;
 use frame::Frame;
 use image::{Absence, Image};

@@ -3,7 +3,7 @@
 //! Each wrapper leads to the very function that the object would have called, so versions of symbols, other
 //! preloaded tools and several copies of a library all stay as they are.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::CStr;
 use std::sync::Mutex;
 
@@ -30,20 +30,30 @@ pub struct Row {
     pub is_genuine: fn(Name, &Definition) -> bool,
 }
 
-/// A second function of the same library.
+/// What a wrapper needs besides, such as a second function of the same library.
 #[derive(Clone, Copy)]
 pub enum Extra {
     None,
+    /// Its arguments and results are not all words: see [`thunks::wrap_any`].
+    AnySignature,
     /// The function is variadic, and this form of it, which takes a `va_list`, is called in its place.
     ListForm(&'static CStr),
     /// The handler gets its address as the call's detail, in place of the row.
     Helper(&'static CStr),
 }
 
+/// Wraps functions that are too many for rows, by the form of their names.
+pub struct Pattern {
+    pub layer: Layer,
+    /// It sees every import of every object, so it must be quick.
+    pub fits: fn(&Import) -> bool,
+    pub wrap: fn(Name, &Definition) -> Option<usize>,
+}
+
 pub struct Definition {
     pub object: Object,
     pub symbols: Symbols,
-    address: usize,
+    pub address: usize,
 }
 
 impl Row {
@@ -59,6 +69,22 @@ impl Row {
 
     pub const fn with(self, extra: Extra) -> Self {
         Self { extra, ..self }
+    }
+
+    fn wrap(&'static self, definition: &Definition) -> Option<usize> {
+        let (beside, own) = (
+            |name| definition.symbols.address_of(Name::new(name)),
+            std::ptr::from_ref(self).expose_provenance(),
+        );
+        let wrapper = |real, is_variadic, detail| {
+            thunks::wrap(real, Wrapper { handler: self.handler, is_variadic, detail })
+        };
+        or_lost(match self.extra {
+            Extra::None => wrapper(definition.address, false, own),
+            Extra::AnySignature => thunks::wrap_any(definition.address, self.handler, own),
+            Extra::ListForm(name) => wrapper(beside(name)?, true, own),
+            Extra::Helper(name) => wrapper(definition.address, false, beside(name)?),
+        })
     }
 
     /// # Safety
@@ -82,6 +108,19 @@ impl Keyed for Row {
     }
 }
 
+/// Tells the user if no wrapper could be made.
+pub fn or_lost(wrapper: Option<usize>) -> Option<usize> {
+    if wrapper.is_none() {
+        runtime::note(Loss::Wrappers);
+    }
+    wrapper
+}
+
+/// For a name that only one library would have.
+pub fn is_any(_: Name, _: &Definition) -> bool {
+    true
+}
+
 /// A program may have a `getline` of its own, with other arguments.
 fn is_of_c_library(name: Name, definition: &Definition) -> bool {
     is_promised_by_glibc(name) || Library::of(definition.object.name().to_bytes()) == Some(Library::C)
@@ -93,13 +132,28 @@ fn is_promised_by_glibc(name: Name) -> bool {
 
 struct State {
     rows: Option<Index<Row>>,
+    patterns: Vec<&'static Pattern>,
     /// The objects that came with the program, in the order in which symbols are searched.
     initial: Vec<Object>,
     /// The biases of the objects that are done.
     reached: BTreeSet<usize>,
 }
 
-static STATE: Mutex<State> = Mutex::new(State { rows: None, initial: Vec::new(), reached: BTreeSet::new() });
+static STATE: Mutex<State> =
+    Mutex::new(State { rows: None, patterns: Vec::new(), initial: Vec::new(), reached: BTreeSet::new() });
+
+/// What a pattern's wrappers know of their functions. Each is made once, so that all objects share its wrapper.
+pub struct Details<T: 'static>(Mutex<BTreeMap<(usize, u32), &'static T>>);
+
+impl<T> Details<T> {
+    pub const fn new() -> Self {
+        Self(Mutex::new(BTreeMap::new()))
+    }
+
+    pub fn of(&self, name: Name, definition: &Definition, make: impl FnOnce() -> T) -> &'static T {
+        lock(&self.0).entry((definition.address, name.hash())).or_insert_with(|| Box::leak(Box::new(make())))
+    }
+}
 
 /// Runs as the process loads, and after each change of the list.
 pub fn note_loaded(list: &List) {
@@ -113,14 +167,15 @@ pub fn note_loaded(list: &List) {
 }
 
 /// Until this has run, [`reach`] does nothing.
-pub fn begin(lists: &[(&[Layer], &'static [Row])]) {
-    lock(&STATE).rows.get_or_insert_with(|| {
-        let is_on = |&layer: &Layer| runtime::settings().is_some_and(|settings| settings.is_on(layer));
-        let mut rows = Index::default();
+pub fn begin(lists: &[(&[Layer], &'static [Row])], patterns: &[&'static Pattern]) {
+    let state = &mut *lock(&STATE);
+    if state.rows.is_none() {
+        let is_on = |layer: &Layer| runtime::settings().is_some_and(|settings| settings.is_on(*layer));
+        let rows = state.rows.insert(Index::default());
         let wanted = lists.iter().filter(|(layers, _)| layers.iter().any(is_on));
         wanted.flat_map(|list| list.1).for_each(|row| rows.insert(row));
-        rows
-    });
+        state.patterns.extend(patterns.iter().filter(|pattern| is_on(&pattern.layer)));
+    }
 }
 
 /// The loader must have finished relocating the object. Without the list, only what came with the program is
@@ -136,7 +191,7 @@ pub fn reach(object: Object, list: Option<&List>) {
         return;
     };
     let mut words = Vec::new();
-    for import in symbols.imports().filter(|import| !import.is_defined_here && !import.is_mangled()) {
+    for import in symbols.imports().filter(|import| !import.is_defined_here) {
         words.extend(
             state.wrapper_for(&import, &object, &symbols, list).map(|wrapper| (import.place, wrapper)),
         );
@@ -145,7 +200,7 @@ pub fn reach(object: Object, list: Option<&List>) {
     unsafe { object.overwrite(&mut words) };
 }
 
-/// What MPI and OpenMP's runtime do is theirs, on their own threads too.
+/// What MPI and the runtimes of OpenMP and of devices do is theirs, on their own threads too.
 #[inline(never)]
 fn is_the_programs(object: &Object, symbols: &Symbols) -> bool {
     let name = object.name().to_bytes();
@@ -162,26 +217,22 @@ impl State {
         symbols: &Symbols,
         list: Option<&List>,
     ) -> Option<usize> {
+        let pattern = self.patterns.iter().filter(|pattern| (pattern.fits)(import)).reduce(|first, _| first);
+        if pattern.is_none() && import.is_mangled() {
+            return None;
+        }
         let mut name = Name::new(import.name());
-        let row = self.rows.as_ref()?.find(name.hash()).filter(|row| row.name.text == name.text)?;
+        let row = self.rows.as_ref()?.find(name.hash()).filter(|row| row.name.text == name.text);
+        (row.is_some() || pattern.is_some()).then_some(())?;
         name.version = symbols.needed_version(import);
         let bound = Some(import.value()).filter(|&value| !(import.may_be_lazy && object.holds(value)));
         let is_initial = self.initial.iter().any(|initial| initial.bias == object.bias);
         let is_sure = bound.is_some() || is_initial || is_promised_by_glibc(name);
-        let definition =
-            self.definition(name, bound, is_sure, list).filter(|found| (row.is_genuine)(name, found))?;
-        let beside = |name| definition.symbols.address_of(Name::new(name));
-        let (real, detail) = match row.extra {
-            Extra::None => (definition.address, std::ptr::from_ref(row).expose_provenance()),
-            Extra::ListForm(name) => (beside(name)?, std::ptr::from_ref(row).expose_provenance()),
-            Extra::Helper(name) => (definition.address, beside(name)?),
-        };
-        let is_variadic = matches!(row.extra, Extra::ListForm(_));
-        let wrapper = thunks::wrap(real, Wrapper { handler: row.handler, is_variadic, detail });
-        if wrapper.is_none() {
-            runtime::note(Loss::Wrappers);
+        let definition = self.definition(name, bound, is_sure, list)?;
+        match row.filter(|row| (row.is_genuine)(name, &definition)) {
+            Some(row) => row.wrap(&definition),
+            None => (pattern?.wrap)(name, &definition),
         }
-        wrapper
     }
 
     /// The one that an import is bound to, or is sure to be. A word that leads elsewhere, as to a stub in the

@@ -83,6 +83,14 @@ impl Definition {
         self.entry().st_info & 0xf == STT_GNU_IFUNC
     }
 
+    /// Whether it is code that is called in the usual way.
+    pub fn is_plain_function(self) -> bool {
+        const STT_FUNC: u8 = 2;
+        const OTHER_CONVENTION: u8 = 0x80;
+        let entry = self.entry();
+        [STT_FUNC, STT_GNU_IFUNC].contains(&(entry.st_info & 0xf)) && entry.st_other & OTHER_CONVENTION == 0
+    }
+
     pub fn address(self) -> usize {
         let address = self.bias.wrapping_add(self.entry().st_value as usize);
         if !self.is_chosen_at_run_time() {
@@ -111,6 +119,8 @@ pub struct Import {
     pub is_defined_here: bool,
     /// Calls go through it, and it may point into the object itself until the first one.
     pub may_be_lazy: bool,
+    /// It is one of the object's own variables, and no entry of its offset table.
+    pub is_variable: bool,
 }
 
 impl Import {
@@ -299,6 +309,7 @@ impl Symbols {
                     place,
                     is_defined_here: symbol.st_shndx != 0,
                     may_be_lazy: relocation.kind == ADDRESS_RELOCATIONS[2],
+                    is_variable: relocation.kind == ADDRESS_RELOCATIONS[0],
                 }
             })
         })

@@ -148,6 +148,10 @@ impl PathFinder {
         )
     }
 
+    pub fn frame_bytes(&mut self, origin: Origin) -> Option<usize> {
+        self.walker.frame_bytes(origin)
+    }
+
     pub fn checks(&self) -> &[Check] {
         &self.walker.checks
     }

@@ -21,6 +21,7 @@ const MOST_RETURN_POINTS: usize = 65_536;
 /// No page is smaller.
 const PAGE_BYTES: usize = 4096;
 const FRAME_ALIGNMENT: usize = 16;
+const MOST_CHECKS_OF_A_STEP: usize = 5;
 
 /// A frame of the present stack.
 #[derive(Clone, Copy)]
@@ -128,6 +129,23 @@ impl Walker {
             point.last_caller.set(Some(caller));
             point = caller;
         }
+    }
+
+    /// The size of the innermost frame. It spoils the last walk.
+    pub fn frame_bytes(&mut self, origin: Origin) -> Option<usize> {
+        let address = origin.return_address();
+        let is_current = self.unloads == runtime::unloads();
+        let point = self.points.find(address).filter(|_| is_current).or_else(|| {
+            runtime::contained(|| {
+                self.begin();
+                self.checks.reserve(MOST_CHECKS_OF_A_STEP);
+                self.point_at(address)
+            })
+        })?;
+        self.checks.clear();
+        let mut cursor = Cursor { stack: origin.stack(), registers: origin.register_places() };
+        self.step(&mut cursor, &point.facts.get().rule, point.is_proven.get())?;
+        Some(cursor.stack - origin.stack())
     }
 
     /// The last walk ended only because the stack was too deep.

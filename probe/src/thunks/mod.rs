@@ -57,9 +57,18 @@ pub struct Wrapper {
 /// detail give the same address, except in a race. `None` if there are too many. It takes no lock.
 #[inline]
 pub fn wrap(real: usize, Wrapper { handler, is_variadic, detail }: Wrapper) -> Option<usize> {
-    const MOST_PROBES: usize = 64;
     let trampoline =
         if is_variadic { machine::variadic_trampoline as *const () } else { machine::trampoline as _ };
+    thunk_for(trampoline, real, handler, detail)
+}
+
+/// The wrapper for a function of any signature. Its handler gives either [`Call::forward_any`] or [`Call::jump`].
+pub fn wrap_any(real: usize, handler: Handler, detail: usize) -> Option<usize> {
+    thunk_for(machine::any_trampoline(), real, handler, detail)
+}
+
+fn thunk_for(trampoline: *const (), real: usize, handler: Handler, detail: usize) -> Option<usize> {
+    const MOST_PROBES: usize = 64;
     let start = (mix(real as u64) >> 40) as usize;
     let number = (start..start + MOST_PROBES).map(|number| number % COUNT).find(|&number| {
         let target = &TARGETS[number];
@@ -150,6 +159,31 @@ impl Call {
         unsafe { call(self.real(), self.words()) }
     }
 
+    /// Calls the real function with all registers as they came, and a copy of so many bytes of the caller's stack. Its
+    /// results take the place of the arguments.
+    ///
+    /// # Safety
+    /// The wrapper must be from [`wrap_any`], and those bytes must be readable and hold all further arguments.
+    #[inline(always)]
+    pub unsafe fn forward_any(self, stack_bytes: usize) -> usize {
+        // SAFETY: the caller's promise.
+        unsafe {
+            machine::forward_any(
+                self.real(),
+                self.registers,
+                self.origin.stack(),
+                stack_bytes.next_multiple_of(16),
+            )
+        };
+        0
+    }
+
+    /// Has a wrapper from [`wrap_any`] jump to the real function, as if there had been none.
+    #[inline(always)]
+    pub fn jump(self) -> usize {
+        self.real()
+    }
+
     /// The arguments after the first `fixed`, as a `va_list`.
     ///
     /// # Safety
@@ -179,6 +213,19 @@ pub unsafe fn call_with_many(function: usize, [a, b, c, d, e, f, g, h, i, j, k]:
     unsafe { std::mem::transmute::<usize, Function>(function)(a, b, c, d, e, f, g, h, i, j, k) }
 }
 
+/// # Safety
+/// As for [`call`].
+#[inline(always)]
+pub unsafe fn call_with_most(
+    function: usize,
+    [a, b, c, d, e, f, g, h, i, j, k, l, m, n]: [usize; 14],
+) -> usize {
+    type W = usize;
+    type Function = unsafe extern "C-unwind" fn(W, W, W, W, W, W, W, W, W, W, W, W, W, W) -> W;
+    // SAFETY: the caller's promise.
+    unsafe { std::mem::transmute::<usize, Function>(function)(a, b, c, d, e, f, g, h, i, j, k, l, m, n) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -198,8 +245,11 @@ mod tests {
         ) -> usize {
             [a, b, c, d, e, f, g, h, i].iter().fold(0, |sum, digit| 10 * sum + digit)
         }
-        // SAFETY: the real function takes nine words.
-        let handler = handler!(|call| unsafe { call_with_many(call.real(), call.words()) } + call.detail());
+        let handler = handler!(|call| {
+            // SAFETY: the real function takes nine words.
+            let weight = unsafe { call_with_many(call.real(), call.words()) };
+            weight + call.detail()
+        });
         let wrapper = Wrapper { handler, is_variadic: false, detail: 1_000_000_000 };
         let thunk = wrap(weigh as *const () as usize, wrapper).unwrap();
         assert_eq!(wrap(weigh as *const () as usize, wrapper), Some(thunk));
@@ -208,16 +258,42 @@ mod tests {
     }
 
     #[test]
+    fn a_wrapper_for_any_signature_keeps_arguments_and_results_whether_it_calls_or_jumps() {
+        #[repr(C)]
+        #[derive(Debug, PartialEq)]
+        struct Pair(f64, f64);
+        #[repr(C)]
+        struct Block([u64; 9]);
+        type Mixed = extern "C" fn(f32, u64, f64, Block) -> Pair;
+        extern "C" fn mixed(a: f32, b: u64, c: f64, block: Block) -> Pair {
+            Pair(f64::from(a) + c, (b + block.0.iter().sum::<u64>()) as f64)
+        }
+        unsafe fn forward(call: Call) -> usize {
+            // SAFETY: the block is all that can lie on the stack.
+            unsafe { call.forward_any(size_of::<Block>()) }
+        }
+        for handler in [handler!(forward), handler!(Call::jump)] {
+            let thunk = wrap_any(mixed as *const () as usize, handler, 0).unwrap();
+            // SAFETY: the wrapper stands for that function.
+            let wrapped = unsafe { std::mem::transmute::<usize, Mixed>(thunk) };
+            assert_eq!(wrapped(0.5, 100, 2.0, Block([1, 2, 3, 4, 5, 6, 7, 8, 9])), Pair(2.5, 145.0));
+        }
+    }
+
+    #[test]
     fn a_variadic_wrapper_passes_on_numbers_of_both_kinds() {
         type Print = unsafe extern "C" fn(*mut u8, usize, *const libc::c_char, ...) -> i32;
         unsafe extern "C" {
             fn vsnprintf();
         }
-        // SAFETY: `vsnprintf` takes the three fixed arguments and the list.
-        let handler = handler!(|made| unsafe {
-            let mut rest = made.variable_arguments(3);
-            call(made.real(), [made.word(0), made.word(1), made.word(2), (&raw mut rest).addr(), 0, 0])
-        });
+        unsafe fn with_list(made: Call) -> usize {
+            // SAFETY: `vsnprintf` takes the three fixed arguments and the list.
+            unsafe {
+                let mut rest = made.variable_arguments(3);
+                call(made.real(), [made.word(0), made.word(1), made.word(2), (&raw mut rest).addr(), 0, 0])
+            }
+        }
+        let handler = handler!(with_list);
         let thunk =
             wrap(vsnprintf as *const () as usize, Wrapper { handler, is_variadic: true, detail: 0 }).unwrap();
         let (mut text, format) = ([0; 64], c"%d %g %d %d %d %d %d %g %g %g %g %g %g %g %g".as_ptr());

@@ -61,6 +61,15 @@ pub enum Class {
     TeamLock,
     /// No call, but the first touch of a page. The keeper samples these, and gives them paths.
     PageFault,
+    /// Hands work to a device, or waits for it.
+    DeviceWait,
+    /// Makes or frees an object of a device's runtime.
+    DeviceSetup,
+    /// Compiles a program for a device.
+    DeviceBuild,
+    /// This and the next are no calls, but what a device did. Their time is the device's own.
+    DeviceKernel,
+    DeviceCopy,
     /// Needs no other rank.
     Local,
 }

@@ -1,9 +1,13 @@
 //! The table of layers. A layer is one family of functions that mprof counts, such as MPI's.
 
 mod class;
+mod devices;
 pub mod files;
+pub mod library;
 pub mod mpi;
+mod openacc;
 mod openmp;
+mod shmem;
 mod threads;
 
 pub use class::Class;
@@ -24,12 +28,27 @@ pub struct Description {
     pub nature: Nature,
     /// Its time is communication. That of any other layer is a part of compute.
     pub is_mpi_time: bool,
-    /// How much of the record its detail may fill, in sixteenths.
+    /// How much of the record its detail may fill, in parts of [`RECORD_PARTS`].
     pub record_share: usize,
     /// A part of the path of its Python module. A call from there has the Python line behind it as its site.
     pub python_module: Option<&'static str>,
+    /// Otherwise `--layers` must ask for it.
+    pub is_on_by_default: bool,
     functions: &'static [(&'static str, Class)],
 }
+
+pub const RECORD_PARTS: usize = 64;
+
+/// What most layers are like.
+const USUAL: Description = Description {
+    name: "",
+    nature: Nature::Encloses,
+    is_mpi_time: false,
+    record_share: 1,
+    python_module: None,
+    is_on_by_default: true,
+    functions: &[],
+};
 
 macro_rules! layers {
     ($($layer:ident => $description:expr,)*) => {
@@ -51,34 +70,40 @@ layers! {
         name: "mpi",
         nature: Nature::Blocks,
         is_mpi_time: true,
-        record_share: 12,
+        record_share: 48,
         python_module: Some("/mpi4py/MPI."),
         functions: mpi::NAMES_AND_CLASSES,
+        ..USUAL
     },
-    Files => Description {
-        name: "files",
-        nature: Nature::Encloses,
-        is_mpi_time: false,
+    Files => Description { name: "files", record_share: 6, functions: files::FUNCTIONS, ..USUAL },
+    Threads => Description { name: "threads", record_share: 2, functions: threads::FUNCTIONS, ..USUAL },
+    OpenMp => Description { name: "openmp", record_share: 2, functions: openmp::FUNCTIONS, ..USUAL },
+    Shmem => Description {
+        name: "shmem",
+        nature: Nature::Blocks,
+        is_mpi_time: true,
         record_share: 2,
-        python_module: None,
-        functions: files::FUNCTIONS,
+        functions: shmem::FAMILIES,
+        ..USUAL
     },
-    Threads => Description {
-        name: "threads",
-        nature: Nature::Encloses,
-        is_mpi_time: false,
-        record_share: 1,
-        python_module: None,
-        functions: threads::FUNCTIONS,
-    },
-    OpenMp => Description {
-        name: "openmp",
-        nature: Nature::Encloses,
-        is_mpi_time: false,
-        record_share: 1,
-        python_module: None,
-        functions: openmp::FUNCTIONS,
-    },
+    OpenCl => Description { name: "opencl", nature: Nature::Blocks, functions: devices::OPENCL, ..USUAL },
+    // It has never met a GPU.
+    Cuda => Description { name: "cuda", is_on_by_default: false, functions: devices::CUDA, ..USUAL },
+    OpenAcc => Description { name: "openacc", functions: openacc::FUNCTIONS, ..USUAL },
+    Library => Description { name: "library", functions: library::FAMILIES, ..USUAL },
+    Annotations => Description { name: "annotations", record_share: 0, ..USUAL },
+}
+
+/// These layers learn their functions' names as the program runs. Each entry of their lists stands for a family.
+const NAMING_LAYERS: [Layer; 2] = [Layer::Shmem, Layer::Library];
+/// The number of such a function is 1 + its family, and below that its row of [`crate::FunctionName`].
+const NAME_BITS: u32 = 12;
+pub const MOST_NAMED_FUNCTIONS: u32 = 1 << NAME_BITS;
+const _: () = assert!(FUNCTION_COUNT < 1 << NAME_BITS);
+
+fn families() -> impl Iterator<Item = Function> {
+    let of_layer = |layer: Layer| (0..layer.description().functions.len()).map(move |at| layer.function(at));
+    NAMING_LAYERS.into_iter().flat_map(of_layer)
 }
 
 pub const LAYER_COUNT: usize = Layer::ALL.len();
@@ -106,6 +131,11 @@ impl Layer {
         self.function(position)
     }
 
+    /// The first that has it. The layer must have one.
+    pub fn function_of_class(self, class: Class) -> Function {
+        self.function(self.description().functions.iter().take_while(|function| function.1 != class).count())
+    }
+
     /// The function at this position of the layer's own list.
     pub const fn function(self, position: usize) -> Function {
         let (name, class) = self.description().functions[position];
@@ -129,7 +159,23 @@ impl Function {
         self.number as usize - functions_before(self.layer as usize)
     }
 
+    /// The member of this family that has its name in that row.
+    pub fn member(self, name_row: u32) -> Option<Self> {
+        let family = families().position(|family| family.number == self.number)? as u32;
+        Some(Self { number: u16::try_from((1 + family) << NAME_BITS | name_row).ok()?, ..self })
+    }
+
+    /// For a member of a family.
+    pub fn name_row(self) -> Option<u32> {
+        let number = u32::from(self.number);
+        (number >= MOST_NAMED_FUNCTIONS).then_some(number % MOST_NAMED_FUNCTIONS)
+    }
+
+    /// A member of a family comes with the family's name.
     pub fn numbered(number: usize) -> Option<Self> {
+        if let Some(family) = (number >> NAME_BITS).checked_sub(1) {
+            return Some(Self { number: number.try_into().ok()?, ..families().nth(family)? });
+        }
         let layer = Layer::ALL.iter().find(|&&layer| number < functions_before(layer as usize + 1))?;
         Some(layer.function(number - functions_before(*layer as usize)))
     }
@@ -152,8 +198,20 @@ mod tests {
     }
 
     #[test]
+    fn a_member_of_any_family_leads_back_to_its_class_and_its_name() {
+        for family in families() {
+            let found = Function::numbered(family.member(4095).unwrap().number.into()).unwrap();
+            assert_eq!(
+                (found.layer, found.class, found.name_row()),
+                (family.layer, family.class, Some(4095))
+            );
+            assert_eq!(family.name_row(), None);
+        }
+    }
+
+    #[test]
     fn the_other_layers_together_leave_half_of_the_record_to_mpi() {
         let others: usize = Layer::ALL[1..].iter().map(|layer| layer.description().record_share).sum();
-        assert!(Layer::Mpi.description().record_share - others >= 8);
+        assert!(Layer::Mpi.description().record_share - others >= RECORD_PARTS / 2);
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use mprof_store::profile::{Profile, Rank};
 use serde_json::{Value, json};
 
-use crate::folded::{IDLE_FRAME, MPI_FRAME};
+use crate::folded::{GPU_FRAME, IDLE_FRAME, MPI_FRAME};
 use crate::names;
 use crate::style::Style;
 
@@ -111,7 +111,11 @@ pub(super) fn flame(profile: &Profile) -> Option<Value> {
         frames.push(Frame { parent, name: &stack.function, kind: "compute", total_s: stack.self_s });
     }
     for (row, stack) in stacks.iter().enumerate() {
-        for (name, kind, total_s) in [(MPI_FRAME, "mpi", stack.mpi_s), (IDLE_FRAME, "idle", stack.idle_s)] {
+        for (name, kind, total_s) in [
+            (MPI_FRAME, "mpi", stack.mpi_s),
+            (IDLE_FRAME, "idle", stack.idle_s),
+            (GPU_FRAME, "gpu", stack.gpu_s),
+        ] {
             frames.extend((total_s > 0.0).then_some(Frame { parent: Some(row), name, kind, total_s }));
         }
     }

@@ -66,6 +66,10 @@ pub fn write(view: &View, out: impl Write) -> Result<(), Error> {
     page.section("io", "Files", note, &tables(&["io_files", "io_sizes"]));
     let note = "Idle time is summed over a rank's threads.";
     page.section("openmp", "OpenMP", note, &tables(&["parallel_regions"]));
+    let note = "Times are the devices' own. The host's waiting is among the call paths.";
+    page.section("devices", "Devices", note, &tables(&["devices", "kernels", "gpu_copies", "gpu_errors"]));
+    let note = "The functions that --wrap named, each with all that it calls.";
+    page.section("libraries", "Libraries", note, &tables(&["library_calls"]));
 
     let mut flame = chart(&mut page, "flame", charts::flame(profile));
     if !flame.is_empty() {

@@ -4,14 +4,11 @@ use mprof_store::profile::{Highlight, Interval, Rank, RankInterval};
 use mprof_store::terms::{Class, Part, Parts};
 
 use super::location::located;
-use crate::table::{Table, TableBuilder, Value};
+use crate::table::{Table, TableBuilder};
 use crate::time_split::{rank_parts, sum};
 use crate::units::{Unit, ratio};
 use crate::view::View;
 use crate::{account, names};
-
-/// Scripts rely on this key, although no layer measures it.
-pub(crate) const GPU_KEY: &str = "gpu_s";
 
 fn parts<'a, T>(
     table: TableBuilder<'a, T>,
@@ -24,7 +21,7 @@ fn parts<'a, T>(
             Some(*get(at, row)?.get(part)).filter(|_| is_measured)
         })
     };
-    Part::ALL.into_iter().fold(table, column).figure(GPU_KEY, Unit::Seconds, |_| Value::Null)
+    Part::ALL.into_iter().fold(table, column)
 }
 
 pub(super) fn of_ranks<'a>(table: TableBuilder<'a, Rank>, view: &'a View<'a>) -> TableBuilder<'a, Rank> {
@@ -144,7 +141,6 @@ pub(super) fn over_time<'a>(view: &'a View<'a>) -> Table<'a> {
     Part::ALL
         .into_iter()
         .fold(table, column)
-        .spread(GPU_KEY, Unit::Seconds, |_| None)
         .indexed("hottest", Unit::None, move |row, _| Some(names::code(&hottest(row, false)?.location)))
         .for_people()
         .indexed("costliest", Unit::None, move |row, _| Some(highlight(view, hottest(row, true)?)))

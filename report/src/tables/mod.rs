@@ -3,11 +3,10 @@
 mod account;
 mod calls;
 mod code;
+mod devices;
 mod location;
 mod ranks;
 mod samples;
-
-pub(crate) use account::GPU_KEY;
 
 use crate::table::Table;
 use crate::view::View;
@@ -50,18 +49,20 @@ kinds! {
     ranks::ranks, "Ranks", by_rank: true,
         "rank=label,host=host,state=state,wall=wall_s,compute=compute_s,in MPI=mpi_s,waiting=wait_s,\
          waiting at most=wait_upper_s,work=compute_parts.work_s,kernel=compute_parts.kernel_s,files=compute_parts.io_s,\
-         threads=compute_parts.threads_s,blocked=compute_parts.blocked_s,no CPU=compute_parts.no_cpu_s,\
+         threads=compute_parts.threads_s,GPU=compute_parts.gpu_s,\
+         blocked=compute_parts.blocked_s,no CPU=compute_parts.no_cpu_s,\
          user=counters.user_s,system=counters.system_s,peak memory=counters.max_rss_bytes";
     ranks::nodes, "Nodes", by_rank: false,
         "host=host,ranks=ranks,compute=compute_s.mean,max=compute_s.max,on rank=compute_s.max_rank,\
          in MPI=mpi_s.mean,waiting=wait_s.mean";
     account::over_time, "Over time", by_rank: false,
         "from=from_s,to=to_s,in MPI=mpi_s.mean,max=mpi_s.max,on rank=mpi_s.max_rank,work=work_s.mean,kernel=kernel_s.mean,\
-         files=io_s.mean,threads=threads_s.mean,blocked=blocked_s.mean,no CPU=no_cpu_s.mean,hottest function=hottest,\
+         files=io_s.mean,threads=threads_s.mean,GPU=gpu_s.mean,\
+         blocked=blocked_s.mean,no CPU=no_cpu_s.mean,hottest function=hottest,\
          costliest call=costliest";
     account::rank_over_time, "Ranks over time", by_rank: true,
         "rank=label,from=from_s,to=to_s,in MPI=mpi_s,work=work_s,kernel=kernel_s,files=io_s,threads=threads_s,\
-         blocked=blocked_s,no CPU=no_cpu_s";
+         GPU=gpu_s,blocked=blocked_s,no CPU=no_cpu_s";
     account::hot_over_time, "Hot functions and calls over time", by_rank: false,
         "from=from_s,to=to_s,total time=time_s,in=label";
     account::io_files, "Files", by_rank: false,
@@ -72,6 +73,15 @@ kinds! {
     account::parallel_regions, "Parallel regions", by_rank: false,
         "function=code,at=at,calls=calls,threads=threads,time=time_s.mean,max=time_s.max,on rank=time_s.max_rank,\
          idle=idle_s.mean,of it imbalance=imbalance_s.mean,time before it=before_s.mean";
+    devices::devices, "Devices", by_rank: false,
+        "device=name,host=host,ranks=ranks,kernels=kernel_s,copies=copy_s,busy=busy_share";
+    devices::kernels, "Kernels", by_rank: false,
+        "kernel=name,device=device,calls=calls,each=each_s,time=time_s.mean,max=time_s.max,on rank=time_s.max_rank";
+    devices::gpu_copies, "Copies to and from devices", by_rank: false,
+        "direction=direction,calls=calls,bytes=bytes,time=time_s.mean,max=time_s.max,on rank=time_s.max_rank";
+    devices::gpu_errors, "Failed calls of OpenCL", by_rank: false, "function=function,error=error,calls=calls";
+    devices::library_calls, "Wrapped functions", by_rank: false,
+        "function=name,library=library,calls=calls,time=time_s.mean,max=time_s.max,on rank=time_s.max_rank";
     account::work_kinds, "Kinds of work", by_rank: false,
         "kind=label,share=share,time=time_s.mean,max=time_s.max,on rank=time_s.max_rank";
     samples::hotspots, "Hot functions outside MPI", by_rank: false,
@@ -116,7 +126,7 @@ kinds! {
     ranks::series, "Memory and CPU over time", by_rank: false,
         "at=at_s,mean memory=mean_rss_bytes,max memory=max_rss_bytes,mean CPUs=mean_cpus,max CPUs=max_cpus";
     samples::stacks, "Call stacks", by_rank: false,
-        "frame=id,parent=parent,function=function,self=self_s,in MPI=mpi_s,idle=idle_s";
+        "frame=id,parent=parent,function=function,self=self_s,in MPI=mpi_s,idle=idle_s,GPU=gpu_s";
     code::warnings, "Warnings", by_rank: true, "warning=text";
 }
 

@@ -55,5 +55,6 @@ pub(super) fn stacks<'a>(view: &'a View<'a>) -> Table<'a> {
         .figure("self_s", Unit::Seconds, |stack| stack.self_s)
         .figure("mpi_s", Unit::Seconds, |stack| stack.mpi_s)
         .figure("idle_s", Unit::Seconds, |stack| stack.idle_s)
+        .figure("gpu_s", Unit::Seconds, |stack| stack.gpu_s)
         .build()
 }

@@ -65,7 +65,7 @@ pub(crate) fn warning(text: &str, style: &Style) -> String {
     format!("{} {}", style.paint(Emphasis::Warning, "warning:"), sentence(text, style))
 }
 
-/// That of the ranks, and then that of their threads.
+/// That of the ranks, and then those of their threads and their devices.
 pub(crate) fn efficiency(profile: &Profile, style: &Style) -> Vec<String> {
     let (efficiency, totals, times) = (&profile.efficiency, &profile.account.totals, style.pick("×", "x"));
     let of_ranks = || {
@@ -86,7 +86,17 @@ pub(crate) fn efficiency(profile: &Profile, style: &Style) -> Vec<String> {
             percent(totals.openmp_scheduling?)
         ))
     };
-    of_ranks().into_iter().chain(of_threads()).collect()
+    let of_devices = || {
+        let gpu = &profile.gpu.efficiency;
+        Some(format!(
+            "GPU efficiency {} = load balance {} {times} communication {} {times} orchestration {}",
+            percent(gpu.parallel?),
+            percent(gpu.load_balance?),
+            percent(gpu.communication?),
+            percent(gpu.orchestration?)
+        ))
+    };
+    [of_ranks(), of_threads(), of_devices()].into_iter().flatten().collect()
 }
 
 /// At most `most` lines; the last then counts the ranks that were left out.

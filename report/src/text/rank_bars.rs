@@ -58,6 +58,7 @@ fn bars(all: &[[usize; PIECES]], profile: &Profile, style: &Style) -> Vec<String
         (Emphasis::Held, "k"),
         (Emphasis::Held, "f"),
         (Emphasis::Held, "t"),
+        (Emphasis::Held, "g"),
         (Emphasis::Held, "b"),
         (Emphasis::Held, "n"),
         (Emphasis::Transfer, style.pick("▒", "=")),

@@ -106,6 +106,8 @@ pub struct Stack {
     pub mpi_s: f64,
     /// Sampled spinning in an OpenMP runtime.
     pub idle_s: f64,
+    /// Sampled in the runtime of a GPU.
+    pub gpu_s: f64,
 }
 
 /// A thread of a rank that has several busy ones.

@@ -5,6 +5,7 @@ mod account;
 mod activity;
 mod analysis;
 mod communication;
+mod devices;
 mod file;
 mod overview;
 mod spread;
@@ -17,6 +18,7 @@ pub use account::*;
 pub use activity::*;
 pub use analysis::*;
 pub use communication::*;
+pub use devices::*;
 pub use file::*;
 pub use overview::*;
 pub use spread::*;
@@ -42,7 +44,7 @@ pub struct Profile {
     pub sizes: Vec<SizeClass>,
     #[serde(rename = "channels")]
     pub resources: Vec<Resource>,
-    /// Those of the layers whose time is a part of compute.
+    /// Those of the layers whose time is a part of compute, unless they have a table of their own.
     pub compute_resources: Vec<Resource>,
     pub traffic: Vec<Traffic>,
     pub one_sided_traffic: Vec<OneSidedTraffic>,
@@ -56,6 +58,8 @@ pub struct Profile {
     pub symbols: Vec<Symbol>,
     pub account: Account,
     pub holdups: Vec<Holdup>,
+    pub gpu: Gpu,
+    pub library_calls: Vec<LibraryCalls>,
 }
 
 impl Profile {

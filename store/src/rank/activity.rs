@@ -81,6 +81,12 @@ pub enum Activity {
     /// Inside an MPI call; the frame is then the one that made the call.
     Mpi,
     Idle,
+    /// In the runtime of a GPU.
+    Device,
+}
+
+impl Activity {
+    pub const COUNT: usize = 4;
 }
 
 /// The samples whose innermost frame is `frame`.

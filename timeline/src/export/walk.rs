@@ -35,6 +35,18 @@ pub struct Slice<'a> {
 }
 
 impl Slice<'_> {
+    /// For what a device did: the name of the kernel, or the direction of the copy.
+    pub fn device_work(&self, traces: &Traces, rank: &Rank) -> Option<String> {
+        let class = Some(traces.class(self.function))
+            .filter(|class| class.is_on_device() && self.own.kind != kind::GAP)?;
+        let name = traces.channels[*rank.channels.get(&self.own.resource)?].name.split('\t').next()?;
+        Some(if class == Class::DeviceCopy {
+            format!("copy {}", name.replace('_', " "))
+        } else {
+            name.to_owned()
+        })
+    }
+
     /// For a call of the C library on a file, its position among the channels.
     pub fn file(&self, traces: &Traces, rank: &Rank) -> Option<usize> {
         let is_on_resource = self.own.kind == kind::PLAIN && traces.is_compute(self.function);

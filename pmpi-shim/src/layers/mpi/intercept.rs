@@ -21,7 +21,7 @@ use super::definitions::{self, Role};
 use super::entry::Entry;
 use super::gate::{self, ENDING, expecting};
 use super::redirect;
-use super::rules::Rule;
+use super::rules::{Rule, notice_start_by_guest};
 use super::tally::{self, Tally};
 
 /// In place of a function's number: the handler reads the row at run time.
@@ -93,6 +93,8 @@ pub extern "C-unwind" fn intercept<A: Abi, R: Rule, const FUNCTION: usize>(
     if R::MARKS_LIFECYCLE {
         R::prepare(arguments);
         look_for_tool(entry, gate);
+    } else {
+        notice_start_by_guest::<A>();
     }
     // SAFETY: the gate has admitted the call.
     match unsafe { gate::recorder(local, &mut guard) } {

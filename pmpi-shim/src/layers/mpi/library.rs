@@ -21,7 +21,7 @@ macro_rules! queries {
     };
 }
 queries! {
-    Initialized, Query_thread, Error_class, Type_size_x, Type_get_envelope, Type_get_envelope_c,
+    Initialized, Finalized, Query_thread, Error_class, Type_size_x, Type_get_envelope, Type_get_envelope_c,
     Get_elements_x, Test_cancelled, Comm_get_parent,
     Comm_group, Comm_remote_group, Comm_test_inter, Win_get_group, File_get_group, Group_from_session_pset,
     Group_rank, Group_size, Group_translate_ranks, Group_free, Topo_test, Cartdim_get, Cart_shift,
@@ -200,6 +200,10 @@ impl Library {
 
     pub fn is_initialized(&self) -> bool {
         self.fact::<c_int>(Query::Initialized).is_some_and(|flag| flag != 0)
+    }
+
+    pub fn is_finalized(&self) -> bool {
+        self.fact::<c_int>(Query::Finalized).is_some_and(|flag| flag != 0)
     }
 
     pub fn thread_level(&self) -> Option<c_int> {

@@ -65,6 +65,14 @@ pub enum World {
 static WORLD: Mutex<World> = Mutex::new(World::Unknown);
 
 /// The old group is freed.
+/// For when MPI may have ended unseen, so that the group must not be freed.
+pub fn let_go_of_world() {
+    let mut world = lock(&WORLD);
+    if matches!(*world, World::Held(_)) {
+        std::mem::forget(std::mem::replace(&mut *world, World::AskedEachTime));
+    }
+}
+
 pub fn set_world(world: World) {
     let old = std::mem::replace(&mut *lock(&WORLD), world);
     drop(old);

@@ -16,6 +16,7 @@ mod detection;
 mod entry;
 mod families;
 mod gate;
+pub mod guest;
 mod intercept;
 mod library;
 mod members;
@@ -28,6 +29,7 @@ mod rules;
 mod scratch;
 mod stretches;
 mod tally;
+mod wall_time;
 
 use std::ffi::CStr;
 

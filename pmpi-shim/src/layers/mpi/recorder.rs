@@ -91,9 +91,10 @@ impl Part for Mpi {
 
     fn renew(&mut self, call: &CachedCall<Memo>) -> Renewal {
         let (row, handle, memo) =
-            (&FUNCTIONS[usize::from(call.key().function())], call.key().handle, &call.memo);
-        let kind =
-            SUBJECT_PARAMETERS.into_iter().find(|&(_, passed, freed)| row.has(passed) || row.has(freed));
+            (FUNCTIONS.get(usize::from(call.key().function())), call.key().handle, &call.memo);
+        let kind = SUBJECT_PARAMETERS
+            .into_iter()
+            .find(|&(_, passed, freed)| row.is_some_and(|row| row.has(passed) || row.has(freed)));
         let channel = kind.map_or(Some(Channel::NONE), |(kind, ..)| channels::find((kind, handle)));
         memo.channel.set(channel.unwrap_or(Channel::NONE));
         memo.is_stranger.set(channel.is_none());

@@ -89,8 +89,8 @@ unsafe fn parallel(call: Call) -> usize {
         // SAFETY: the promise that this module asks for.
         return unsafe { thunks::call_with_many(call.real(), words) };
     };
-    // SAFETY: the data is a struct on the caller's stack, so at least the word around its start is there.
     let reductions = if data != 0 && data.is_multiple_of(8) {
+        // SAFETY: the data is a struct on the caller's stack, so at least the word around its start is there.
         unsafe { (data as *const usize).read_volatile() }
     } else {
         0

@@ -6,4 +6,3 @@ mod ompt;
 mod team;
 
 pub use gomp::ROWS;
-pub use ompt::note_mpi;

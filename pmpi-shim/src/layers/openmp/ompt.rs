@@ -3,7 +3,7 @@
 //! The numbers are those of the OpenMP 5 standard.
 
 use std::ffi::{c_char, c_int, c_uint};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
 
 use mprof_probe::loader::{self, Name};
 use mprof_probe::{runtime, thunks};
@@ -17,12 +17,6 @@ const IS_TEAM: c_uint = 0x8000_0000;
 const OWN_TASK: usize = 1;
 
 const SANITIZER_MARK: Name = Name::new(c"__tsan_init");
-
-static HAS_MPI: AtomicBool = AtomicBool::new(false);
-
-pub fn note_mpi() {
-    HAS_MPI.store(true, Relaxed);
-}
 
 #[repr(C)]
 struct Tool {
@@ -51,11 +45,7 @@ extern "C" fn ompt_start_tool(version: c_uint, runtime_name: *const c_char) -> *
         std::env::var_os("OMP_TOOL_LIBRARIES").is_some_and(|names| !names.is_empty())
             || loader::find_before_us(SANITIZER_MARK).or_else(|| after_us(SANITIZER_MARK)).is_some()
     };
-    // The runtime asks only once, and a Python program may load MPI later.
-    let is_wanted = runtime::settings().is_some_and(|settings| {
-        settings.is_on(Layer::OpenMp) && (settings.has_rank || HAS_MPI.load(Relaxed))
-    });
-    if other == 0 && is_wanted && !is_taken() { &TOOL } else { other as *const Tool }
+    if other == 0 && runtime::wants(Layer::OpenMp) && !is_taken() { &TOOL } else { other as *const Tool }
 }
 
 unsafe extern "C" fn initialize(lookup: Lookup, _: c_int, _: *mut usize) -> c_int {

@@ -1,7 +1,7 @@
 // The parts of time as stacked bars: rows for a few ranks or nodes; columns for many, and over time.
 
-const PIECE_COLOURS = ["compute", "kernel", "files", "threads", "blocked", "no-cpu", "transfer", "waiting"];
-const COMPUTE_PIECES = 6;
+const PIECE_COLOURS = ["compute", "kernel", "files", "threads", "gpu", "blocked", "no-cpu", "transfer", "waiting"];
+const COMPUTE_PIECES = 7;
 
 charts.times = (sets, chart) => {
   const chooser = choice(chart, "set", sets.map((set) => set.title));

@@ -10,7 +10,7 @@ use super::library::Definitions;
 use crate::export::call_paths::Frame;
 use crate::export::walk::{Figure, Timeline};
 use crate::interned::intern;
-use crate::traces::{Member, Traces};
+use crate::traces::{Member, Thread, Traces};
 
 // The values of OTF2's enumerations.
 pub const UNDEFINED: u32 = u32::MAX;
@@ -23,6 +23,7 @@ const STRING_TYPE: u8 = 11;
 const CALLING_CONTEXT_TYPE: u8 = 21;
 const PROCESS: u8 = 1;
 const CPU_THREAD: u8 = 1;
+const ACCELERATOR_STREAM: u8 = 2;
 const LOCATIONS_GROUP: u8 = 4;
 const COMMUNICATOR_GROUP: u8 = 5;
 const FUNCTION_ROLE: u8 = 1;
@@ -96,6 +97,7 @@ struct Process {
 struct Location {
     id: u64,
     name: u32,
+    kind: u8,
     process: u32,
     events: u64,
 }
@@ -206,10 +208,14 @@ impl Catalog {
         })
     }
 
-    pub fn add_location(&mut self, id: u64, process: u32, thread: u32, events: u64) {
+    pub fn add_location(&mut self, id: u64, process: u32, thread: &Thread, events: u64) {
         self.locations.push(Location {
             id,
-            name: self.strings.id(&format!("thread {thread}")),
+            name: self.strings.id(&thread
+                .device
+                .as_ref()
+                .map_or(format!("thread {}", thread.number), |name| format!("device {name}"))),
+            kind: if thread.device.is_some() { ACCELERATOR_STREAM } else { CPU_THREAD },
             process,
             events,
         });
@@ -233,7 +239,7 @@ impl Catalog {
             out.process(id, process.name, PROCESS, process.node, UNDEFINED)?;
         }
         for location in &self.locations {
-            out.location(location.id, location.name, CPU_THREAD, location.events, location.process)?;
+            out.location(location.id, location.name, location.kind, location.events, location.process)?;
         }
         for (id, &(name, role, paradigm)) in (0..).zip(&self.regions) {
             out.region(id, name, name, empty, role, paradigm, 0, empty, 0, 0)?;

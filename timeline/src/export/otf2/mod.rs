@@ -86,7 +86,7 @@ impl Target {
                         &mut Location { events, catalog, timeline, operations, rank: position, begun },
                     )
                 })?;
-                catalog.add_location(id, process, traces.threads[thread].number, count);
+                catalog.add_location(id, process, &traces.threads[thread], count);
                 length = length.max(end);
             }
         }
@@ -250,6 +250,10 @@ impl Writer for Location<'_, '_> {
     fn slice(&mut self, slice: &Slice) -> Result<()> {
         let region = if slice.own.kind == kind::GAP {
             self.catalog.named_region(GAP_NAME, false)
+        } else if let Some(work) =
+            slice.device_work(self.timeline.traces, &self.timeline.traces.ranks[self.rank])
+        {
+            self.catalog.named_region(&work, false)
         } else {
             slice.function.unwrap_or(self.operations.len()) as u32
         };

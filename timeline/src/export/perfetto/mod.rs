@@ -80,7 +80,11 @@ impl Target {
             let node = *nodes.entry(host).or_insert_with(|| packets.track(new_node, None, host));
             for thread in rank.threads.clone() {
                 let mut name = timeline.rank_name(rank);
-                if rank.threads.len() > 1 {
+                let on_host =
+                    rank.threads.clone().filter(|&other| timeline.traces.threads[other].device.is_none());
+                if let Some(device) = &timeline.traces.threads[thread].device {
+                    name += &format!(" device {device}");
+                } else if on_host.take(2).count() > 1 {
                     name += &format!(" thread {}", timeline.traces.threads[thread].number);
                 }
                 let uuid = packets.track(thread, Some(node), &name);
@@ -255,10 +259,11 @@ impl Writer for Track<'_, '_> {
 
     fn slice(&mut self, slice: &Slice) -> Result<()> {
         let is_gap = slice.own.kind == kind::GAP;
+        let work = slice.device_work(self.timeline.traces, self.rank);
         let name = self.packets.name_id(if is_gap {
             GAP_NAME
         } else {
-            self.timeline.traces.function_name(slice.function)
+            work.as_deref().unwrap_or(self.timeline.traces.function_name(slice.function))
         });
         // A message's address is on its instant.
         let has_instant = matches!(slice.own.kind, kind::SEND | kind::RECEIVE | kind::RECEIVE_DONE);

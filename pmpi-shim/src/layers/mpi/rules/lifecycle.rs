@@ -1,12 +1,12 @@
 //! Starting and ending MPI, which bound the rank's wall time, and `MPI_Pcontrol`.
 
 use std::ffi::c_int;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use mprof_probe::{keeper, pauses, runtime, timer, wall};
+use mprof_probe::{keeper, pauses, runtime, wall};
 use mprof_record::layers::mpi::Parameter::*;
 use mprof_record::trace::Event;
-use mprof_record::{Header, NO_PEER, NONE, Phase, handover, role};
+use mprof_record::{Header, NO_PEER, NONE, Phase, role};
 
 use super::Rule;
 use crate::layers::mpi::abi::Abi;
@@ -17,13 +17,13 @@ use crate::layers::mpi::members::{self, World};
 use crate::layers::mpi::recorder::Recorder;
 use crate::layers::mpi::requests::IS_CONCURRENT;
 use crate::layers::mpi::tally::Outcome;
+use crate::layers::mpi::wall_time::{self, MPI_USERS, announce_end, end_wall_time, stop_wall_clock};
 use crate::layers::mpi::{detection, gate, library, polling};
-
-/// The open sessions, and one for `MPI_Init`.
-static USERS: AtomicU32 = AtomicU32::new(0);
 
 /// Whether we have seen a call of `MPI_Finalize`.
 static WORLD_HAS_ENDED: AtomicBool = AtomicBool::new(false);
+
+static KNOWS_WORLD: AtomicBool = AtomicBool::new(false);
 
 pub struct Initialize;
 
@@ -31,16 +31,7 @@ impl Rule for Initialize {
     const MARKS_LIFECYCLE: bool = true;
 
     fn prepare<A: Abi>(_: Arguments<A>) {
-        runtime::contained(|| {
-            let header = runtime::create_record()?.header();
-            if header.init_start.get() == 0 {
-                header.init_start.set(header.clock().now());
-                wall::store_times(&header.times_before_init);
-                header.read_before_init.set(wall::bytes_read().map_or(0, |bytes| 1 + bytes));
-            }
-            keeper::start();
-            Some(())
-        });
+        wall_time::prepare();
     }
 
     fn count<A: Abi>(mut call: Call<'_, A>) -> c_int {
@@ -49,7 +40,8 @@ impl Rule for Initialize {
             return call.finish_plain(result);
         }
         let (header, session) = (call.tally.recorder.record.header(), call.arguments.handle_at(Session, 0));
-        let is_first = USERS.fetch_add(1, Ordering::Relaxed) == 0;
+        let is_first = MPI_USERS.fetch_add(1, Ordering::Relaxed) == 0;
+        KNOWS_WORLD.store(true, Ordering::Relaxed);
         if runtime::contained(|| learn_world::<A>(header, session, is_first)).flatten().is_none() {
             runtime::warn(format_args!(
                 "cannot learn the ranks of this MPI library, so the job runs unprofiled"
@@ -57,28 +49,23 @@ impl Rule for Initialize {
             runtime::stop();
             return result;
         }
-        // Our own setting-up is no part of the wall time.
-        let is_restart = header.wall_start.get() != 0;
-        if !is_restart {
-            wall::store_times(&header.times_at_start);
-        }
-        let recorder = &mut *call.tally.recorder;
-        call.tally.end = recorder.clock.now();
-        recorder.row.last_end.set(call.tally.end);
-        if !is_restart {
-            header.wall_start.set(call.tally.end);
-        }
-        header.wall_end.set(0);
-        call.tally.finish(Outcome::on(Channel::NONE, role::PLAIN));
-        header.enter(Phase::Running);
-        wall::set_running(header.paused_since.get() == 0 && runtime::is_recording());
-        runtime::contained(|| {
-            keeper::tell(handover::STARTED);
-            if !is_restart && runtime::settings().is_some_and(|settings| settings.samples_by_timer) {
-                timer::start(call.tally.recorder.record);
-            }
-        });
+        wall_time::begin(&mut call.tally);
         result
+    }
+}
+
+/// OpenSHMEM may have started MPI, which the program then uses with no `MPI_Init`.
+#[inline(always)]
+pub fn notice_start_by_guest<A: Abi>() {
+    #[cold]
+    fn look<A: Abi>() {
+        if library::get().is_initialized() && !KNOWS_WORLD.swap(true, Ordering::Relaxed) {
+            runtime::contained(|| learn_world::<A>(runtime::header()?, None, true));
+            runtime::outdate_calls();
+        }
+    }
+    if wall_time::has_guest() && !KNOWS_WORLD.load(Ordering::Relaxed) {
+        look::<A>();
     }
 }
 
@@ -119,25 +106,6 @@ fn learn_world<A: Abi>(header: &Header, session: Option<usize>, is_first: bool) 
     Some(())
 }
 
-/// Ends the wall time, and with it any pause.
-fn stop_wall_clock(header: &Header, recorder: &mut Recorder) {
-    pauses::set_paused(header, false);
-    recorder.catch_up();
-    end_wall_time(header);
-}
-
-fn end_wall_time(header: &Header) {
-    header.wall_end.set(header.clock().now());
-    wall::set_running(false);
-    wall::store_times(&header.times_at_end);
-}
-
-fn announce_end(header: &Header) {
-    header.finalize_end.set(header.clock().now());
-    header.enter(Phase::Finalized);
-    runtime::contained(|| keeper::flush(&header.usage));
-}
-
 pub struct Finalize;
 
 impl Rule for Finalize {
@@ -148,9 +116,13 @@ impl Rule for Finalize {
         let was_paused = header.paused_since.get() != 0;
         WORLD_HAS_ENDED.fetch_or(!call.arguments.has(Session), Ordering::Relaxed);
         let leave = |users: u32| users.checked_sub(1);
-        let is_last = USERS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, leave) == Ok(1);
-        if is_last {
+        let is_last = MPI_USERS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, leave) == Ok(1);
+        let ends_wall_time = is_last && !wall_time::has_guest();
+        if ends_wall_time {
             stop_wall_clock(header, call.tally.recorder);
+            wall::gather_last_figures();
+        }
+        if is_last {
             let world = if call.arguments.has(Session) { World::Unknown } else { World::AskedEachTime };
             runtime::contained(|| members::set_world(world));
         }
@@ -170,6 +142,8 @@ impl Rule for Finalize {
         call.tally.finish(Outcome::on(Channel::NONE, role::PLAIN));
         if is_last {
             members::set_world(World::Unknown);
+        }
+        if ends_wall_time {
             call.tally.recorder.own.last_path = NONE;
             announce_end(header);
         }
@@ -179,8 +153,11 @@ impl Rule for Finalize {
     /// An error handler may end MPI itself, or leave with `longjmp`, so that its call seems never to return.
     fn watch<A: Abi>(arguments: Arguments<A>) -> c_int {
         let is_unseen = !arguments.has(Session) && !WORLD_HAS_ENDED.swap(true, Ordering::Relaxed);
-        let is_last = is_unseen && USERS.compare_exchange(1, 0, Ordering::Relaxed, Ordering::Relaxed).is_ok();
-        let Some(header) = runtime::header().filter(|_| is_last) else { return arguments.forward() };
+        let is_last =
+            is_unseen && MPI_USERS.compare_exchange(1, 0, Ordering::Relaxed, Ordering::Relaxed).is_ok();
+        let Some(header) = runtime::header().filter(|_| is_last && !wall_time::has_guest()) else {
+            return arguments.forward();
+        };
         gate::abandon_call();
         pauses::set_paused(header, false);
         end_wall_time(header);

@@ -18,7 +18,7 @@ pub use collective::Collective;
 pub use completion::Complete;
 pub use file::{FileAccess, FileEnd};
 pub use handles::{CommitType, Free, FreeType, Make, Rename};
-pub use lifecycle::{Abort, Control, Finalize, Initialize};
+pub use lifecycle::{Abort, Control, Finalize, Initialize, notice_start_by_guest};
 pub use message::{Message, Probe};
 use mprof_record::layers::mpi::Parameter;
 pub use one_sided::OneSided;

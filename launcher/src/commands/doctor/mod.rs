@@ -1,8 +1,10 @@
 //! `mprof doctor`: what works on this machine, and how to mend what does not. It starts no launcher.
 
+mod folders;
+mod layers;
+
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -16,6 +18,7 @@ use crate::launchers::{Family, is_launcher_name, search};
 use crate::messages;
 use crate::output;
 use crate::program::{self, Linking};
+use folders::{directories_of, files_in};
 
 /// A thing that works, or one that does not with its remedy.
 type Finding = Result<String, String>;
@@ -27,6 +30,7 @@ pub fn perform(arguments: &Doctor) -> Result<()> {
         ("Preloading", preloading()),
         ("Clock", vec![clock()]),
         ("Counters and sampling", rights()),
+        ("Layers", layers::all()),
     ];
     if let Some(name) = &arguments.program {
         let file =
@@ -47,19 +51,6 @@ pub fn perform(arguments: &Doctor) -> Result<()> {
         }
         Ok(())
     })
-}
-
-fn files_in(directories: impl Iterator<Item = PathBuf>, wanted: impl Fn(&OsStr) -> bool) -> Vec<PathBuf> {
-    let entries = directories.flat_map(|directory| fs::read_dir(directory).into_iter().flatten().flatten());
-    entries
-        .filter(|entry| wanted(&entry.file_name()))
-        .map(|entry| entry.path())
-        .filter(|path| path.is_file())
-        .collect()
-}
-
-fn directories_of(variable: &str) -> Vec<PathBuf> {
-    std::env::var_os(variable).map(|list| std::env::split_paths(&list).collect()).unwrap_or_default()
 }
 
 fn launchers() -> Vec<Finding> {
@@ -86,17 +77,14 @@ fn launchers() -> Vec<Finding> {
 }
 
 fn libraries() -> Vec<Finding> {
-    let beside_launchers = directories_of("PATH")
-        .into_iter()
-        .flat_map(|bin| ["lib", "lib64"].map(|lib| bin.with_file_name(lib)));
-    let system = [format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH).into()];
-    let directories = directories_of("LD_LIBRARY_PATH").into_iter().chain(beside_launchers).chain(system);
     let is_main_library = |name: &OsStr| {
         let stems = ["libmpi.so.", "libmpich.so.", "libmpi_abi.so.", "libmpi_cray.so."];
         stems.iter().any(|stem| name.to_string_lossy().starts_with(stem))
     };
-    let mut files: Vec<_> =
-        files_in(directories, is_main_library).iter().filter_map(|file| file.canonicalize().ok()).collect();
+    let mut files: Vec<_> = files_in(folders::of_libraries(), is_main_library)
+        .iter()
+        .filter_map(|file| file.canonicalize().ok())
+        .collect();
     files.sort();
     files.dedup();
     let describe = |file: &PathBuf| {

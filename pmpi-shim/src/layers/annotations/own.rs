@@ -3,29 +3,8 @@
 use std::ffi::{CStr, c_char};
 
 use mprof_probe::loader::{self, Name};
-use mprof_probe::local::local;
-use mprof_probe::recorder::{self, Recorder};
-use mprof_probe::{keeper, runtime};
-use mprof_record::Phase;
 
-/// A region may begin before MPI does, so this makes the record if it must.
-fn with_recorder(work: impl FnOnce(&mut Recorder)) {
-    if runtime::contained(runtime::create_record).flatten().is_some() {
-        recorder::outside_calls(|recorder| _ = runtime::contained(|| work(recorder)));
-    }
-}
-
-/// Runs as the process exits.
-pub fn note_open_regions() {
-    let Some(header) = runtime::header().filter(|header| header.phase() == Phase::Finalized) else { return };
-    if local().row.get().is_some() {
-        with_recorder(|recorder| {
-            if recorder.close_regions() {
-                keeper::flush(&header.usage);
-            }
-        });
-    }
-}
+use super::regions::with_recorder;
 
 /// # Safety
 /// `name` is null, or points to `length` bytes.
