@@ -364,7 +364,11 @@ mod tests {
     fn a_layer_stops_at_its_share() {
         let (record, _descriptor) = Record::create(1 << 20, Clock::Monotonic).unwrap();
         let (layer, mut peers) = (Layer::ALL[0], Appender::new(record, 0));
-        assert!(record.charge(layer, (1 << 16) * layer.description().record_share - 2 * size_of::<Peer>()));
+        assert!(record.charge(
+            layer,
+            (1 << 20) / crate::layers::RECORD_PARTS * layer.description().record_share
+                - 2 * size_of::<Peer>()
+        ));
         assert_eq!((0..5).filter_map(|rank| peers.push_for(layer, peer(rank))).count(), 2);
         assert!(peers.push(peer(7), Priority::Detail).is_some());
     }

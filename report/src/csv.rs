@@ -32,7 +32,7 @@ pub fn write(view: &View, out: impl Write) -> Result<(), Error> {
                 frames @ Value::Frames(..) => field.write_str(&inert(&frames.show(column.unit))),
                 Value::Whole(number) => write!(field, "{number}"),
                 Value::Signed(number) => write!(field, "{number}"),
-                Value::Real(number) => write!(field, "{number:?}"),
+                Value::Real(number) | Value::Measure(number, _) => write!(field, "{number:?}"),
             };
             out.write_field(&field).map_err(cause)?;
         }

@@ -171,7 +171,7 @@ fn value(value: &Value, out: &mut impl Write) -> io::Result<()> {
         Value::Text(text) => serialize(text, out),
         Value::Whole(number) => AsciiFormatter.write_u64(out, *number),
         Value::Signed(number) => AsciiFormatter.write_i64(out, *number),
-        Value::Real(number) => AsciiFormatter.write_f64(out, *number),
+        Value::Real(number) | Value::Measure(number, _) => AsciiFormatter.write_f64(out, *number),
         Value::Bool(is_so) => AsciiFormatter.write_bool(out, *is_so),
         Value::Frames(frames, innermost) => {
             serialize(&Vec::from_iter(Frame::chain(frames, *innermost).map(JsonFrame::of)), out)

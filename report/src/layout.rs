@@ -1,5 +1,6 @@
 //! A table as people see it, in a terminal or on a page: a few columns of finished text.
 
+use crate::sentences;
 use crate::table::{Column, Table, Value};
 use crate::tables::TableKind;
 use crate::units::Unit;
@@ -49,16 +50,32 @@ impl Cell {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Medium {
+    Terminal,
+    /// It shows only the first rows at first, so those must be the ones that explain the wall time.
+    Page,
+}
+
 /// The first `limit` rows of a table, a sheet at a time. A table that is cut short keeps what matters most.
 pub(crate) fn sheets<'a>(
     view: &'a View,
     kind: &'a TableKind,
     limit: usize,
+    medium: Medium,
 ) -> impl Iterator<Item = Sheet> + 'a {
     let mut table = view.table(kind, limit);
+    let function = table.column(if kind.key == "functions" { "name" } else { "function" });
+    if let (Medium::Page, "functions" | "sites" | "paths", Some(function)) = (medium, kind.key, function) {
+        let outside = Vec::from_iter(
+            sentences::outside_wall_time(view.profile).map(|function| Value::from(&function.name)),
+        );
+        table.rows =
+            table.rows.iter().copied().filter(|&row| !outside.contains(&function.get(row))).collect();
+    }
     let asked = view.sort_key(kind, &table);
     let instead = match kind.key {
-        _ if asked.is_some() || table.rows.len() <= limit => None,
+        _ if asked.is_some() || table.rows.len() <= limit && medium == Medium::Terminal => None,
         "ranks" => Some(("compute_s", "most compute first")),
         "nodes" => Some(("compute_s.mean", "most compute first")),
         "traffic" => Some(("bytes", "most bytes first")),

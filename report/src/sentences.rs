@@ -1,7 +1,9 @@
 //! What a terminal and a page both say about a job in words. None of it is safe for any medium yet.
 
-use mprof_store::profile::Profile;
-use mprof_store::units::{duration, percent};
+use std::collections::BTreeMap;
+
+use mprof_store::profile::{Function, Profile};
+use mprof_store::units::{counted, duration, percent};
 
 use crate::units::ratio;
 use crate::view::View;
@@ -119,4 +121,39 @@ pub(crate) fn paths_tell_stretches_apart(profile: &Profile) -> bool {
             .path_stretches
             .iter()
             .any(|part| is_wrapped(part.after_path) || is_wrapped(part.before_path))
+}
+
+/// Those that start and end MPI.
+pub(crate) fn outside_wall_time(profile: &Profile) -> impl Iterator<Item = &Function> {
+    profile.functions.iter().filter(|function| !function.class.is_within_wall_time())
+}
+
+/// For tables that leave those out.
+pub(crate) fn start_and_end(profile: &Profile) -> Option<String> {
+    let times = Vec::from_iter(
+        outside_wall_time(profile)
+            .map(|function| format!("{} ({})", function.name, duration(function.time_s.mean))),
+    );
+    (!times.is_empty())
+        .then(|| format!("Left out, since they lie outside the wall time: {}.", times.join(", ")))
+}
+
+/// Why a function may have time and no calls.
+pub(crate) fn unfinished_calls(profile: &Profile) -> Option<String> {
+    let mut ranks = BTreeMap::<&str, u64>::new();
+    let sites = profile
+        .positions
+        .iter()
+        .filter(|position| position.in_call)
+        .filter_map(|position| profile.sites.get(position.site as usize));
+    sites.for_each(|site| *ranks.entry(&site.function).or_default() += 1);
+    let calls = Vec::from_iter(
+        ranks.into_iter().map(|(function, ranks)| format!("{function} on {}", counted(ranks, "rank"))),
+    );
+    (!calls.is_empty()).then(|| {
+        format!(
+            "A call that had not returned adds its time, but is not counted as a call: {}.",
+            calls.join(", ")
+        )
+    })
 }

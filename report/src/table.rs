@@ -18,6 +18,8 @@ pub(crate) enum Value<'a> {
     Whole(u64),
     Signed(i64),
     Real(f64),
+    /// For a column whose rows differ in their units.
+    Measure(f64, Unit),
     /// Ranges such as `0-6,8`; a list in JSON.
     Ranks(&'a str),
     Bool(bool),
@@ -59,7 +61,7 @@ impl Value<'_> {
         match *self {
             Self::Whole(number) => Some(number as f64),
             Self::Signed(number) => Some(number as f64),
-            Self::Real(number) => Some(number),
+            Self::Real(number) | Self::Measure(number, _) => Some(number),
             _ => None,
         }
     }
@@ -69,6 +71,7 @@ impl Value<'_> {
         match self {
             Self::Null | Self::Ranks("") => "-".to_owned(),
             Self::Text(text) => text.to_string(),
+            Self::Measure(number, unit) => unit.show(*number),
             Self::Ranks(ranks) => names::first_ranges(ranks),
             Self::Bool(is_so) => if *is_so { "yes" } else { "no" }.to_owned(),
             Self::Frames(frames, innermost) => names::chain(Frame::chain(frames, *innermost)),

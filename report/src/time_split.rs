@@ -62,11 +62,16 @@ impl Split {
         Self::new(job.compute_s.mean, part_s, job.mpi_s.mean, job.wait_s.mean)
     }
 
-    /// Over time, waiting is not told from transfer.
-    pub fn of_interval(interval: &Interval) -> Self {
-        Self::new(interval.compute_s.mean, |part| interval.compute.get(part).mean, interval.mpi_s.mean, 0.0)
+    pub fn of_interval(interval: &Interval, wait_s: f64) -> Self {
+        Self::new(
+            interval.compute_s.mean,
+            |part| interval.compute.get(part).mean,
+            interval.mpi_s.mean,
+            wait_s,
+        )
     }
 
+    /// For one rank over time, waiting is not told from transfer.
     pub fn of_rank_interval(interval: &RankInterval) -> Self {
         Self::new(sum(&interval.compute), |part| *interval.compute.get(part), interval.mpi_s, 0.0)
     }

@@ -87,7 +87,7 @@ fn every_word_of_format_1_is_still_known() {
 #[test]
 fn a_class_or_kind_of_a_later_release_reads_as_the_plainest() {
     assert_eq!(serde_json::from_value::<Class>("teleport".into()).unwrap(), Class::Local);
-    assert_eq!(serde_json::from_value::<ResourceKind>("device".into()).unwrap(), ResourceKind::Other);
+    assert_eq!(serde_json::from_value::<ResourceKind>("wormhole".into()).unwrap(), ResourceKind::Other);
 }
 
 #[test]

@@ -59,7 +59,8 @@ fn every_sample_opens_and_merges_with_its_trace() {
 }
 
 /// A column that the reader no longer finds reads as 0, with no error. So each file is read and written
-/// again, and h5py looks for every old column in the result. That covers empty tables too.
+/// again, and h5py looks for every old column in the result. That covers empty tables too. Checksums and the
+/// outline describe the bytes of one file, and hold no figure.
 #[test]
 fn no_table_or_column_of_a_sample_is_lost_in_reading() {
     let lost_columns = r#"
@@ -68,7 +69,7 @@ with h5py.File(sys.argv[1]) as old, h5py.File(sys.argv[2]) as new:
     def seen(file, table, column):
         if table in file and column in file[table].dtype.names:
             return file[table].dtype[column], repr(file[table][:][column].tolist())
-    columns = [(table, column) for table in old if not table.endswith(".checksums") for column in old[table].dtype.names]
+    columns = [(table, column) for table in old if not table.endswith((".checksums", "outline")) for column in old[table].dtype.names]
     print(json.dumps({"compared": len(columns), "lost": [at for at in columns if seen(old, *at) != seen(new, *at)]}))
 "#;
     for scratch in samples() {

@@ -1,105 +1,86 @@
-//! Headless Chromium, driven with real mouse events through its DevTools pipe.
+//! A real browser of either make, driven with real mouse and key events.
 
-use std::io::{BufRead, BufReader, Write};
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::support::{Running, Scratch, TIME_LIMIT};
+use super::chromium::Chromium;
+use super::firefox::Firefox;
 
-const FLAGS: [&str; 9] = [
-    "--headless",
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--remote-debugging-pipe",
-    "--window-size=1280,900",
-];
-
-pub struct Browser {
-    pipe: BufReader<UnixStream>,
-    session: Option<String>,
-    calls: u64,
-    events: Vec<Value>,
-    // Dropped in this order, so that the browser is gone before its directory.
-    process: Running,
-    _home: Scratch,
+pub enum Browser {
+    Chromium(Chromium),
+    Firefox(Firefox),
 }
 
+/// Its name, its code in Chromium, and its letter in Firefox.
+pub type Key = (&'static str, u32, char);
+pub const TAB: Key = ("Tab", 9, '\u{e004}');
+pub const ENTER: Key = ("Enter", 13, '\u{e006}');
+pub const RIGHT: Key = ("ArrowRight", 39, '\u{e014}');
+
 impl Browser {
-    pub fn open(page: &Path) -> Browser {
-        let chromium = ["chromium", "chromium-browser"].into_iter().find_map(|name| which::which(name).ok());
-        let chromium = chromium.expect("Chromium is missing; run scripts/setup");
-        let (ours, theirs) = UnixStream::pair().unwrap();
-        ours.set_read_timeout(Some(TIME_LIMIT)).unwrap();
-        let home = Scratch::new();
-        let process = home
-            .command("sh")
-            .args(["-c", r#"exec "$@" 3<&0 4>&0 </dev/null"#, "sh"])
-            .arg(chromium)
-            .args(FLAGS)
-            // Chromium refuses to start its sandbox as root.
-            .args(rustix::process::geteuid().is_root().then_some("--no-sandbox"))
-            .arg(format!("--user-data-dir={}", home.path().display()))
-            .env("TMPDIR", home.path())
-            .with(|command| command.stdin(OwnedFd::from(theirs)))
-            .spawn();
-        let pipe = BufReader::new(ours);
-        let mut browser = Browser { pipe, session: None, calls: 0, events: Vec::new(), process, _home: home };
-        let target = browser.call("Target.createTarget", json!({"url": "about:blank"}));
-        let attached =
-            browser.call("Target.attachToTarget", json!({"targetId": target["targetId"], "flatten": true}));
-        browser.session = attached["sessionId"].as_str().map(String::from);
-        for domain in ["Page", "Runtime", "Log", "Network"] {
-            browser.call(&format!("{domain}.enable"), json!({}));
-        }
+    pub fn open(page: &Path) -> Self {
+        let mut browser = Self::Chromium(Chromium::start());
         browser.go_to(page);
         browser
     }
 
+    /// Each in turn, with the page open.
+    pub fn both(page: &Path) -> impl Iterator<Item = Self> {
+        let starts: [fn() -> Self; 2] =
+            [|| Self::Chromium(Chromium::start()), || Self::Firefox(Firefox::start())];
+        starts.into_iter().map(move |start| {
+            let mut browser = start();
+            eprintln!("in {}", browser.evaluate("navigator.userAgent"));
+            browser.go_to(page);
+            browser
+        })
+    }
+
     pub fn go_to(&mut self, page: &Path) {
-        self.events.retain(|event| event["method"] != "Page.loadEventFired");
-        self.call("Page.navigate", json!({"url": format!("file://{}", page.display())}));
-        while !self.events.iter().any(|event| event["method"] == "Page.loadEventFired") {
-            let event = self.receive();
-            self.events.push(event);
-        }
+        self.load(&format!("file://{}", page.display()));
     }
 
-    pub fn call(&mut self, method: &str, params: Value) -> Value {
-        self.calls += 1;
-        let mut request = json!({"id": self.calls, "method": method, "params": params});
-        if let Some(session) = &self.session {
-            request["sessionId"] = json!(session);
-        }
-        self.pipe.get_mut().write_all(format!("{request}\0").as_bytes()).unwrap();
-        loop {
-            let mut message = self.receive();
-            if message["id"] == self.calls {
-                assert!(message["error"].is_null(), "{request} failed: {message}");
-                return message["result"].take();
+    /// Afresh, as a colleague would who is sent the address.
+    pub fn load(&mut self, address: &str) {
+        for address in ["about:blank", address] {
+            match self {
+                Self::Chromium(chromium) => chromium.go_to(address),
+                Self::Firefox(firefox) => _ = firefox.call("Navigate", json!({"url": address})),
             }
-            self.events.push(message);
         }
+        self.evaluate(
+            "window.errors = [], addEventListener('error', (event) => window.errors.push(event.message))",
+        );
     }
 
-    fn receive(&mut self) -> Value {
-        let mut message = Vec::new();
-        let outcome = self.pipe.read_until(0, &mut message);
-        assert_eq!(message.pop(), Some(0), "Chromium fell silent ({outcome:?}): {}", self.process.stderr());
-        serde_json::from_slice(&message).unwrap()
+    pub fn reload(&mut self) {
+        let address = self.evaluate("location.href");
+        self.load(address.as_str().unwrap());
+    }
+
+    /// A command of Chromium's DevTools.
+    pub fn call(&mut self, method: &str, parameters: Value) -> Value {
+        let Self::Chromium(chromium) = self else { panic!("{method} needs Chromium") };
+        chromium.call(method, parameters)
     }
 
     pub fn evaluate(&mut self, script: &str) -> Value {
-        let request = json!({"expression": script, "returnByValue": true, "awaitPromise": true});
-        let mut outcome = self.call("Runtime.evaluate", request);
-        assert!(outcome["exceptionDetails"].is_null(), "{script} threw: {outcome}");
-        outcome["result"]["value"].take()
+        match self {
+            Self::Chromium(chromium) => chromium.evaluate(script),
+            Self::Firefox(firefox) => firefox.evaluate(script),
+        }
+    }
+
+    pub fn resize(&mut self, width: u32) {
+        match self {
+            Self::Chromium(chromium) => chromium.call(
+                "Emulation.setDeviceMetricsOverride",
+                json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": width < 500}),
+            ),
+            Self::Firefox(firefox) => firefox.call("SetWindowRect", json!({"width": width, "height": 800})),
+        };
+        self.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))");
     }
 
     /// The text of each visible element that matches.
@@ -110,58 +91,108 @@ impl Browser {
     }
 
     /// Scrolls to the first match whose text starts with `text`; `[x, y]` are shares of its width and height.
-    fn point(&mut self, selector: &str, text: &str, [x, y]: [f64; 2]) -> Value {
+    pub fn point(&mut self, selector: &str, text: &str, [x, y]: [f64; 2]) -> Value {
         let (selector, text) = (json!(selector), json!(text));
         self.evaluate(&format!(
-            "{{ const found = [...document.querySelectorAll({selector})].find(e => e.textContent.startsWith({text}));
-                found.scrollIntoView({{block: 'center'}});
+            "(() => {{ const found = [...document.querySelectorAll({selector})].find(e => e.textContent.startsWith({text}));
+                found.scrollIntoView({{block: 'center', inline: 'nearest'}});
                 const box = found.getBoundingClientRect();
-                new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() =>
-                    done([box.left + {x} * box.width, box.top + {y} * box.height])))) }}"
+                return new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() =>
+                    done([box.left + {x} * box.width, box.top + {y} * box.height])))) }})()"
         ))
     }
 
-    fn mouse(&mut self, kind: &str, at: &Value, button: &str) {
-        let event = json!({"type": kind, "x": at[0], "y": at[1], "button": button, "clickCount": 1});
-        self.call("Input.dispatchMouseEvent", event);
+    /// The texts of the cells of each visible row that matches.
+    pub fn rows(&mut self, selector: &str) -> Vec<Vec<String>> {
+        let rows = format!(
+            "[...document.querySelectorAll({})].filter(row => row.checkVisibility())",
+            json!(selector)
+        );
+        serde_json::from_value(
+            self.evaluate(&format!("{rows}.map(row => [...row.cells].map(cell => cell.textContent))")),
+        )
+        .unwrap()
+    }
+
+    /// Moves through the points, with the button held if `is_pressed`.
+    fn stroke(&mut self, points: &[Value], is_pressed: bool) {
+        let (first, last) = (&points[0], &points[points.len() - 1]);
+        match self {
+            Self::Chromium(chromium) => {
+                chromium.mouse("mouseMoved", first, false);
+                let steps = [("mousePressed", first), ("mouseMoved", last), ("mouseReleased", last)];
+                steps
+                    .into_iter()
+                    .filter(|_| is_pressed)
+                    .for_each(|(kind, at)| chromium.mouse(kind, at, true));
+            }
+            Self::Firefox(firefox) => {
+                let to = |at: &Value| json!({"type": "pointerMove", "x": at[0].as_f64().unwrap() as i32, "y": at[1].as_f64().unwrap() as i32});
+                let button = |kind| json!({"type": kind, "button": 0});
+                firefox.act(
+                    "pointer",
+                    if is_pressed {
+                        json!([to(first), button("pointerDown"), to(last), button("pointerUp")])
+                    } else {
+                        json!([to(first)])
+                    },
+                );
+            }
+        }
     }
 
     pub fn click(&mut self, selector: &str, text: &str) {
         let at = self.point(selector, text, [0.5, 0.5]);
-        self.mouse("mousePressed", &at, "left");
-        self.mouse("mouseReleased", &at, "left");
+        self.stroke(&[at], true);
+    }
+
+    pub fn click_at(&mut self, selector: &str, shares: [f64; 2]) {
+        let at = self.point(selector, "", shares);
+        self.stroke(&[at], true);
     }
 
     /// From left to right, between two shares of the element's width.
     pub fn drag(&mut self, selector: &str, from: f64, to: f64) {
-        let [from, to] = [from, to].map(|x| self.point(selector, "", [x, 0.5]));
-        self.mouse("mousePressed", &from, "left");
-        self.mouse("mouseMoved", &to, "left");
-        self.mouse("mouseReleased", &to, "left");
+        let points = [from, to].map(|x| self.point(selector, "", [x, 0.5]));
+        self.stroke(&points, true);
     }
 
     /// The tooltip that shows with the pointer there.
     pub fn hover(&mut self, selector: &str, shares: [f64; 2]) -> String {
         let at = self.point(selector, "", shares);
-        self.mouse("mouseMoved", &at, "none");
+        self.stroke(&[at], false);
+        self.tooltip()
+    }
+
+    pub fn tooltip(&mut self) -> String {
         self.texts("#tooltip").concat()
     }
 
-    /// No exception, console message or dialog so far, and no request but for the pages themselves.
+    pub fn press(&mut self, (name, code, letter): Key) {
+        match self {
+            Self::Chromium(chromium) => chromium.press(name, code, if name == "Enter" { "\r" } else { "" }),
+            Self::Firefox(firefox) => firefox.act(
+                "key",
+                json!([{"type": "keyDown", "value": letter}, {"type": "keyUp", "value": letter}]),
+            ),
+        }
+    }
+
+    /// Letter by letter, wherever the focus is.
+    pub fn type_text(&mut self, text: &str) {
+        for letter in text.chars() {
+            match self {
+                Self::Chromium(chromium) => chromium.press(&letter.to_string(), 0, &letter.to_string()),
+                Self::Firefox(_) => self.press(("", 0, letter)),
+            }
+        }
+    }
+
     #[track_caller]
     pub fn assert_quiet(&mut self) {
-        self.evaluate("0");
-        let is_noise = |event: &&Value| match event["method"].as_str().unwrap_or_default() {
-            "Network.requestWillBeSent" => {
-                let url = event["params"]["request"]["url"].as_str().unwrap();
-                !(url.starts_with("data:")
-                    || url.starts_with("file:") && event["params"]["type"] == "Document")
-            }
-            "Runtime.exceptionThrown" | "Runtime.consoleAPICalled" => true,
-            "Log.entryAdded" | "Page.javascriptDialogOpening" => true,
-            _ => false,
-        };
-        let noise: Vec<_> = self.events.iter().filter(is_noise).collect();
-        assert!(noise.is_empty(), "{noise:#?}");
+        assert_eq!(self.evaluate("window.errors.join()"), "");
+        if let Self::Chromium(chromium) = self {
+            chromium.assert_quiet();
+        }
     }
 }

@@ -56,9 +56,9 @@ fn the_gate_closes_only_above_the_limit() {
         assert!(failed.stderr.contains("25.0% more") && !failed.stdout.is_empty(), "{failed}");
     }
     let text = printed(&scratch, "diff a.h5 b.h5 --fail-above 25");
-    assert!(text.contains("B took 25% more time than A: 10.0 s against 8.00 s."), "{text}");
+    assert!(text.contains("b.h5 took 25% more time than a.h5: 10.0 s against 8.00 s."), "{text}");
     assert!(text.contains("+2.00 s per rank in MPI_Send from exchange0 (halo.c:1)"), "{text}");
-    assert!(printed(&scratch, "diff b.h5 a.h5 --fail-above 0").contains("B took 20% less time than A"));
+    assert!(printed(&scratch, "diff b.h5 a.h5 --fail-above 0").contains("a.h5 took 20% less time than b.h5"));
     mprof(&scratch, "diff a.h5 a.h5 --fail-above 0").exited_with(0);
 }
 
@@ -82,7 +82,7 @@ fn three_runs_of_one_size_stand_side_by_side() {
         made_up::save(&scratch, name, &taking(2, wall_s, site_s));
     }
     let text = printed(&scratch, "diff a.h5 b.h5 c.h5");
-    assert!(text.contains("The quickest run is B, at 8.00 s.") && !text.contains("caling"), "{text}");
+    assert!(text.contains("The quickest run is b.h5, at 8.00 s.") && !text.contains("caling"), "{text}");
     assert_eq!(row_of(&text, "wall time"), "wall time 12.0 s 8.00 s 11.0 s -1.00 s");
     assert_eq!(row_of(&text, "MPI_Send exchange"), "MPI_Send exchange0 halo.c:1 5.00 s 1.00 s 5.00 s 0 s");
 }
@@ -97,8 +97,8 @@ fn three_runs_give_a_scaling_table() {
     }
     // A shell's `*` gives them in the order of their names.
     let text = printed(&scratch, "diff l.h5 m.h5 s.h5");
-    assert!(row_of(&text, "B 4").starts_with("B 4 8.00 s 1.50x 75%"), "{text}");
-    assert!(row_of(&text, "C 16").starts_with("C 16 6.00 s 2.00x 25%"), "{text}");
+    assert!(row_of(&text, "m.h5 4").starts_with("m.h5 4 8.00 s 1.50x 75%"), "{text}");
+    assert!(row_of(&text, "l.h5 16").starts_with("l.h5 16 6.00 s 2.00x 25%"), "{text}");
     assert_eq!(row_of(&text, "MPI_Send"), "MPI_Send exchange0 halo.c:1 1.00 s 2.00 s 4.00 s +3.00 s");
     assert!(!text.contains("exchange1"), "{text}");
     let diff = mprof(&scratch, "diff l.h5 m.h5 s.h5 --format json").json();
@@ -111,6 +111,32 @@ fn three_runs_give_a_scaling_table() {
         "From 2 to 16 ranks, the speed-up is 2.00x: a scaling efficiency of 25%."
     );
     browser.click("#table-0 th button", "speed-up");
-    assert_eq!(browser.texts("#table-0 td:first-child"), ["C", "B", "A"]);
+    assert_eq!(browser.texts("#table-0 td:first-child"), ["l.h5", "m.h5", "s.h5"]);
     browser.assert_quiet();
+}
+
+#[test]
+fn the_page_of_a_comparison_has_the_parts_and_a_flame_graph_of_the_change() {
+    let (scratch, mut after) = (Scratch::new(), taking(2, 12.0, 1.0));
+    made_up::save(&scratch, "before.h5", &taking(2, 10.0, 1.0));
+    (after.activity.stacks[1].self_s, after.activity.stacks[2].mpi_s) = (7.0, 2.0);
+    after.account.totals.compute.io_s.mean = 3.0;
+    made_up::save(&scratch, "after.h5", &after);
+    for mut browser in
+        Browser::both(&scratch.write("page.html", printed(&scratch, "diff before.h5 after.h5 --format html")))
+    {
+        assert_eq!(browser.texts("#table-0 th"), ["figure", "before.h5", "after.h5", "change"]);
+        assert!(
+            browser
+                .rows("#table-0 tr")
+                .contains(&["of it files", "1.00 s", "3.00 s", "+2.00 s"].map(String::from).into())
+        );
+        assert_eq!(
+            browser.hover(".flame .mpi", [0.5, 0.5]),
+            "[MPI]\nbefore.h5: 3 s\nafter.h5: 1 s\nchange: -2 s"
+        );
+        let tints = browser.evaluate("[...document.querySelectorAll('.flame button')].filter(e => e.style.cssText.includes('slower')).map(e => e.textContent)");
+        assert_eq!(tints, json!(["relax"]));
+        browser.assert_quiet();
+    }
 }

@@ -51,6 +51,7 @@ fn a_jobs_own_names_reach_every_report_as_text() {
 fn no_field_of_a_profile_escapes() {
     let scratch = Scratch::new();
     let mut profile = made_up::profile(100, 1, |text| format!("{NAME}{}", text.replace('/', "")));
+    made_up::add_devices(&mut profile, |text| format!("{NAME}{text}"));
     let style = Style { unicode: true, ..Style::default() };
     assert_harmless(&text::summary(&profile, &style, Path::new(NAME)));
     made_up::abort(&mut profile, 2);
@@ -83,6 +84,17 @@ fn no_field_of_a_profile_escapes() {
     browser.click("#times-chart button", "by node");
     assert!(browser.hover("#times-chart .target", [0.5, 0.5]).contains("</script><img"));
     assert!(browser.hover(".flame button:nth-child(2)", [0.5, 0.5]).starts_with(&format!("{SPELLED}main")));
+    browser.click(".finding a", "Show rank");
+    browser.drag("#course-chart .area", 0.1, 0.9);
+    for place in [
+        "#tree-chart td",
+        "#source-chart .text",
+        "#rank-chart .controls",
+        "#range-calls-table td",
+        "#kernels-table td",
+    ] {
+        assert!(browser.texts(place).concat().contains("</script><img"), "{place}");
+    }
     assert_inert(&mut browser);
     browser.go_to(&scratch.write("diff.html", printed(&scratch, "diff p.h5 p.h5 --format html")));
     assert_inert(&mut browser);
@@ -93,8 +105,14 @@ fn endless_names_leave_the_page_and_the_summary_small() {
     let mut profile = made_up::profile(1000, 1, |text| text.to_owned() + &"<&".repeat(3000));
     profile.activity.stacks = vec![profile.activity.stacks[1].clone(); 3000];
     profile.activity.stacks[0].parent = None;
+    profile
+        .activity
+        .stacks
+        .iter_mut()
+        .zip(0..)
+        .for_each(|(stack, number)| stack.function.insert_str(0, &format!("{number}")));
     let mut page = Vec::new();
-    html::write(&View::whole(&profile), &mut page).unwrap();
+    html::write(&View::whole(&profile), |_| None, &mut page).unwrap();
     assert!(page.len() < 5_000_000, "{} bytes", page.len());
     let summary = text::summary(&profile, &Style::default(), Path::new("out"));
     assert!(summary.lines().all(|line| line.len() < 700), "{summary}");

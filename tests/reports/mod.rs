@@ -1,10 +1,14 @@
 //! What users read: the summary, the tables in every format, the page, and comparisons.
 
 mod browser;
+mod chromium;
 mod comparing;
+mod exploring;
+mod firefox;
 mod hostile_names;
 mod made_up;
 mod page;
+mod page_handling;
 mod summary;
 mod tables;
 

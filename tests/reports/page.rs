@@ -53,7 +53,7 @@ fn the_page_of_100_000_ranks_is_small_and_hides_no_straggler() {
         pair.to = index as u32 % 128 * 782;
     }
     let mut page = Vec::new();
-    mprof_report::html::write(&mprof_report::View::whole(&profile), &mut page).unwrap();
+    mprof_report::html::write(&mprof_report::View::whole(&profile), |_| None, &mut page).unwrap();
     assert!(page.len() < 5_000_000, "{} bytes", page.len());
     let mut browser = Browser::open(&scratch.write("page.html", page));
 
@@ -76,6 +76,13 @@ fn the_page_of_100_000_ranks_is_small_and_hides_no_straggler() {
     browser.click("#sites-table .unfold", "");
     assert_eq!(browser.texts("#sites-table tbody tr").len(), made_up::SITES as usize);
 
+    browser.click("#ranks-table tbody tr", "77");
+    assert_eq!(browser.rows("#rank-parts-table tbody tr")[0], ["work", "9 s", "3 s", "+6 s"]);
+    browser.click_at("#matrix-chart canvas", [0.5, 0.5]);
+    assert_eq!(browser.texts("#rank-chart .panel > h3"), [format!("Rank {}", 64 * 782)]);
+    browser.load(&format!("file://{}#rank=50001", scratch.join("page.html").display()));
+    assert!(browser.texts("#rank-chart .note")[0].contains("lacks that rank's detail"));
+    assert_eq!(browser.texts("#rank-chart code"), ["mprof report --rank 50001"]);
     // All but three of the 2 x 782 pairs of the first block stay within it.
     let cell = browser.hover("#matrix-chart canvas", [0.004, 0.004]);
     assert_eq!(cell, "ranks 0-781 to ranks 0-781\n1.49 MiB\n15,610 messages");
@@ -88,15 +95,19 @@ fn the_page_of_100_000_ranks_is_small_and_hides_no_straggler() {
 fn the_flame_graph_and_the_timeline_zoom() {
     let scratch = Scratch::new();
     made_up::save(&scratch, "p.h5", &made_up::profile(8, 1, str::to_owned));
-    let mut browser =
-        Browser::open(&scratch.write("page.html", printed(&scratch, "report p.h5 --format html")));
+    let page = scratch.write("page.html", printed(&scratch, "report p.h5 --format html"));
+    Browser::both(&page).for_each(zoom_and_search);
+}
 
+fn zoom_and_search(mut browser: Browser) {
     assert_eq!(browser.hover(".flame .mpi", [0.5, 0.5]), "[MPI]\n6 s (60% of all)");
     browser.click(".flame button", "relax");
     assert_eq!(browser.texts(".flame button"), ["all", "main", "relax"]);
-    browser.click(".flame button", "all");
+    assert_eq!(browser.texts("#flame-chart .zoom"), ["Zoomed in on relax, which has 30% of all."]);
     browser.click("#flame-chart input", "");
-    browser.call("Input.insertText", json!({"text": "EXCH"}));
+    browser.type_text("EXCH");
+    assert_eq!(browser.texts("#flame-chart .tally"), ["1 found, with 70% of all; 1 outside the zoom."]);
+    browser.click("#flame-chart button", "Zoom out");
     assert_eq!(browser.texts(".flame .found"), ["exchange"]);
 
     browser.drag("#overview-chart canvas", 0.2, 0.6);
@@ -109,7 +120,7 @@ fn the_flame_graph_and_the_timeline_zoom() {
     browser.click("#overview-chart button", "Whole run");
     assert_eq!(browser.texts("#overview-chart output"), ["0 s to 10 s"]);
 
-    assert_eq!(browser.hover("#series-chart rect", [0.3, 0.5]), "at 3 s\nmean 3 MiB\ngreatest 6 MiB");
+    assert_eq!(browser.hover("#series-chart .area", [0.3, 0.5]), "at 3 s\nmean 3 MiB\ngreatest 6 MiB");
     let sampled = ["hotspots", "lines", "missing_symbols", "threads"];
     for table in sampled.iter().chain(&["regions", "communicators", "windows", "files", "stretches"]) {
         assert_eq!(browser.texts(&format!("#{table}-table tbody tr")).len(), 1, "{table}");

@@ -234,6 +234,9 @@ pub struct Report {
     /// At most this many rows a table; 0 for all
     #[arg(long, value_name = "N")]
     pub limit: Option<usize>,
+    /// Leave out the text of source lines, for a report that you pass on
+    #[arg(long)]
+    pub no_source: bool,
     #[command(flatten)]
     pub logging: Logging,
 }

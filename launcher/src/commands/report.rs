@@ -9,9 +9,12 @@ use crate::output;
 use crate::results::{self, directory};
 
 pub fn perform(arguments: Report) -> Result<()> {
-    let Report { source, format, output: file, rank, table, sort, limit, .. } = arguments;
+    let Report { source, format, output: file, rank, table, sort, limit, no_source, .. } = arguments;
     let source = source.map_or_else(directory::newest, Ok)?;
-    let merged = results::load(&source)?;
+    let mut merged = results::load(&source)?;
+    if no_source {
+        merged.profile.drop_source_text();
+    }
     let selection = Selection { table, sort, limit, ranks: rank };
     let reader = Reader::open(&merged.path).ok().filter(|_| merged.is_saved);
     if reader.is_none() && selection.ranks.is_some() {
@@ -31,7 +34,7 @@ pub fn perform(arguments: Report) -> Result<()> {
             ReportFormat::Text => text::full(&view, style, out),
             ReportFormat::Json => json::write(&view, out),
             ReportFormat::Csv => csv::write(&view, out),
-            ReportFormat::Html => html::write(&view, out),
+            ReportFormat::Html => html::write(&view, |rank| reader.as_ref()?.rank_sites(rank).ok(), out),
             ReportFormat::Folded => folded::write(&view, out),
         }?)
     })

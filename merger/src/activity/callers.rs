@@ -51,7 +51,7 @@ impl Callers {
             let above = node.parent.map_or(Origin::System, |parent| nearest[parent]);
             nearest.push(node.frame.levels.iter().map(|level| level.origin).fold(above, Origin::max));
             let has_caller = |level: &Level| level.origin < above || is_in_installed_library(node, above);
-            if let Some(level) = node.frame.compiled().filter(has_caller).filter(|_| node.work().own > 0) {
+            if let Some(level) = node.frame.innermost().filter(has_caller).filter(|_| node.work().own > 0) {
                 let key = places(tree, node, above).fold(level.function, |key, (place, _)| pair(key, place));
                 let (work_ns, ..) = chains.entry(key).or_insert((0, node, above));
                 *work_ns = work_ns.saturating_add(node.work().own);

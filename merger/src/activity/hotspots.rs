@@ -48,17 +48,22 @@ pub struct Hotspots {
 }
 
 impl Hotspots {
-    pub fn add(&mut self, tree: &RankTree, row: u32) {
-        let function = |node: &Node| node.frame.compiled().map(|level| level.function);
-        let work = tree.work_by(function, function);
+    pub fn add<'a>(&mut self, tree: &RankTree<'a>, row: u32) {
+        let levels = |node: &Node<'a>| {
+            let frame = node.frame;
+            frame.shown_levels().filter(move |_| frame.innermost().is_some())
+        };
+        let work = tree.work_by(
+            |node| Some(node.frame.innermost()?.function),
+            |node| levels(node).map(|level| level.function),
+        );
         self.functions.add(row, &work);
         self.callers.add(tree);
         for node in tree.nodes.iter().filter(|node| node.work().total > 0) {
-            if let Some(level) = node.frame.compiled() {
-                self.add_place(
-                    (level.function, level.place),
-                    (node.work().own.into(), node.work().total.into()),
-                );
+            let innermost = node.frame.innermost().map(|level| level.place);
+            for level in levels(node) {
+                let own = if innermost == Some(level.place) { node.work().own } else { 0 };
+                self.add_place((level.function, level.place), (own.into(), node.work().total.into()));
             }
         }
         let mut hottest: Vec<_> = work.iter().map(|(&key, work)| (key, work.own)).collect();

@@ -53,9 +53,18 @@ impl NamedFrame {
     }
 
     /// Code that is inlined from system headers would only deepen stacks.
-    pub fn shown_functions(&self) -> impl Iterator<Item = u64> {
+    pub fn shown_levels(&self) -> impl Iterator<Item = Level> {
         let inlined = self.levels.iter().skip(1).filter(|level| level.origin > Origin::System);
-        self.levels.first().into_iter().chain(inlined).map(|level| level.function)
+        self.levels.first().into_iter().chain(inlined).copied()
+    }
+
+    pub fn shown_functions(&self) -> impl Iterator<Item = u64> {
+        self.shown_levels().map(|level| level.function)
+    }
+
+    /// The function whose own code this is, even where the compiler has inlined it.
+    pub fn innermost(&self) -> Option<Level> {
+        self.shown_levels().last().filter(|_| self.kind != Kind::CutOff)
     }
 }
 

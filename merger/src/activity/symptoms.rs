@@ -42,7 +42,7 @@ impl Symptoms {
             for symptom in of_kind.or(unoptimised).into_iter().chain(serial) {
                 let time_ns = &mut self.ranks.entry(row).or_default()[symptom as usize];
                 *time_ns = time_ns.saturating_add(samples.total_ns);
-                if let Some(level) = frame.compiled() {
+                if let Some(level) = frame.innermost() {
                     *self.functions.entry((symptom as u8, level.function)).or_default() +=
                         u128::from(samples.total_ns);
                 }

@@ -31,7 +31,7 @@ impl Vectors {
             let address =
                 (*objects[frame.object as usize].get_or_insert_with(|| object_key(object)), frame.offset);
             let code = *self.cache.entry(address).or_insert_with(|| symbols.arithmetic(object, frame.offset));
-            if let Some((code, level)) = code.zip(tree.node_of(samples.frame).frame.compiled()) {
+            if let Some((code, level)) = code.zip(tree.node_of(samples.frame).frame.innermost()) {
                 is_unoptimised[samples.frame as usize] = code.is_unoptimised;
                 self.functions.entry(level.function).or_default()[code.arithmetic as usize] +=
                     u128::from(samples.total_ns);

@@ -4,6 +4,7 @@ mod account;
 mod callers;
 mod cost_order;
 mod devices;
+mod excerpts;
 mod files;
 mod orders;
 mod parallel_regions;
@@ -78,6 +79,10 @@ impl DraftProfile {
         let evidence =
             Evidence { profile: &profile, plan, sums: &sums, stretches: &stretches, activity: &activity };
         (profile.findings, profile.positions) = findings::find(evidence);
+        excerpts::fill(
+            &mut profile,
+            sums.summaries.iter().map(|rank| rank.started_unix_ns).max().unwrap_or(0),
+        );
 
         sums.named.merge(plan.named.clone());
         sums.named.merge(NamedAddresses::of(symbols));

@@ -131,7 +131,10 @@ fn barriers_cost_what_removing_them_could_save() {
 #[test]
 fn io_by_one_rank_is_serial_through_mpi_or_not() {
     let through_mpi = merged(&ranks(4, |file| match file.rank {
-        0 => _ = file.calls(("MPI_File_write", Class::File), 1 << 30, &[4 * SECOND]),
+        0 => {
+            file.calls(("MPI_File_write", Class::File), 1 << 30, &[4 * SECOND]);
+            file.calls(BARRIER, 0, &[1000]);
+        }
         _ => _ = file.calls(BARRIER, 0, &[4 * SECOND]),
     }));
     assert_eq!(kinds(&through_mpi), [("file_io", "0"), ("serial_io", "0")]);

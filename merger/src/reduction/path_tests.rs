@@ -58,7 +58,9 @@ fn waiting_behind_one_wrapper_is_laid_on_the_path_that_has_it() {
     );
     let [often, late] =
         ["often", "late"].map(|caller| format!("MPI_Allreduce in {caller} (job.py:1) via sum"));
-    for phrase in [format!("after {often} and before {late},"), format!("Most waiting is in {late}.")] {
+    for phrase in
+        [format!("after {often} and before {late},"), format!("The line that waits most is {late}.")]
+    {
         assert!(finding.evidence.contains(&phrase), "{finding:?}");
     }
 }

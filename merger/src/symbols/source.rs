@@ -35,14 +35,28 @@ impl Sources {
         if let Some(text) = self.remembered.get(location) {
             return text.clone();
         }
-        self.last_read.take_if(|(file, _)| *file != location.file);
-        let (_, source) =
-            self.last_read.get_or_insert_with(|| (location.file.clone(), read(Path::new(&location.file))));
+        let text =
+            self.unchanged(&location.file, built_unix_ns).get((location.line as usize).wrapping_sub(1));
+        text.map(|text| text.trim().chars().take(MAX_LINE_CHARACTERS).collect()).unwrap_or_default()
+    }
+
+    /// The lines around one, with their numbers and their indentation.
+    pub fn around(&mut self, location: &Location, reach: u32, built_unix_ns: u64) -> Vec<(u32, String)> {
+        let lines = (1..).zip(self.unchanged(&location.file, built_unix_ns));
+        let near = lines
+            .skip(location.line.saturating_sub(reach + 1) as usize)
+            .take_while(|line| line.0 <= location.line.saturating_add(reach));
+        near.map(|(number, text)| (number, text.trim_end().chars().take(MAX_LINE_CHARACTERS).collect()))
+            .collect()
+    }
+
+    fn unchanged(&mut self, file: &str, built_unix_ns: u64) -> &[String] {
+        self.last_read.take_if(|(last, _)| last != file);
+        let (_, source) = self.last_read.get_or_insert_with(|| (file.to_owned(), read(Path::new(file))));
         let unchanged = source
             .as_ref()
             .filter(|source| compare_file_times(source.modified_unix_ns, built_unix_ns).is_le());
-        let text = unchanged.and_then(|source| source.lines.get((location.line as usize).checked_sub(1)?));
-        text.map(|text| text.trim().chars().take(MAX_LINE_CHARACTERS).collect()).unwrap_or_default()
+        unchanged.map_or(&[], |source| &source.lines)
     }
 }
 

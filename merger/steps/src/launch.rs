@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use mprof_merger::Request;
 use mprof_report::{View, html};
-use mprof_store::profile::{self, Profile};
+use mprof_store::profile::{self, Profile, Reader};
 use mprof_store::replace::Replacement;
 use mprof_store::run::RunDirectory;
 
@@ -46,7 +46,8 @@ pub fn request(directories: &[PathBuf], run_id: Option<String>) -> Request<'stat
 pub fn write_page(command: &impl Command, run: &RunDirectory, profile: &Profile) {
     let write = || -> Result<()> {
         let page = Replacement::create(&run.report())?;
-        html::write(&View::whole(profile), &mut page.file())?;
+        let reader = Reader::open(&run.profile()).ok();
+        html::write(&View::whole(profile), |rank| reader.as_ref()?.rank_sites(rank).ok(), &mut page.file())?;
         Ok(page.commit()?)
     };
     if let Err(error) = write() {

@@ -7,6 +7,7 @@ use mprof_store::profile::{Profile, Site};
 use mprof_store::terms::Volume;
 use serde::Serialize;
 
+use super::labels::labels;
 use super::matching::{Match, match_sites};
 use crate::hot_code;
 use crate::time_split::has_parts;
@@ -42,6 +43,9 @@ pub(super) struct Comparison<'a> {
 #[derive(Serialize)]
 pub(super) struct ComparedRun<'a> {
     pub name: &'a str,
+    /// What sentences and headings call it.
+    #[serde(skip)]
+    pub label: String,
     #[serde(skip)]
     pub profile: &'a Profile,
     job: serde_json::Value,
@@ -169,7 +173,11 @@ pub(super) fn compare<'a>(runs: &[Run<'a>]) -> Comparison<'a> {
     let are_all_sampled = runs.iter().all(|run| !run.profile.account.work_kinds.is_empty());
     Comparison {
         format_version: json::FORMAT_VERSION,
-        runs: runs.iter().map(|run| compared_run(run, runs[0].profile)).collect(),
+        runs: runs
+            .iter()
+            .zip(labels(&Vec::from_iter(runs.iter().map(|run| run.name))))
+            .map(|(run, label)| compared_run(run, label, runs[0].profile))
+            .collect(),
         wall_change_percent: wall_change(&runs).map(|change| change * 100.0),
         functions: by_name(&runs, |profile| {
             profile.functions.iter().map(|function| {
@@ -210,11 +218,12 @@ fn hotspot_name(Hotspot { location, .. }: &Hotspot) -> &str {
     })
 }
 
-fn compared_run<'a>(run: &Run<'a>, base: &Profile) -> ComparedRun<'a> {
+fn compared_run<'a>(run: &Run<'a>, label: String, base: &Profile) -> ComparedRun<'a> {
     let job = &run.profile.job;
     let speedup = ratio(base.job.wall_s.max, job.wall_s.max);
     ComparedRun {
         name: run.name,
+        label,
         profile: run.profile,
         job: json::job(run.profile),
         efficiency: json::efficiency(run.profile),

@@ -1,6 +1,7 @@
 //! Compares runs: by what changed or, for three or more of different sizes, by how they scale.
 
 mod comparison;
+mod labels;
 mod matching;
 mod sheets;
 
@@ -9,6 +10,7 @@ use std::io::Write;
 use mprof_store::units::{counted, duration};
 
 use crate::html::bars::Bars;
+use crate::html::flame;
 use crate::html::page::{self, Page, escape};
 use crate::names;
 use crate::output::{Error, buffered};
@@ -16,7 +18,7 @@ use crate::style::{Emphasis, Style, plain};
 use crate::text::lines;
 use crate::time_split::{Split, has_parts};
 use comparison::compare;
-use sheets::{HOW_TO_READ, letter, sheets, verdict};
+use sheets::{HOW_TO_READ, sheets, verdict};
 
 pub use comparison::Run;
 
@@ -25,14 +27,9 @@ const TEXT_ROWS: usize = 12;
 pub fn text(runs: &[Run], style: &Style) -> String {
     let comparison = compare(runs);
     let mut lines = Vec::new();
-    for (index, run) in comparison.runs.iter().enumerate() {
-        let mut parts = vec![style.safe(run.name).into_owned()];
-        parts.extend(lines::job_in_brief(run.profile, style));
-        lines.push(format!(
-            "{} {}",
-            style.paint(Emphasis::Strong, &(letter(index) + ":")),
-            parts.join(style.separator())
-        ));
+    for run in &comparison.runs {
+        let facts = Vec::from_iter(lines::job_in_brief(run.profile, style)).join(style.separator());
+        lines.push(format!("{}: {facts}", style.paint(Emphasis::Strong, &style.safe(&run.label))));
     }
     lines.push(String::new());
     for (index, sentence) in verdict(&comparison).iter().enumerate() {
@@ -66,21 +63,34 @@ pub fn html(runs: &[Run], out: impl Write) -> Result<(), Error> {
     body += "</article>";
     body += &page::warnings(comparison.warnings.iter().map(String::as_str));
     body += "<dl>";
-    for (index, run) in comparison.runs.iter().enumerate() {
+    for run in &comparison.runs {
         let (command, facts) = (names::command(run.profile), names::job_facts(run.profile).join(" · "));
-        let (letter, name, command) = (letter(index), escape(run.name), escape(&command));
-        body += &format!("<dt>{letter}</dt><dd><b>{name}</b> · <code>{command}</code> · {facts}</dd>");
+        let (name, command) = (escape(run.name), escape(&command));
+        body += &format!("<dt>{name}</dt><dd><code>{command}</code> · {facts}</dd>");
     }
     page.section("verdict", "Verdict", "", &(body + "</dl>"));
-    let bar = |(index, run): (usize, &comparison::ComparedRun)| {
-        let label = format!("{}, {}", letter(index), counted(run.profile.job.ranks.into(), "rank"));
+    let bar = |run: &comparison::ComparedRun| {
+        let label = format!("{}, {}", run.label, counted(run.profile.job.ranks.into(), "rank"));
         (label, Some(Split::of_job(run.profile)))
     };
-    let bars = Vec::from_iter(comparison.runs.iter().enumerate().map(bar));
+    let bars = Vec::from_iter(comparison.runs.iter().map(bar));
     page.data("times", [Bars::new("run", comparison.runs.iter().all(|run| has_parts(run.profile)), &bars)]);
     page.section("time", "Time", HOW_TO_READ, &page::chart("times"));
+    let ends = comparison.runs.first().zip(comparison.runs.last());
+    if let Some(change) = ends.and_then(|(first, last)| {
+        flame::of_change([first, last].map(|run| (run.label.as_str(), run.profile)))
+    }) {
+        page.data("flame", change);
+        let note = "Sampled CPU time per rank. A frame is as wide as its time in both runs together, and coloured by its change.";
+        page.section("code", "Flame graph", note, &page::chart("flame"));
+    }
     for (index, sheet) in sheets(&comparison, page::TABLE_ROWS).iter().enumerate() {
-        page.section(&format!("table-{index}"), &sheet.title, "", &page::table(sheet, "--format json"));
+        page.section(
+            &format!("table-{index}"),
+            &sheet.title,
+            "",
+            &page::table(&format!("table-{index}"), sheet, "--format json"),
+        );
     }
     page.write(out)
 }

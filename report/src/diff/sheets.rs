@@ -13,21 +13,13 @@ use crate::units::Unit;
 
 pub(super) const HOW_TO_READ: &str = "Times are means per rank; calls and bytes are sums over ranks.";
 
-/// A, B, and so on.
-pub(super) fn letter(run: usize) -> String {
-    u8::try_from(run)
-        .ok()
-        .filter(|&run| run < 26)
-        .map_or((run + 1).to_string(), |run| char::from(b'A' + run).into())
-}
-
 pub(super) fn verdict(comparison: &Comparison) -> Vec<String> {
     let (Some(first), Some(last)) = (comparison.runs.first(), comparison.runs.last()) else {
         return Vec::new();
     };
     let (from, to) = (&first.profile.job, &last.profile.job);
     let (before, after) = (duration(from.wall_s.max), duration(to.wall_s.max));
-    let name = letter(comparison.runs.len() - 1);
+    let (base, name) = (&first.label, &last.label);
     let headline = match (last.speedup.zip(last.scaling_efficiency), comparison.wall_change_percent) {
         (Some((speedup, efficiency)), _) if comparison.shows_scaling() => format!(
             "From {} to {}, the speed-up is {}: a scaling efficiency of {}.",
@@ -39,11 +31,11 @@ pub(super) fn verdict(comparison: &Comparison) -> Vec<String> {
         (_, Some(change)) if change.abs() >= 0.05 => {
             let direction = if change > 0.0 { "more" } else { "less" };
             format!(
-                "{name} took {} {direction} time than A: {after} against {before}.",
+                "{name} took {} {direction} time than {base}: {after} against {before}.",
                 percent(change.abs() / 100.0)
             )
         }
-        _ => format!("{name} took {after}, and A {before}."),
+        _ => format!("{name} took {after}, and {base} {before}."),
     };
     let matters = |row: &&Row| row.change_s.abs() > 0.01 * from.wall_s.max.max(to.wall_s.max);
     let change = |row: &Row| Unit::Seconds.show_change(row.change_s);
@@ -81,7 +73,8 @@ fn quickest(comparison: &Comparison) -> Option<String> {
     let walls = comparison.runs.iter().map(|run| run.profile.job.wall_s.max);
     let (run, wall_s) = walls.enumerate().min_by(|a, b| a.1.total_cmp(&b.1))?;
     let is_between = 0 < run && run < comparison.runs.len() - 1;
-    is_between.then(|| format!("The quickest run is {}, at {}.", letter(run), duration(wall_s)))
+    is_between
+        .then(|| format!("The quickest run is {}, at {}.", comparison.runs[run].label, duration(wall_s)))
 }
 
 pub(super) fn sheets(comparison: &Comparison, limit: usize) -> Vec<Sheet> {
@@ -148,8 +141,8 @@ fn overall(comparison: &Comparison) -> Sheet {
             profile.account.totals.hybrid.filter(|_| has_teams(profile))
         }),
     ];
-    let letters = (0..comparison.runs.len()).map(letter);
-    let headings = ["figure".to_owned()].into_iter().chain(letters).chain([change_heading(comparison)]);
+    let labels = comparison.runs.iter().map(|run| run.label.clone());
+    let headings = ["figure".to_owned()].into_iter().chain(labels).chain([change_heading(comparison)]);
     let mut sheet = Sheet::new("Overall", 1, headings);
     let of_runs = |get: &dyn Fn(&Profile) -> Option<f64>| {
         Vec::from_iter(comparison.runs.iter().map(|run| get(run.profile)))
@@ -182,7 +175,7 @@ fn overall(comparison: &Comparison) -> Sheet {
 fn change_heading(comparison: &Comparison) -> String {
     match comparison.runs.len() {
         2 => "change".to_owned(),
-        runs => format!("A to {}", letter(runs - 1)),
+        _ => "first to last".to_owned(),
     }
 }
 
@@ -198,10 +191,10 @@ fn scaling(comparison: &Comparison) -> Sheet {
         "communication",
     ];
     let mut sheet = Sheet::new("Scaling", 1, headings);
-    for (index, run) in comparison.runs.iter().enumerate() {
+    for run in &comparison.runs {
         let (job, efficiency) = (&run.profile.job, &run.profile.efficiency);
         let mut row = vec![
-            Cell::text(letter(index)),
+            Cell::text(&run.label),
             Cell::figure(Unit::Count, f64::from(job.ranks)),
             Cell::figure(Unit::Seconds, job.wall_s.max),
             Cell::figure(Unit::Factor, run.speedup),
@@ -232,14 +225,19 @@ fn changes(title: &str, rows: &[&Row], comparison: &Comparison, limit: usize) ->
     headings.extend(has_main_callers.then(|| "called from".to_owned()));
     let names = headings.len();
     headings.extend(runs.clone().map(|run| match comparison.shows_scaling() {
-        false => format!("time {}", letter(run)),
+        false => comparison.runs[run].label.clone(),
         true => {
-            format!("{} ({})", letter(run), counted(comparison.runs[run].profile.job.ranks.into(), "rank"))
+            format!(
+                "{} ({})",
+                comparison.runs[run].label,
+                counted(comparison.runs[run].profile.job.ranks.into(), "rank")
+            )
         }
     }));
     headings.push(change_heading(comparison));
     if has_calls {
-        headings.extend(["of it waiting", "calls A", "calls B", "bytes change"].map(String::from));
+        let [before, after] = [0, 1].map(|run| format!("calls in {}", comparison.runs[run].label));
+        headings.extend(["of it waiting".into(), before, after, "bytes change".into()]);
     }
     let mut sheet = Sheet::new(title, names, headings);
     for row in rows.iter().take(limit) {

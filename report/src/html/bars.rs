@@ -1,15 +1,13 @@
-//! The figures behind a page's stacked bars: of ranks, of nodes, and over time.
+//! The figures behind a page's stacked bars: of ranks, of nodes, and of runs.
 
 use mprof_store::profile::Profile;
-use mprof_store::units::duration;
 use serde::Serialize;
 
 use crate::names;
 use crate::style::Style;
 use crate::time_split::{PIECES, Split, has_parts};
 
-const MOST_BARS: usize = 256;
-const MOST_RANKS_OVER_TIME: usize = 8;
+pub(super) const MOST_BARS: usize = 256;
 
 #[derive(Serialize)]
 pub(crate) struct Bars {
@@ -64,31 +62,6 @@ pub(super) fn of_ranks_and_nodes(profile: &Profile) -> Vec<Bars> {
         let nodes = profile.nodes.iter().zip(on_nodes);
         let nodes = nodes.map(|(node, splits)| (Style::PAGE.fit(&node.host, 40), Split::mean(&splits)));
         charts.push(Bars::new("node", has_parts(profile), &Vec::from_iter(nodes)));
-    }
-    charts
-}
-
-/// The mean rank, and some single ones.
-pub(super) fn over_time(profile: &Profile) -> Vec<Bars> {
-    let intervals = &profile.account.over_time;
-    let chart = |title: String, splits: Vec<Option<Split>>| {
-        let labels = intervals.iter().map(|at| format!("{} to {}", duration(at.from_s), duration(at.to_s)));
-        let mut bars = Bars::new("time", true, &Vec::from_iter(labels.zip(splits)));
-        (bars.title, bars.pieces[PIECES - 2], bars.pieces[PIECES - 1]) = (title, "in MPI", "");
-        bars
-    };
-    if intervals.is_empty() {
-        return Vec::new();
-    }
-    let mut charts =
-        vec![chart("mean".to_owned(), intervals.iter().map(|at| Some(Split::of_interval(at))).collect())];
-    let ranks =
-        Vec::from_iter(profile.account.rank_over_time.chunk_by(|one, next| one.rank_row == next.rank_row));
-    for rows in ranks.iter().step_by(ranks.len().div_ceil(MOST_RANKS_OVER_TIME).max(1)) {
-        let mut splits = vec![None; intervals.len()];
-        rows.iter().for_each(|row| splits[row.interval as usize] = Some(Split::of_rank_interval(row)));
-        charts
-            .push(chart(format!("rank {}", names::rank(&profile.ranks[rows[0].rank_row as usize])), splits));
     }
     charts
 }

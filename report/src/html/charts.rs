@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use mprof_store::profile::{Profile, Rank};
 use serde_json::{Value, json};
 
-use crate::folded::{GPU_FRAME, IDLE_FRAME, MPI_FRAME};
 use crate::names;
 use crate::style::Style;
 
@@ -15,8 +14,6 @@ const MOST_MATRICES: usize = 4;
 const MOST_MATRIX_CELLS: usize = 20_000;
 const MOST_HISTOGRAMS: usize = 12;
 const MOST_POINTS: usize = 500;
-const MOST_FRAMES: usize = 3000;
-const FRAME_NAME_BYTES: usize = 300_000;
 const OVERVIEW_ROWS: usize = 128;
 const OVERVIEW_COLUMNS: usize = 2048;
 
@@ -43,7 +40,7 @@ pub(super) fn matrices(profile: &Profile) -> Vec<Value> {
             if !cells.is_empty() && (matrices.is_empty() || total_cells <= MOST_MATRIX_CELLS) {
                 let name = if world == 0 { kind.to_owned() } else { format!("{kind}, world {world}") };
                 matrices.push(
-                    json!({"name": name, "words": words, "size": size, "block": block, "cells": cells}),
+                    json!({"name": name, "world": world, "words": words, "size": size, "block": block, "cells": cells}),
                 );
             }
         }
@@ -93,57 +90,6 @@ pub(super) fn series(profile: &Profile) -> Vec<[f64; 5]> {
         })
     });
     if series.len() > 1 { points.collect() } else { Vec::new() }
-}
-
-struct Frame<'a> {
-    parent: Option<usize>,
-    name: &'a str,
-    kind: &'static str,
-    total_s: f64,
-}
-
-/// The widest frames, as rows of `[parent or -1, name, kind, total time]`; a parent comes before its children.
-pub(super) fn flame(profile: &Profile) -> Option<Value> {
-    let stacks = &profile.activity.stacks;
-    let mut frames = Vec::with_capacity(stacks.len());
-    for (row, stack) in stacks.iter().enumerate() {
-        let parent = stack.parent.map(|parent| parent as usize).filter(|&parent| parent < row);
-        frames.push(Frame { parent, name: &stack.function, kind: "compute", total_s: stack.self_s });
-    }
-    for (row, stack) in stacks.iter().enumerate() {
-        for (name, kind, total_s) in [
-            (MPI_FRAME, "mpi", stack.mpi_s),
-            (IDLE_FRAME, "idle", stack.idle_s),
-            (GPU_FRAME, "gpu", stack.gpu_s),
-        ] {
-            frames.extend((total_s > 0.0).then_some(Frame { parent: Some(row), name, kind, total_s }));
-        }
-    }
-    let mut total_s = 0.0;
-    for row in (0..frames.len()).rev() {
-        match frames[row].parent {
-            Some(parent) => frames[parent].total_s += frames[row].total_s,
-            None => total_s += frames[row].total_s,
-        }
-    }
-    // The sort is stable, and no child is wider than its parent, so parents stay first.
-    let mut widest: Vec<_> = (0..frames.len()).filter(|&row| frames[row].total_s > 0.0).collect();
-    widest.sort_by(|&a, &b| frames[b].total_s.total_cmp(&frames[a].total_s));
-    let (mut new_rows, mut rows, mut name_bytes) = (BTreeMap::new(), Vec::new(), 0);
-    for row in widest.into_iter().take(MOST_FRAMES) {
-        let frame = &frames[row];
-        let name = Style::PAGE.fit(names::without_parameters(frame.name), 160);
-        // JSON spends up to six bytes on any other character.
-        name_bytes +=
-            name.bytes().map(|byte| if byte.is_ascii_alphanumeric() { 1 } else { 6 }).sum::<usize>();
-        if name_bytes > FRAME_NAME_BYTES {
-            break;
-        }
-        let parent = frame.parent.and_then(|parent| new_rows.get(&parent).copied()).unwrap_or(-1);
-        new_rows.insert(row, rows.len() as i64);
-        rows.push(json!([parent, name, frame.kind, frame.total_s]));
-    }
-    (!rows.is_empty()).then(|| json!({"total": total_s, "frames": rows}))
 }
 
 /// The grid of a traced run. Each cell is three letters: its shares of compute, transfer and waiting, in 50ths.

@@ -19,13 +19,24 @@ const LISTED_WARNINGS: usize = 30;
 const TEXT_COLUMNS: usize = 1000;
 
 const STYLE: &str = include_str!("assets/page.css");
-const SCRIPTS: [&str; 6] = [
-    include_str!("assets/page.js"),
+/// Modules, each after those that it imports.
+const SCRIPTS: [&str; 16] = [
+    include_str!("assets/figures.js"),
+    include_str!("assets/elements.js"),
+    include_str!("assets/state.js"),
+    include_str!("assets/pointing.js"),
+    include_str!("assets/controls.js"),
+    include_str!("assets/tables.js"),
     include_str!("assets/times.js"),
-    include_str!("assets/plots.js"),
-    include_str!("assets/matrix.js"),
+    include_str!("assets/course.js"),
+    include_str!("assets/rank.js"),
+    include_str!("assets/tree.js"),
+    include_str!("assets/source.js"),
     include_str!("assets/flame.js"),
+    include_str!("assets/matrix.js"),
     include_str!("assets/overview.js"),
+    include_str!("assets/plots.js"),
+    include_str!("assets/page.js"),
 ];
 /// The browser itself then refuses any use of the network.
 const POLICY: &str =
@@ -94,13 +105,21 @@ impl Page {
                  <script id=\"data\" type=\"application/json\">"
             )?;
             json::serialize(&data, out)?;
-            writeln!(
-                out,
-                "</script>\n<script>\n\"use strict\";\n{}\nstart();\n</script></body></html>",
-                SCRIPTS.concat()
-            )
+            writeln!(out, "</script>\n<script>\n\"use strict\";\n{}\n</script></body></html>", script())
         })
     }
+}
+
+/// A page that is one file cannot import, so the modules share one scope. Each import stands on one line.
+fn script() -> String {
+    let lines = SCRIPTS.iter().flat_map(|module| module.lines()).filter(|line| !line.starts_with("import "));
+    Vec::from_iter(lines.map(|line| line.strip_prefix("export ").unwrap_or(line))).join("\n")
+}
+
+/// It changes these keys of the view; `at` is where to scroll.
+pub(crate) fn link(view: &[(&str, &str)], text: &str) -> String {
+    let pairs = form_urlencoded::Serializer::new(String::new()).extend_pairs(view).finish();
+    format!("<a href=\"#{}\">{}</a>", escape(&pairs), escape(text))
 }
 
 pub(crate) fn chart(name: &str) -> String {
@@ -121,9 +140,9 @@ pub(crate) fn warnings<'a>(warnings: impl ExactSizeIterator<Item = &'a str>) -> 
     if items.is_empty() { items } else { format!("<ul class=\"warnings\">{items}</ul>") }
 }
 
-/// A sortable table of bounded size; `all_rows` says what gives the rest.
-pub(crate) fn table(sheet: &Sheet, all_rows: &str) -> String {
-    let mut html = String::from("<div class=\"table\"><table><thead><tr>");
+/// A table of bounded size, whose order and filter the address keeps under `key`; `all_rows` says what gives the rest.
+pub(crate) fn table(key: &str, sheet: &Sheet, all_rows: &str) -> String {
+    let mut html = format!("<div class=\"table\" data-name=\"{key}\"><table><thead><tr>");
     for heading in &sheet.headings {
         let class = if heading.is_figure { "" } else { " class=\"name\"" };
         html += &format!("<th{class}><button>{}</button></th>", escape(&heading.text));

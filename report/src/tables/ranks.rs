@@ -159,7 +159,7 @@ pub(super) fn counters<'a>(view: &'a View<'a>) -> Table<'a> {
     let host = |row: u32| Some(&view.profile.nodes.get(row as usize)?.host);
     let shown = |get: fn(&Spread) -> f64| {
         move |counter: &'a Counter| {
-            Some(Unit::of_counter(&counter.name).show(get(&measured(counter)?.over_ranks)))
+            Some(Value::Measure(get(&measured(counter)?.over_ranks), Unit::of_counter(&counter.name)))
         }
     };
     let mut table = Table::of(&view.profile.activity.counters)
@@ -185,7 +185,6 @@ pub(super) fn counters<'a>(view: &'a View<'a>) -> Table<'a> {
             _ => counter.reason.clone(),
         })
         .for_people();
-    // Each row has its own unit, so people get these as finished text.
     table = table.figure("total", Unit::Count, shown(|spread| spread.total)).for_people();
     table = table.figure("min", Unit::Count, shown(|spread| spread.min)).for_people();
     table = table.figure("mean", Unit::Count, shown(|spread| spread.mean)).for_people();

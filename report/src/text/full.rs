@@ -5,7 +5,7 @@ use std::io::Write;
 use mprof_store::profile::Profile;
 
 use super::lines::{efficiency, finding, groups, sentence, title, titled, warning};
-use crate::layout::sheets;
+use crate::layout::{Medium, sheets};
 use crate::output::{Error, buffered};
 use crate::rank_states;
 use crate::selection::kinds_for;
@@ -50,7 +50,7 @@ pub fn full(view: &View, style: &Style, out: impl Write) -> Result<(), Error> {
         for kind in kinds_for(&view.selection).iter().filter(is_shown) {
             // The run's end matters as much as its start, and its intervals are few.
             let rows = if kind.key == "over_time" { usize::MAX } else { DEFAULT_ROWS };
-            let mut sheets = sheets(view, kind, view.limit_or(rows)).peekable();
+            let mut sheets = sheets(view, kind, view.limit_or(rows), Medium::Terminal).peekable();
             if one_table.is_some() && sheets.peek().is_none() {
                 print(vec![String::new(), format!("{}: none in this run", kind.title)])?;
             }

@@ -52,7 +52,7 @@ pub struct Usage {
 /// Sampled time in one function, outside MPI.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Hotspot {
-    /// A function as compiled, with all that is inlined into it, and its hottest line.
+    /// A function and its hottest line. What it has inlined from system headers counts as its own.
     pub location: Location,
     pub self_s: Spread,
     /// With all that it calls, counted once under recursion.
@@ -77,6 +77,14 @@ pub struct HotLine {
     pub self_s: Spread,
     /// With all that it calls, counted once under recursion.
     pub total_s: Spread,
+}
+
+/// A line of source near a hot line or a costly call.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Excerpt {
+    pub file: String,
+    pub line: u32,
+    pub text: String,
 }
 
 /// A program or library that does much of the work, and lacks debug information.

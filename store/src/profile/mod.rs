@@ -60,9 +60,23 @@ pub struct Profile {
     pub holdups: Vec<Holdup>,
     pub gpu: Gpu,
     pub library_calls: Vec<LibraryCalls>,
+    /// In the order of files and lines.
+    pub excerpts: Vec<Excerpt>,
 }
 
 impl Profile {
+    pub fn drop_source_text(&mut self) {
+        let calls = self
+            .sites
+            .iter_mut()
+            .chain(self.paths.iter_mut().map(|path| &mut path.own))
+            .map(|site| &mut site.source);
+        let lines = self.activity.lines.iter_mut().map(|line| &mut line.source);
+        let regions = self.account.parallel_regions.iter_mut().map(|region| &mut region.source);
+        calls.chain(lines).chain(regions).for_each(String::clear);
+        self.excerpts.clear();
+    }
+
     /// Many paths may lead to one line of the user's code, and from there the same way down. These are the paths of
     /// MPI time through the line whose figures have the greatest sum above 0, with the greatest first.
     pub fn top_paths(&self, figure: impl Fn(&Path) -> f64) -> Vec<u32> {

@@ -1,0 +1,38 @@
+// First all ranks relax a field, and rank 1 for longer. Then rank 0 sleeps while the others wait, and writes a file.
+#include <mpi.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "../../outside_mpi/programs/burn.h"
+
+static inline __attribute__((always_inline)) void relax(double seconds) {
+    // a remark beside it
+    BURN(seconds); // the loop
+}
+
+__attribute__((noinline)) static void exchange(int rank) {
+    static char halo[3000];
+    MPI_Sendrecv(halo, 500 * (rank + 1), MPI_BYTE, (rank + 1) % 3, 0, halo + 1500, 1500, MPI_BYTE, (rank + 2) % 3, 0,
+                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+__attribute__((noinline)) static void save(void) {
+    FILE *file = fopen("field.txt", "w");
+    for (int step = 0; step < 30; step++) usleep(100000); // the sleep
+    fprintf(file, "%d\n", getpid());
+    fclose(file);
+}
+
+int main(int argc, char **argv) {
+    int rank;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    for (int step = 0; step < 4; step++) {
+        relax(rank == 1 ? 0.15 : 0.05);
+        exchange(rank);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 0) save();
+    MPI_Barrier(MPI_COMM_WORLD); // the long wait
+    MPI_Finalize();
+}
