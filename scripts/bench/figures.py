@@ -10,18 +10,12 @@ from pathlib import Path
 Pair = tuple[float, float]
 
 
-def added_when_quiet(output: str) -> dict[str, float]:
-    """For each pattern of overhead.c, the mean over the quarter of its runs that took the least time.
-
-    The least difference would not do: it comes from the run whose bare calls were disturbed most.
-    """
+def added_in_median_run(output: str) -> dict[str, float]:
+    """For each pattern of overhead.c or layers.c, the median of the nanoseconds that its runs added."""
     runs = defaultdict(list)
-    for pattern, without, added in re.findall(r"(?m)^(\w+) +bare_ns (\S+) added_ns (\S+)$", output):
-        runs[pattern].append((2 * float(without) + float(added), float(added)))
-    return {
-        pattern: statistics.fmean(added for _, added in sorted(figures)[: len(figures) // 4])
-        for pattern, figures in runs.items()
-    }
+    for pattern, added in re.findall(r"(?m)^(\w+) +bare_ns \S+ added_ns (\S+)$", output):
+        runs[pattern].append(float(added))
+    return {pattern: statistics.median(figures) for pattern, figures in runs.items()}
 
 
 def least_figures(output: str) -> dict[str, float]:
@@ -35,10 +29,21 @@ def lammps_seconds(directory: Path) -> float:
     return float(re.findall(r"Loop time of (\S+)", (directory / "log.lammps").read_text())[-1])
 
 
-def hpl_seconds(directory: Path) -> float:
-    # Its rate has more digits than its time.
-    rows = re.findall(r"(?m)^WR\S+ +(\d+) .* (\S+)$", (directory / "hpccoutf.txt").read_text())
-    return sum((2 / 3 * int(order) + 1.5) * int(order) ** 2 / float(gflops) / 1e9 for order, gflops in rows)
+def gromacs_seconds(directory: Path) -> float:
+    return float(re.findall(r"(?m)^ +Time: +\S+ +(\S+)", (directory / "md.log").read_text())[-1])
+
+
+def script_seconds(directory: Path) -> float:
+    return float((directory / "seconds").read_text())
+
+
+def print_beside_floor(added: dict[str, dict[str, float]]) -> None:
+    floor = added["floor"]
+    print(" " * 10 + "".join(f"{pattern:>16}" for pattern in floor) + "  geometric mean")
+    for name, figures in added.items():
+        ratios = [max(figures[pattern], 0.1) / floor[pattern] for pattern in floor]
+        cells = "".join(f"{figures[p]:9.1f} {ratio:5.1f}x" for p, ratio in zip(floor, ratios, strict=True))
+        print(f"{name:10}{cells}{statistics.geometric_mean(ratios):15.2f}x")
 
 
 def print_comparison(title: str, pairs: list[Pair]) -> None:

@@ -10,8 +10,6 @@ import uuid
 from pathlib import Path
 
 SLICE_S = 0.025
-# Ranks and keepers have all started by then.
-SEARCH_S = 1.0
 
 Command = list[str]
 
@@ -44,11 +42,10 @@ class Job:
             raise SystemExit(f"{self.process.args!r} ended with status {self.process.returncode}")
 
 
-def run_in_slices(commands: list[tuple[Command, Path]], program: str) -> None:
-    """Runs two jobs that take turns. A shared machine's speed wanders over seconds, so both then meet the same."""
+def run_in_slices(commands: list[tuple[Command, Path]], program: str, ranks: int) -> None:
+    """Runs a bare and a profiled job in turns. A shared machine's speed wanders over seconds, so both then meet the same."""
     jobs = [Job(command, program, directory) for command, directory in commands]
     handles: list[dict[Path, int]] = [{}, {}]
-    search_until = time.monotonic() + SEARCH_S
 
     def send(number: signal.Signals, job: int) -> None:
         for handle in handles[job].values():
@@ -58,7 +55,8 @@ def run_in_slices(commands: list[tuple[Command, Path]], program: str) -> None:
     try:
         while any(job.process.poll() is None for job in jobs):
             for turn, job in enumerate(jobs):
-                for process in job.ranks_and_keepers() if time.monotonic() < search_until else []:
+                # Both jobs have ranks, and one has a keeper for each.
+                for process in job.ranks_and_keepers() if sum(map(len, handles)) < 3 * ranks else []:
                     if process not in handles[turn]:
                         handles[turn][process] = os.pidfd_open(int(process.name))
                 send(signal.SIGSTOP, 1 - turn)
