@@ -132,6 +132,13 @@ pub fn outside_calls(work: impl FnOnce(&mut Recorder)) {
     }
 }
 
+/// The size of the frame that has made a call, if the gate is open and the caller has an unwind table.
+pub(crate) fn frame_bytes(origin: Origin) -> Option<usize> {
+    let _guard = Guard::briefly()?;
+    // SAFETY: the gate was open, and is closed meanwhile.
+    unsafe { of_thread()?.as_mut() }.paths.frame_bytes(origin)
+}
+
 impl Recorder {
     #[inline(never)]
     fn new(record: Record, number: u32) -> Option<NonNull<Self>> {
@@ -154,11 +161,6 @@ impl Recorder {
 
     pub fn end_region_by_digest(&mut self, name: Option<u64>) {
         self.regions.end(name, self.tracer.as_deref_mut());
-    }
-
-    /// The size of the frame that a call comes from, which holds all its arguments on the stack.
-    pub fn frame_bytes(&mut self, origin: Origin) -> Option<usize> {
-        self.paths.frame_bytes(origin)
     }
 
     /// Ends the regions that the thread left open, and tells whether there were any.

@@ -13,7 +13,7 @@ use crate::local::{LastCounted, local};
 use crate::recorder::Recorder;
 use crate::stack::Origin;
 use crate::thunks::Call;
-use crate::{recorder, runtime, slots, wall};
+use crate::{recorder, runtime, slots, stack, wall};
 
 struct Plain;
 
@@ -163,8 +163,6 @@ pub fn around(
 /// # Safety
 /// The call must be the program's own, and this its only forwarding.
 pub unsafe fn around_any(function: &'static Function, call: Call, resource: u32) -> usize {
-    /// Nobody passes more than this by value, and a frame may hold megabytes of arrays.
-    const MOST_ARGUMENT_BYTES: usize = 64 << 10;
     struct Leaving(Option<Span>);
     impl Drop for Leaving {
         fn drop(&mut self) {
@@ -172,10 +170,7 @@ pub unsafe fn around_any(function: &'static Function, call: Call, resource: u32)
         }
     }
 
-    let mut frame_bytes = None;
-    if wall::is_running() {
-        recorder::outside_calls(|recorder| frame_bytes = recorder.frame_bytes(call.origin));
-    }
+    let frame_bytes = wall::is_running().then(|| recorder::frame_bytes(call.origin)).flatten();
     // Without the size of the caller's frame, nothing says how many arguments to pass on.
     let Some(frame_bytes) = frame_bytes else {
         count(function, call.origin, resource, Outcome::default());
@@ -183,7 +178,7 @@ pub unsafe fn around_any(function: &'static Function, call: Call, resource: u32)
     };
     let _leaving = Leaving(enter(function, call.origin, Subject { resource, ..Subject::NONE }));
     // SAFETY: the caller's frame is readable, and holds the arguments.
-    unsafe { call.forward_any(frame_bytes.min(MOST_ARGUMENT_BYTES)) }
+    unsafe { call.forward_any(stack::argument_bytes(call.origin, frame_bytes)) }
 }
 
 /// Counts a call that is too quick to be timed, or to have its callers followed.

@@ -5,6 +5,7 @@ use std::ops::Range;
 use mprof_record::trace::{Event, Ring, kind};
 use mprof_record::{Loss, Phase, Record, Thread};
 
+use crate::hint::unlikely;
 use crate::runtime;
 
 const MOST_EVENTS: usize = 1 << 18;
@@ -40,15 +41,22 @@ impl Tracer {
         })
     }
 
-    #[inline(never)]
+    /// Inlined, so that the fields go straight into the ring. Copying an event that was just built stalls the processor.
+    #[inline(always)]
     pub fn push(&mut self, event: &Event) {
-        if event.kind == kind::FAILED_POLLS {
-            return self.fold(event);
-        }
-        if !self.polls.is_empty() {
-            self.flush_polls();
+        if event.kind == kind::FAILED_POLLS || unlikely(!self.polls.is_empty()) {
+            return self.push_near_polls(*event);
         }
         self.ring.push(*event);
+    }
+
+    #[inline(never)]
+    fn push_near_polls(&mut self, event: Event) {
+        if event.kind == kind::FAILED_POLLS {
+            return self.fold(&event);
+        }
+        self.flush_polls();
+        self.ring.push(event);
     }
 
     #[inline(always)]

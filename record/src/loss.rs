@@ -21,10 +21,11 @@ pub enum Loss {
     SecondLibrary,
     Files,
     Wrappers,
+    DeviceTimes,
 }
 
 impl Loss {
-    pub(crate) const ALL: [Self; 17] = [
+    pub(crate) const ALL: [Self; 18] = [
         Self::Sites,
         Self::Paths,
         Self::Slots,
@@ -42,6 +43,7 @@ impl Loss {
         Self::SecondLibrary,
         Self::Files,
         Self::Wrappers,
+        Self::DeviceTimes,
     ];
 
     fn warning(self) -> &'static str {
@@ -78,6 +80,7 @@ impl Loss {
                 "a rank met over 2,048 files: later ones are folded into \"other\"; totals stay exact"
             }
             Self::Wrappers => "there were too many functions to wrap: some calls and tasks are not counted",
+            Self::DeviceTimes => "the devices' times are not all known, so their efficiencies are left out",
             Self::InternalError => "recording stopped early after an error in mprof: counts are too low",
         }
     }

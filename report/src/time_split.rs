@@ -81,6 +81,10 @@ impl Split {
         (!all.is_empty()).then(|| Self(std::array::from_fn(mean)))
     }
 
+    pub fn without_parts(self) -> Self {
+        Self::new(self.compute_s(), |_| 0.0, self.mpi_s(), self.wait_s())
+    }
+
     pub fn compute_s(&self) -> f64 {
         self.0[..Part::COUNT].iter().sum()
     }

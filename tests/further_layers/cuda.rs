@@ -76,6 +76,7 @@ fn the_layer_gives_way_to_the_programs_own_tool() {
     let Profiled { report, output, .. } = run(&["--layers", "+cuda"], 1, &binary, &cupti(13), "0");
     assert!(report.warns_of("gave way") && report.list("kernels").len() == 1, "{output}");
     assert_eq!(report.int("kernels.0.calls"), 2000);
+    assert!(report.at("efficiency.gpu").is_null() && report.findings("gpu_idle").is_empty(), "{output}");
 }
 
 #[test]

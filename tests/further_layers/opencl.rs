@@ -96,6 +96,15 @@ fn failed_calls_leaks_and_a_shared_device_are_named() {
 }
 
 #[test]
+fn a_backlog_loses_no_time_and_a_release_by_a_librarys_destructor_is_no_leak() {
+    let library = program("late_release.c").flags(["-lOpenCL"]).shared("liblate.so").build();
+    let binary = program("opencl.c").flags(["-lOpenCL", "-Wl,--no-as-needed"]).flags([library]).build();
+    let Profiled { report, output, .. } = profile(&[], 1, |command| command.arg(binary).arg("backlog"));
+    assert_eq!(report.row("kernels", "name", "clear").int("calls"), 68_000);
+    assert!(!report.warns_of("waiting at once") && report.findings("leaked_handles").is_empty(), "{output}");
+}
+
+#[test]
 fn an_idle_device_and_costly_copies_are_found() {
     let (lazy, copying) = (run(&[], 1, "lazy"), run(&[], 1, "copying"));
     let idle = lazy.report.findings("gpu_idle");

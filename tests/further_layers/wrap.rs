@@ -21,6 +21,7 @@ fn every_signature_survives_and_calls_within_count_as_themselves() {
             let row = report.row("library_calls", "name", &format!("odd_{name}"));
             assert!(row.int("calls") == 100 && row.text("object").ends_with("/libodd.so"), "{row}");
         }
+        assert_eq!(report.row("library_calls", "name", "odd_cramped").int("calls"), 1);
         let outer = report.row("paths", "function", "odd_communicates");
         assert_eq!(
             (outer.text("layer"), outer.int("line")),

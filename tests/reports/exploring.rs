@@ -55,7 +55,7 @@ fn a_real_page_leads_from_a_finding_to_its_time_its_rank_and_its_line() {
 
 fn by_time(browser: &mut Browser, report: &Report) {
     browser.drag("#course-chart .area", 0.01, 0.1);
-    assert_eq!(browser.rows("#range-functions-table tbody tr")[0][0], "main");
+    assert_eq!(browser.rows("#range-functions-table tbody tr")[0][0], "relax");
     assert!(!browser.texts("#range-calls-table td").concat().contains("usleep"));
 
     let sleep = report.findings("blocked")[0];
@@ -139,5 +139,5 @@ fn by_code(browser: &mut Browser, report: &Report) {
     let hottest = &report.list("lines")[0];
     assert_eq!(hottest.int("line"), line_of(PHASES, "the loop"));
     assert_shows(&cell(browser, "#source-chart", "BURN(seconds)", "work"), hottest.float("self_s.mean"));
-    assert!(browser.texts("#source-chart .text").contains(&"    // a remark beside the loop".to_owned()));
+    assert!(browser.texts("#source-chart .text").contains(&"    // a remark beside it".to_owned()));
 }

@@ -127,3 +127,18 @@ fn zoom_and_search(mut browser: Browser) {
     }
     browser.assert_quiet();
 }
+
+#[test]
+fn a_stripped_programs_work_and_mpi_share_one_tree() {
+    let (scratch, input) = (Scratch::new(), crate::support::in_tests("inputs/in.balanced"));
+    scratch
+        .mprof(["-o", "out"])
+        .launch(Mpi::open_mpi(), 2)
+        .args(["lmp", "-screen", "none", "-in"])
+        .arg(input)
+        .succeeds();
+    let mut browser = Browser::open(&scratch.join("out/report.html"));
+    let rows = browser.rows("#tree-chart tbody tr");
+    let runs = Vec::from_iter(rows.iter().filter(|row| row[0] == "LAMMPS_NS::Verlet::run"));
+    assert!(runs.len() == 1 && runs[0][1..3].iter().all(|time| time.ends_with('s')), "{rows:?}");
+}

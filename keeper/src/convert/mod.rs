@@ -12,7 +12,7 @@ mod time;
 
 use std::collections::BTreeMap;
 
-use mprof_record::{Header, Phase, Record, Remark, Slot};
+use mprof_record::{Header, Loss, Phase, Record, Remark, Slot};
 use mprof_store::rank::RankFile;
 use mprof_store::terms::{Line, State};
 
@@ -124,6 +124,7 @@ pub fn fill(
     file.process.overhead_ns = overhead::in_rank(record, time, file);
 
     header.losses().for_each(|loss| warn(file, loss.warning()));
+    file.process.lacks_device_times = record.header().losses().any(|noted| noted.loss == Loss::DeviceTimes);
     record.rows::<Remark>().for_each(|(_, remark)| warn(file, tables::text(record, &remark.text)));
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mprof_store::profile::Highlight;
-use mprof_store::rank::RankFile;
+use mprof_store::rank::{Activity, RankFile};
 use mprof_store::units::seconds;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -18,13 +18,16 @@ pub struct Highlights(FxHashMap<(u32, u64), u128>);
 impl Highlights {
     /// `names` has one for each of the file's frames.
     pub fn add(&mut self, file: &RankFile, names: &[Arc<NamedFrame>], grid: &TimeGrid) {
+        let inlined = sole_inlined(file, names);
         for hot in &file.hot_over_time {
             let Some(level) = hot.frame.and_then(|frame| names.get(frame as usize)?.compiled()) else {
                 continue;
             };
             for (interval, share) in grid.shares(file, hot.interval as usize) {
-                *self.0.entry((interval as u32, level.function)).or_default() +=
-                    u128::from(part_of(hot.total_ns, share));
+                *self
+                    .0
+                    .entry((interval as u32, inlined.get(&level.function).copied().unwrap_or(level.function)))
+                    .or_default() += u128::from(part_of(hot.total_ns, share));
             }
         }
     }
@@ -42,4 +45,24 @@ impl Highlights {
         };
         self.0.into_iter().map(row).collect()
     }
+}
+
+/// A rank file knows its intervals only by compiled functions. These are the ones whose own work is nearly all that
+/// of one inlined function, as `main`'s often is, each with that function.
+fn sole_inlined(file: &RankFile, names: &[Arc<NamedFrame>]) -> FxHashMap<u64, u64> {
+    const NEARLY_ALL: f64 = 0.97;
+    let (mut wholes, mut parts) = (FxHashMap::<u64, f64>::default(), FxHashMap::<(u64, u64), f64>::default());
+    for samples in file.samples.iter().filter(|samples| samples.activity == Activity::Work) {
+        let levels =
+            names.get(samples.frame as usize).and_then(|frame| frame.compiled().zip(frame.innermost()));
+        if let Some((compiled, innermost)) = levels {
+            *wholes.entry(compiled.function).or_default() += samples.total_ns as f64;
+            *parts.entry((compiled.function, innermost.function)).or_default() += samples.total_ns as f64;
+        }
+    }
+    parts
+        .into_iter()
+        .filter(|&((compiled, _), part)| part > NEARLY_ALL * wholes[&compiled])
+        .map(|(pair, _)| pair)
+        .collect()
 }

@@ -25,7 +25,9 @@ pub(super) fn fill(profile: &mut Profile, ranks: &[RankSummary]) -> Option<Strin
             .then_with(|| (&one.function, &one.error).cmp(&(&other.function, &other.error)))
     });
     gpu.devices = devices(ranks);
-    gpu.efficiency = efficiency(&gpu.devices, profile.job.wall_s.max);
+    if !ranks.iter().flat_map(|rank| &rank.devices).any(|used| used.lacks_times) {
+        gpu.efficiency = efficiency(&gpu.devices, profile.job.wall_s.max);
+    }
     let failures = gpu.errors.iter().map(|error| error.calls).fold(0, u64::saturating_add);
     gpu.errors.first().map(|GpuError { function, error, .. }| {
         format!(

@@ -19,7 +19,11 @@ pub fn idle(job: &Job) -> Option<Finding> {
     let busy_s = |device: &Device| device.kernel_s + device.copy_s;
     let busiest = profile.gpu.devices.iter().max_by(|one, other| busy_s(one).total_cmp(&busy_s(other)))?;
     let idle_s = job.wall_s - busy_s(busiest);
-    if busiest.kernel_s == 0.0 || !job.is_major(idle_s, IDLE_SHARE) {
+    // Without an efficiency, times are missing, and would pass for idleness.
+    if profile.gpu.efficiency.parallel.is_none()
+        || busiest.kernel_s == 0.0
+        || !job.is_major(idle_s, IDLE_SHARE)
+    {
         return None;
     }
     let users = Vec::from_iter(job.ranks.iter().filter(|rank| !rank.devices.is_empty()));

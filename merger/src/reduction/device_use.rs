@@ -14,6 +14,7 @@ pub(crate) struct DeviceUse {
     pub identity: Option<u64>,
     pub kernel_ns: u64,
     pub copy_ns: u64,
+    pub lacks_times: bool,
 }
 
 pub(super) fn of_rank(KeyedFile { file, compute_slots, .. }: &KeyedFile) -> Vec<DeviceUse> {
@@ -32,6 +33,7 @@ pub(super) fn of_rank(KeyedFile { file, compute_slots, .. }: &KeyedFile) -> Vec<
             identity: Some(lanes[0].id).filter(|&id| id != 0),
             kernel_ns: time_ns(Class::DeviceKernel),
             copy_ns: time_ns(Class::DeviceCopy),
+            lacks_times: file.process.lacks_device_times,
         }
     };
     lanes.chunk_by(|one, other| one.group == other.group).map(of_device).collect()

@@ -116,9 +116,9 @@ pub fn or_lost(wrapper: Option<usize>) -> Option<usize> {
     wrapper
 }
 
-/// For a name that only one library would have.
-pub fn is_any(_: Name, _: &Definition) -> bool {
-    true
+/// For a name that only one library would have. One that loads it later may give the name to a variable.
+pub fn is_any(name: Name, definition: &Definition) -> bool {
+    definition.symbols.definition(name).is_some_and(|symbol| symbol.is_plain_function())
 }
 
 /// A program may have a `getline` of its own, with other arguments.

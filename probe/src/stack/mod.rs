@@ -1,5 +1,6 @@
 //! Reads the calling thread's stack of native frames, by the unwind tables that programs carry anyway.
 
+mod arguments;
 mod checks;
 mod encoding;
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
@@ -11,6 +12,7 @@ mod rules;
 mod tables;
 mod walker;
 
+pub(crate) use arguments::argument_bytes;
 pub(crate) use checks::{Check, Checks};
 pub use objects::on_new_object;
 pub(crate) use objects::{Kind, locate};

@@ -69,12 +69,14 @@ pub fn html(runs: &[Run], out: impl Write) -> Result<(), Error> {
         body += &format!("<dt>{name}</dt><dd><code>{command}</code> · {facts}</dd>");
     }
     page.section("verdict", "Verdict", "", &(body + "</dl>"));
+    let are_parts_known = comparison.runs.iter().all(|run| has_parts(run.profile));
     let bar = |run: &comparison::ComparedRun| {
         let label = format!("{}, {}", run.label, counted(run.profile.job.ranks.into(), "rank"));
-        (label, Some(Split::of_job(run.profile)))
+        let split = Split::of_job(run.profile);
+        (label, Some(if are_parts_known { split } else { split.without_parts() }))
     };
     let bars = Vec::from_iter(comparison.runs.iter().map(bar));
-    page.data("times", [Bars::new("run", comparison.runs.iter().all(|run| has_parts(run.profile)), &bars)]);
+    page.data("times", [Bars::new("run", are_parts_known, &bars)]);
     page.section("time", "Time", HOW_TO_READ, &page::chart("times"));
     let ends = comparison.runs.first().zip(comparison.runs.last());
     if let Some(change) = ends.and_then(|(first, last)| {
@@ -84,12 +86,13 @@ pub fn html(runs: &[Run], out: impl Write) -> Result<(), Error> {
         let note = "Sampled CPU time per rank. A frame is as wide as its time in both runs together, and coloured by its change.";
         page.section("code", "Flame graph", note, &page::chart("flame"));
     }
+    let spent = page::Spent::default();
     for (index, sheet) in sheets(&comparison, page::TABLE_ROWS).iter().enumerate() {
         page.section(
             &format!("table-{index}"),
             &sheet.title,
             "",
-            &page::table(&format!("table-{index}"), sheet, "--format json"),
+            &page::table(&format!("table-{index}"), sheet, "--format json", &spent),
         );
     }
     page.write(out)

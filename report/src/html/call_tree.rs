@@ -13,7 +13,7 @@ const MPI: usize = 1;
 const FILES: usize = 2;
 const OTHER_WAITS: usize = 3;
 /// What the C library does before `main` or a thread's first function.
-const START_UP: [&str; 6] = ["_start", "__libc_start_", "start_thread", "clone", "__clone", "[libc"];
+const START_UP: [&str; 5] = ["_start", "start_thread", "clone", "__clone", "[libc"];
 const SYSTEM_HEADERS: [&str; 3] = ["/usr/include/", "/usr/lib/gcc/", "/rustc/"];
 const CUT_OFF: &str = "[truncated stack]";
 
@@ -31,10 +31,10 @@ pub(super) fn of(profile: &Profile) -> Option<Vec<Row>> {
         }
         nodes.push(node);
     }
-    for (path, kind) in profile.paths.iter().filter_map(|path| Some((path, kind_of(path)?))) {
-        let root = path.is_cut_short.then(|| tree.child(None, CUT_OFF));
+    for (path, kind) in profile.costly_paths().filter_map(|path| Some((path, kind_of(path)?))) {
+        let outermost = path.is_cut_short.then(|| tree.child(None, CUT_OFF));
         let caller =
-            callers(profile, path).into_iter().fold(root, |parent, name| descend(&mut tree, parent, name));
+            callers(profile, path).into_iter().fold(outermost, |outer, name| descend(&mut tree, outer, name));
         let call = tree.child(caller, &path.own.function);
         tree.add(call, kind, path.own.time_s.total / ranks);
     }
@@ -43,13 +43,14 @@ pub(super) fn of(profile: &Profile) -> Option<Vec<Row>> {
 
 fn descend<'a>(tree: &mut FunctionTree<'a, 4>, parent: Option<usize>, name: Cow<'a, str>) -> Option<usize> {
     let is_start_up = parent.is_none() && START_UP.iter().any(|start| name.starts_with(start));
-    (!is_start_up).then(|| tree.child(parent, name))
+    // In a stripped program, what comes before this has no name to know it by.
+    (!is_start_up && !name.starts_with("__libc_start_")).then(|| tree.child(parent, name))
 }
 
 /// Calls that enclose other code have none: their time is in the tree already.
 fn kind_of(path: &Path) -> Option<usize> {
     match (path.class, path.class.part()) {
-        (class, _) if path.site.is_some() => class.is_within_wall_time().then_some(MPI),
+        _ if path.site.is_some() => Some(MPI),
         (_, Some(Part::Io)) => Some(FILES),
         (Class::TeamBarrier | Class::TeamLock, _) | (_, Some(_)) => Some(OTHER_WAITS),
         _ => None,

@@ -36,7 +36,8 @@ pub fn write(
     }
     let profile = view.profile;
     let mut page = Page::new(&names::program(profile), &names::job_facts(profile));
-    let tables = |keys: &[&str]| keys.iter().map(|key| table(view, key)).collect::<String>();
+    let spent = page::Spent::default();
+    let tables = |keys: &[&str]| keys.iter().map(|key| table(view, key, &spent)).collect::<String>();
 
     let listings = source::Listings::of(profile);
     page.section(
@@ -58,7 +59,8 @@ pub fn write(
     let details = chart(&mut page, "rank", Some(rank_details::of(profile, rank_sites)));
     let note = "Transfer is the time in MPI that was not spent waiting for another rank. Click a rank to compare it with the mean.";
     let nodes = if profile.nodes.len() > 1 { tables(&["nodes"]) } else { String::new() };
-    page.section("ranks", "Ranks", note, &(times + &details + &tables(&["ranks"]) + &nodes));
+    let worlds = if verdict::has_worlds(profile) { "<div data-has-worlds></div>" } else { "" };
+    page.section("ranks", "Ranks", note, &(times + &details + &tables(&["ranks"]) + &nodes + worlds));
 
     let note = "Work is sampled CPU time; the rest is timed call by call. All are means per rank, summed over its threads.";
     let mut code = titled("Call tree", note, chart(&mut page, "tree", call_tree::of(profile)));
@@ -134,11 +136,11 @@ fn chart(page: &mut Page, name: &str, data: Option<impl Serialize>) -> String {
     page::chart(name)
 }
 
-fn table(view: &View, key: &str) -> String {
+fn table(view: &View, key: &str, spent: &page::Spent) -> String {
     let limit = view.limit_or(TABLE_ROWS).min(TABLE_ROWS);
     let sheet = tables::kind(key).and_then(|kind| layout::sheets(view, kind, limit, Medium::Page).next());
     let Some(sheet) = sheet else { return String::new() };
-    let table = page::table(key, &sheet, &format!("mprof report --format csv --table {key}"));
+    let table = page::table(key, &sheet, &format!("mprof report --format csv --table {key}"), spent);
     format!("<div id=\"{key}-table\"><h3>{}</h3>{table}</div>", escape(&sheet.title))
 }
 

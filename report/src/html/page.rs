@@ -2,6 +2,7 @@
 
 use std::fmt::Write as _;
 use std::io::Write;
+use std::ops::RangeInclusive;
 
 use mprof_store::units::count;
 use serde::Serialize;
@@ -12,7 +13,9 @@ use crate::output::{Error, buffered};
 use crate::style::Style;
 
 pub(crate) const TABLE_ROWS: usize = 500;
-const TABLE_BYTES: usize = 200_000;
+const TABLE_BYTES: RangeInclusive<usize> = 12_000..=200_000;
+/// Of all tables together. Once they have used it up, each further one has only its least size.
+const TABLES_BYTES: usize = 1_500_000;
 /// Longer names may wrap, so that a table keeps its figures in view.
 const SHORT_NAME_BYTES: usize = 36;
 const LISTED_WARNINGS: usize = 30;
@@ -67,13 +70,14 @@ pub(crate) struct Page {
     facts: String,
     links: String,
     sections: String,
-    data: serde_json::Map<String, serde_json::Value>,
+    /// The members of a JSON object, each after a comma.
+    data: Vec<u8>,
 }
 
 impl Page {
     pub fn new(title: &str, facts: &[String]) -> Self {
         let (title, facts) = (escape(&Style::PAGE.fit(title, 240)), escape(&facts.join(" · ")));
-        Self { title, facts, links: String::new(), sections: String::new(), data: serde_json::Map::new() }
+        Self { title, facts, links: String::new(), sections: String::new(), data: Vec::new() }
     }
 
     /// `body` is markup; a section without any is left out.
@@ -87,7 +91,10 @@ impl Page {
 
     /// What the script draws into [`chart`] of the same name.
     pub fn data(&mut self, name: &str, data: impl Serialize) {
-        self.data.insert(name.to_owned(), serde_json::to_value(data).unwrap_or_default());
+        let mut value = Vec::new();
+        if json::serialize(&data, &mut value).is_ok() {
+            self.data.extend(format!(",\"{name}\":").bytes().chain(value));
+        }
     }
 
     pub fn write(self, out: impl Write) -> Result<(), Error> {
@@ -104,7 +111,9 @@ impl Page {
                  <div id=\"tooltip\" role=\"status\" hidden></div>\n\
                  <script id=\"data\" type=\"application/json\">"
             )?;
-            json::serialize(&data, out)?;
+            [b"{", data.get(1..).unwrap_or_default(), b"}"]
+                .iter()
+                .try_for_each(|part| out.write_all(part))?;
             writeln!(out, "</script>\n<script>\n\"use strict\";\n{}\n</script></body></html>", script())
         })
     }
@@ -140,8 +149,14 @@ pub(crate) fn warnings<'a>(warnings: impl ExactSizeIterator<Item = &'a str>) -> 
     if items.is_empty() { items } else { format!("<ul class=\"warnings\">{items}</ul>") }
 }
 
+/// The bytes that a page's tables have taken so far.
+#[derive(Default)]
+pub(crate) struct Spent(std::cell::Cell<usize>);
+
 /// A table of bounded size, whose order and filter the address keeps under `key`; `all_rows` says what gives the rest.
-pub(crate) fn table(key: &str, sheet: &Sheet, all_rows: &str) -> String {
+pub(crate) fn table(key: &str, sheet: &Sheet, all_rows: &str, Spent(spent): &Spent) -> String {
+    let most_bytes =
+        (TABLES_BYTES.saturating_sub(spent.get()) / 3).clamp(*TABLE_BYTES.start(), *TABLE_BYTES.end());
     let mut html = format!("<div class=\"table\" data-name=\"{key}\"><table><thead><tr>");
     for heading in &sheet.headings {
         let class = if heading.is_figure { "" } else { " class=\"name\"" };
@@ -150,7 +165,7 @@ pub(crate) fn table(key: &str, sheet: &Sheet, all_rows: &str) -> String {
     html += "</tr></thead><tbody>";
     let mut shown = 0;
     for row in &sheet.rows {
-        if html.len() > TABLE_BYTES {
+        if html.len() > most_bytes {
             break;
         }
         html += "<tr>";
@@ -159,6 +174,7 @@ pub(crate) fn table(key: &str, sheet: &Sheet, all_rows: &str) -> String {
         shown += 1;
     }
     html += "</tbody></table></div>";
+    spent.set(spent.get() + html.len());
     if shown < sheet.total_rows {
         let (shown, total) = (count(shown as u64), count(sheet.total_rows as u64));
         html += &format!("<p class=\"note\">This page holds the first {shown} of {total} rows; ");

@@ -1,8 +1,8 @@
 //! The hottest source lines in their surroundings, with the times that belong in their margin.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use mprof_store::profile::{Location, Profile};
+use mprof_store::profile::{Location, Path, Profile};
 use mprof_store::terms::Part;
 use serde::Serialize;
 
@@ -80,7 +80,9 @@ impl Listings {
 fn texts(profile: &Profile) -> BTreeMap<(&str, u32), &str> {
     let lines =
         profile.activity.lines.iter().take(MOST_BLOCKS / 2).map(|line| (&line.location, &line.source));
-    let calls = profile.paths.iter().filter(|path| path.class.is_within_wall_time()).take(MOST_BLOCKS / 2);
+    let mut seen = BTreeSet::new();
+    let is_new = |path: &&Path| seen.insert((path.own.caller.file.clone(), path.own.caller.line));
+    let calls = profile.costly_paths().filter(is_new).take(MOST_BLOCKS / 2);
     let single = lines
         .chain(calls.map(|path| (&path.own.caller, &path.own.source)))
         .filter(|(_, text)| !text.is_empty());
@@ -101,7 +103,7 @@ fn times(profile: &Profile) -> BTreeMap<(&str, u32), [f32; 5]> {
         .lines
         .iter()
         .flat_map(|line| [(&line.location, 0, line.self_s.mean), (&line.location, 1, line.total_s.mean)]);
-    let timed = profile.paths.iter().filter(|path| path.class.is_within_wall_time()).filter_map(|path| {
+    let timed = profile.costly_paths().filter_map(|path| {
         let column = match path.class.part() {
             _ if path.site.is_some() => 2,
             Some(Part::Io) => 3,

@@ -121,9 +121,15 @@ fn range_link(profile: &Profile, finding: &Finding) -> Option<String> {
     Some(page::link(&view, &format!("Show {} to {}", duration(from_s), duration(to_s))))
 }
 
+pub(super) fn has_worlds(profile: &Profile) -> bool {
+    profile.ranks.last().is_some_and(|rank| rank.world > 0)
+}
+
 /// Of the ranks that a finding blames, the one with most compute.
 pub(super) fn blamed_row(profile: &Profile, finding: &Finding) -> Option<usize> {
-    let blamed = ranges::parse(&finding.ranks).ok()?;
+    // A hang's ranks may be of any world.
+    let is_in_doubt = has_worlds(profile) && rank_states::is_about_a_hang(finding);
+    let blamed = ranges::parse(&finding.ranks).ok().filter(|_| !is_in_doubt)?;
     let rows = blamed
         .iter()
         .map(|rank| rank as usize)

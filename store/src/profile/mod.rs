@@ -10,7 +10,7 @@ mod file;
 mod overview;
 mod spread;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +23,7 @@ pub use file::*;
 pub use overview::*;
 pub use spread::*;
 
-use crate::terms::{Line, State};
+use crate::terms::{Class, Line, State};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
@@ -75,6 +75,20 @@ impl Profile {
         let regions = self.account.parallel_regions.iter_mut().map(|region| &mut region.source);
         calls.chain(lines).chain(regions).for_each(String::clear);
         self.excerpts.clear();
+    }
+
+    /// The paths within the wall time, without the sleep of helper threads, which costs their ranks nothing. A helper
+    /// is told by its outermost function, from which no call of MPI comes.
+    pub fn costly_paths(&self) -> impl Iterator<Item = &Path> {
+        let root = |path: &Path| {
+            let outermost = Frame::chain(&self.frames, path.frame).last().filter(|_| !path.is_cut_short);
+            outermost.map(|frame| (&frame.function, &frame.object))
+        };
+        let with_mpi = BTreeSet::from_iter(self.paths.iter().filter(|path| path.site.is_some()).map(root));
+        self.paths.iter().filter(move |path| {
+            let may_be_idle = path.site.is_none() && matches!(path.class, Class::Sleep | Class::Rendezvous);
+            path.class.is_within_wall_time() && (!may_be_idle || with_mpi.contains(&root(path)))
+        })
     }
 
     /// Many paths may lead to one line of the user's code, and from there the same way down. These are the paths of

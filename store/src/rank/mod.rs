@@ -100,6 +100,8 @@ pub struct Process {
     pub parallel_mpi_ns: u64,
     pub team_mpi_ns: u64,
     pub memory: MemoryLimit,
+    /// Its devices may have been busier than its kernels and copies show.
+    pub lacks_device_times: bool,
 }
 
 /// Of the limits on the rank's memory, the one that it came nearest to. All 0 where none is known.

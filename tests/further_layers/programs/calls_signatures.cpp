@@ -1,5 +1,6 @@
 #include <cassert>
 #include <mpi.h>
+#include <pthread.h>
 
 #include "../../compute_parts/programs/timing.h"
 #include "signatures.h"
@@ -32,10 +33,23 @@ static void check(int spare_bytes) {
     if (!setjmp(target)) odd_jumps(target), assert(false);
 }
 
+// Its stack has no room for a second copy of its frame.
+static void *cramped(void *) {
+    volatile char spare[40 << 10];
+    spare[0] = 1;
+    assert(odd_cramped(spare[0]) == 2);
+    return nullptr;
+}
+
 int main(int argc, char **argv) {
     check(1);
     MPI_Init(&argc, &argv);
     for (int step = 0; step < 100; step++) check(1 + 2000 * step);
+    pthread_attr_t small_stack;
+    pthread_t thread;
+    pthread_attr_init(&small_stack);
+    pthread_attr_setstacksize(&small_stack, 72 << 10);
+    assert(!pthread_create(&thread, &small_stack, cramped, nullptr) && !pthread_join(thread, nullptr));
     PRINT_TIME("outer_s", odd_communicates("written")); // the outer call
     MPI_Finalize();
     check(1);

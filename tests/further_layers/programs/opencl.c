@@ -21,6 +21,8 @@ static cl_command_queue queue;
 static cl_kernel kernels[2];
 static cl_mem buffer;
 
+void release_at_exit(cl_mem) __attribute__((weak));
+
 static void launch(int kernel, int n, cl_event *event) {
     size_t items = ITEMS, group = 64;
     assert(!clSetKernelArg(kernels[kernel], 0, sizeof buffer, &buffer) && !clSetKernelArg(kernels[kernel], 1, sizeof n, &n));
@@ -105,6 +107,17 @@ static void copying(void) {
     clReleaseMemObject(large);
 }
 
+// More commands wait at once than half of what mprof keeps, and then as many again run.
+static void backlog(void) {
+    cl_event gate = clCreateUserEvent(context, NULL);
+    assert(!clEnqueueBarrierWithWaitList(queue, 1, &gate, NULL));
+    for (int step = 0; step < 68000; step++) {
+        launch(1, 0, NULL);
+        if (step == 34000) clSetUserEventStatus(gate, CL_COMPLETE), clFinish(queue);
+    }
+    clReleaseEvent(gate);
+}
+
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Wtime();
@@ -124,13 +137,15 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "timed")) timed(), printf("build_s %f\n", build_s);
     if (!strcmp(argv[1], "queues")) queues();
     if (!strcmp(argv[1], "careless")) careless();
+    if (!strcmp(argv[1], "backlog")) backlog();
     if (!strcmp(argv[1], "lazy")) lazy();
     if (!strcmp(argv[1], "copying")) copying();
 
     clFinish(queue);
     MPI_Finalize();
     // As destructors would.
-    clReleaseMemObject(buffer);
+    if (release_at_exit) release_at_exit(buffer);
+    else clReleaseMemObject(buffer);
     clReleaseKernel(kernels[0]);
     clReleaseKernel(kernels[1]);
     clReleaseProgram(program);

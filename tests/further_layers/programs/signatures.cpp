@@ -22,6 +22,8 @@ __complex__ long double odd_complex(long double x) {
     return both;
 }
 
+int odd_cramped(int number) { return 2 * number; }
+
 Large odd_large(Large large) {
     large.words[0] += large.words[699];
     return large;

@@ -15,6 +15,7 @@ double odd_many(int, double, long, float, int, int, int, int, int, double, doubl
 long double odd_long_double(long double, int);
 __complex__ long double odd_complex(long double);
 Large odd_large(Large);
+int odd_cramped(int);
 Pair odd_pair(long);
 WIDE Wide odd_wide(Wide, Wide);
 double odd_variadic(int, ...);

@@ -28,7 +28,7 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     for (int step = 0; step < 4; step++) {
-        relax(rank == 1 ? 0.15 : 0.05);
+        for (double start = MPI_Wtime(); MPI_Wtime() - start < (rank == 1 ? 0.6 : 0.2);) relax(0.02);
         exchange(rank);
     }
     MPI_Barrier(MPI_COMM_WORLD);

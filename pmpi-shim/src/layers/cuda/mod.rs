@@ -13,6 +13,7 @@ use mprof_probe::devices::{self, Device};
 use mprof_probe::index::digest_bytes;
 use mprof_probe::thunks::Call;
 use mprof_probe::{handler, lock, remarks, runtime};
+use mprof_record::Loss;
 use mprof_record::layers::Layer;
 
 use super::imports::{Row, is_any};
@@ -46,6 +47,7 @@ unsafe fn give_way(call: Call) -> usize {
         remark(format_args!(
             "gave way to the program's own use of CUPTI, so later kernels and copies are missing"
         ));
+        runtime::note(Loss::DeviceTimes);
         stop();
     }
     // SAFETY: this is the program's call.
@@ -158,6 +160,7 @@ unsafe extern "C" fn take_buffer(
         }
         if dropped > 0 {
             remark(format_args!("lost records within CUPTI, so its counts are too low"));
+            runtime::note(Loss::DeviceTimes);
         }
     });
 }
@@ -172,8 +175,11 @@ fn count(records: &mut [Record<'_>], now: u64, now_ns: u64) {
                 known.entry(*number).or_insert_with(|| Device::new(Layer::Cuda, name, digest_bytes(uuid)));
             }
             (&Record::Work { device, start, end, ref task }, Some(scale)) if 0 < start && start <= end => {
-                let device =
-                    *known.entry(device).or_insert_with(|| Device::new(Layer::Cuda, b"CUDA device", 0));
+                let device = *known.entry(device).or_insert_with(|| {
+                    // Nothing then tells which other ranks keep it busy.
+                    runtime::note(Loss::DeviceTimes);
+                    Device::new(Layer::Cuda, b"CUDA device", 0)
+                });
                 let work = match *task {
                     Task::Kernel(name) => device.kernel(name),
                     Task::Copy(direction, bytes) => device.copy(direction, bytes),

@@ -7,6 +7,7 @@ use std::sync::Mutex;
 
 use mprof_probe::devices::{self, Device, Work};
 use mprof_probe::{lock, remarks, runtime};
+use mprof_record::Loss;
 use mprof_record::layers::Layer;
 
 use super::api::{self, Api};
@@ -63,6 +64,7 @@ pub fn add(api: &Api, event: usize, work: Work, queued_at: u64) {
     drop(commands);
     api.release(event);
     work.count(queued_at, 0);
+    runtime::note(Loss::DeviceTimes);
     remarks::add(format_args!(
         "over 65,536 OpenCL commands were waiting at once, so the times of some are missing"
     ));
@@ -72,7 +74,12 @@ pub fn add(api: &Api, event: usize, work: Work, queued_at: u64) {
 pub fn count_finished(has_waited: bool) {
     let mut commands = lock(&COMMANDS);
     let (count, has_doubled) = (commands.pending.len(), commands.pending.len() >= 2 * commands.unfinished);
-    if count > 0 && if has_waited { count <= FEW || has_doubled } else { count > FEW && has_doubled } {
+    // After a wait, a list that can no longer double would otherwise stay full for good.
+    let is_due = match has_waited {
+        true => count <= FEW || has_doubled || 2 * commands.unfinished > MOST_PENDING,
+        false => count > FEW && has_doubled,
+    };
+    if count > 0 && is_due {
         let pending = std::mem::take(&mut commands.pending);
         drop(commands);
         look_through(pending);
@@ -116,6 +123,7 @@ fn times_of(api: &Api, &Pending { event, work, queued_at }: &Pending) -> Option<
         [api::QUEUED_AT, api::STARTED_AT, api::ENDED_AT].map(|moment| api.number(moment, event))
     else {
         work.count(queued_at, 0);
+        runtime::note(Loss::DeviceTimes);
         remarks::add(format_args!(
             "an OpenCL queue was made where mprof could not see it, as before MPI was loaded, so its kernels and copies have no times"
         ));

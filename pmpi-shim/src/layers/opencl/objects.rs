@@ -1,5 +1,6 @@
 //! Counts the references to OpenCL's objects that the program takes and gives up, to tell those that it never releases.
 
+use std::ffi::c_int;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use mprof_probe::{keeper, recorder, runtime};
@@ -30,8 +31,19 @@ pub fn release(kind: Kind) {
     RELEASED[kind as usize].fetch_add(1, Relaxed);
 }
 
-/// Destructors release objects long after `MPI_Finalize`, so the record learns of none before the process exits.
+/// Destructors release objects long after `MPI_Finalize`, and those of libraries run after ours. A handler that is
+/// registered now runs after them all.
 pub fn at_exit() {
+    unsafe extern "C" {
+        fn __cxa_atexit(handler: extern "C" fn(usize), argument: usize, object: usize) -> c_int;
+    }
+    if TAKEN.iter().any(|taken| taken.load(Relaxed) > 0) {
+        // SAFETY: our library is never unloaded.
+        unsafe { __cxa_atexit(record_leaks, 0, 0) };
+    }
+}
+
+extern "C" fn record_leaks(_: usize) {
     let counts = (0..KINDS).map(|kind| (kind, TAKEN[kind].load(Relaxed), RELEASED[kind].load(Relaxed)));
     let mut leaked = counts.filter(|(_, taken, released)| taken > released).peekable();
     let Some(header) =

@@ -29,6 +29,8 @@ pub static PATTERN: Pattern = Pattern { layer: Layer::Shmem, fits, wrap };
 static WORLD: OnceLock<World> = OnceLock::new();
 /// A program that has begun with `start_pes` need not end the library itself.
 static ENDS_AT_EXIT: AtomicBool = AtomicBool::new(false);
+/// The program can make contexts whose peers are numbered within a team.
+static HAS_TEAM_CONTEXTS: AtomicBool = AtomicBool::new(false);
 
 struct World {
     rank: c_int,
@@ -48,7 +50,11 @@ pub fn has_library(list: &List) -> bool {
 }
 
 fn fits(import: &Import) -> bool {
-    import.first_letter() == b's' && import.name().to_str().ok().and_then(Operation::of).is_some()
+    if import.first_letter() != b's' {
+        return false;
+    }
+    HAS_TEAM_CONTEXTS.fetch_or(import.name() == c"shmem_team_create_ctx", Relaxed);
+    import.name().to_str().ok().and_then(Operation::of).is_some()
 }
 
 fn wrap(name: Name, definition: &Definition) -> Option<usize> {
@@ -82,8 +88,7 @@ unsafe fn count(call: Call) -> usize {
         (Class::End, _) => guest::end(function, call.origin, forward),
         (_, None) => forward(),
         (_, Some(world)) => {
-            // The test of a lock gives 0 when it succeeds.
-            let has_failed = |result| (result as c_int == 0) != named.name.ends_with(b"_lock");
+            let has_failed = |result| operation::has_failed(&named.name, result);
             guest::count(function, call.origin, intent(call, operation, world), forward, has_failed)
         }
     }
@@ -119,7 +124,10 @@ fn intent(call: Call, operation: &Operation, world: &World) -> Intent {
         Shape::OfAll => Intent { resource: world.resource, ..plain },
         Shape::Remote { count, peer, sends, receives } => {
             let bytes = operation.element_bytes.wrapping_mul(count.map_or(1, word) as u64);
-            let peer = Some(integer(peer)).filter(|peer| (0..world.size).contains(peer)).unwrap_or(NO_PEER);
+            let is_of_world = !(operation.has_context && HAS_TEAM_CONTEXTS.load(Relaxed));
+            let peer = Some(integer(peer))
+                .filter(|peer| is_of_world && (0..world.size).contains(peer))
+                .unwrap_or(NO_PEER);
             Intent {
                 resource: world.resource,
                 peer,

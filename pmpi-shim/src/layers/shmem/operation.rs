@@ -71,6 +71,16 @@ impl Operation {
     }
 }
 
+/// Whether the test of this name has found nothing.
+pub fn has_failed(name: &[u8], result: usize) -> bool {
+    match name.strip_suffix(b"_vector").unwrap_or(name) {
+        name if name.ends_with(b"_lock") => result as i32 != 0,
+        name if name.ends_with(b"_any") => result == usize::MAX,
+        name if name.ends_with(b"_some") => result == 0,
+        _ => result as i32 == 0,
+    }
+}
+
 /// Collectives have sets of ranks where their names end in a number of bits, and teams otherwise.
 fn meaning(verb: &str, is_floating: bool, has_bits: bool) -> Option<(Class, Shape)> {
     let remote =
@@ -91,7 +101,7 @@ fn meaning(verb: &str, is_floating: bool, has_bits: bool) -> Option<(Class, Shap
         "swap" | "fadd" | "fetch_add" | "fetch_and" | "fetch_or" | "fetch_xor" => with_values(1, true, true),
         "cswap" | "compare_swap" => with_values(2, true, true),
         "quiet" | "fence" | "clear_lock" => (Class::Synchronise, Shape::Plain),
-        "test" | "test_all" | "test_lock" => (Class::Poll, Shape::Plain),
+        _ if verb == "test" || verb.starts_with("test_") => (Class::Poll, Shape::Plain),
         "barrier_all" | "sync_all" => (Class::Barrier, Shape::OfAll),
         "malloc" | "calloc" | "realloc" | "align" | "free" => (Class::Manage, Shape::OfAll),
         "barrier" | "sync" => collective(Class::Barrier, None, 0, Flow::None),
@@ -116,6 +126,19 @@ fn meaning(verb: &str, is_floating: bool, has_bits: bool) -> Option<(Class, Shap
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_test_is_a_poll_with_its_own_result_for_failure() {
+        for (name, failure, success) in [
+            ("shmem_int_test", 0, 1),
+            ("shmem_test_lock", 1, 0),
+            ("shmem_long_test_any_vector", usize::MAX, 0),
+            ("shmem_int_test_some", 0, 1 << 32),
+        ] {
+            assert_eq!(Operation::of(name).unwrap().class, Class::Poll);
+            assert!(has_failed(name.as_bytes(), failure) && !has_failed(name.as_bytes(), success), "{name}");
+        }
+    }
 
     #[test]
     fn names_give_sizes_and_positions() {

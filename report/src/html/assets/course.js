@@ -33,7 +33,7 @@ function whatRan({ names }, within) {
   };
   return [
     html("div", { class: "pair" }, table("functions", "Hot functions in this range", "function"), table("calls", "Costliest call paths in this range", "call")),
-    note("Means per rank. The profile keeps only the first few of each interval, so these times are lower bounds. Here an inlined function counts for its caller."),
+    note("Means per rank. The profile keeps only the first few of each interval, so these times are lower bounds. Inlined code may count for its caller."),
   ];
 }
 

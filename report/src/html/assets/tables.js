@@ -20,6 +20,8 @@ function linkRanks(name, headings, rows, slowest) {
   const isOfRanks = (/** @type {string} */ text) => RANK_HEADINGS.includes(text) || (name === "traffic" && ["from", "to"].includes(text));
   // Ranks of spawned worlds, and blocks of ranks, have other names elsewhere on the page.
   if (headings.some((heading) => heading.textContent === "world")) return;
+  // Those of other tables are numbered within their own worlds.
+  if (name !== "ranks" && document.querySelector("[data-has-worlds]")) return;
   headings.forEach((heading, column) => {
     for (const row of isOfRanks(heading.textContent ?? "") ? rows : []) {
       const rank = row.cells[column].textContent?.replaceAll(",", "") ?? "";
@@ -52,7 +54,9 @@ export function enliven(frame, slowest = []) {
   const fold = fill(button("", `${name}.all`, () => {
     const [wasOpen, top] = [chosen(`${name}.all`) !== "", fold.getBoundingClientRect().top];
     choose({ [`${name}.all`]: wasOpen ? null : 1 });
-    if (wasOpen && fold.isConnected) scrollBy(0, fold.getBoundingClientRect().top - top);
+    // A table within a chart has been drawn anew, with another button.
+    const now = document.querySelector(`[data-key="${name}.all"]`);
+    if (wasOpen && now) scrollBy(0, now.getBoundingClientRect().top - top);
   }), { class: "unfold" });
   frame.before(fill(controls(field), { class: "controls filter" }));
   frame.after(controls(status, fold));

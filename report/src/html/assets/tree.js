@@ -14,8 +14,8 @@ const FIRST_BRANCHES = 12;
 /** A branch with this share of all time begins open. */
 const OPEN_SHARE = 0.1;
 
-/** A helper thread waits all its life, so other waits decide the order only among equals. @param {Branch} branch */
-const weightOf = ({ times }) => times[0] + times[1] + times[2] + Math.min(times[3], 10 * (times[0] + times[1] + times[2]) + times[3] / 100);
+/** @param {Branch} branch */
+const weightOf = ({ times }) => sum(times);
 /** @param {Branch[]} branches */
 const heaviestFirst = (branches) => branches.sort((a, b) => weightOf(b) - weightOf(a));
 
@@ -60,10 +60,12 @@ export function drawTree(rows) {
   const totals = TREE_COLUMNS.map((_, kind) => sum(roots.map((root) => root.times[kind])));
   const columns = [...TREE_COLUMNS.keys()].filter((kind) => totals[kind] > 0);
   const [whole, longest] = [sum(roots.map(weightOf)), Math.max(...roots.map((root) => sum(root.times)))];
-  const toggled = new Set(chosen("tree.toggled").split("-").filter(Boolean));
+  // A toggle reverses what is open at first, and a search changes that.
+  const toggledKey = isSought ? `tree.toggled.${chosen("tree.find")}` : "tree.toggled";
+  const toggled = new Set(chosen(toggledKey).split("-").filter(Boolean));
   /** @type {(id: string, text: string, attributes: import("./elements.js").Attributes) => HTMLElement} */
   const toggle = (id, text, attributes) => {
-    const click = () => choose({ "tree.toggled": [...(toggled.delete(id) ? toggled : toggled.add(id))].join("-") });
+    const click = () => choose({ [toggledKey]: [...(toggled.delete(id) ? toggled : toggled.add(id))].join("-") });
     return html("button", { "data-key": `tree ${id}`, click, ...attributes }, text);
   };
 

@@ -161,6 +161,7 @@ impl Rule for Finalize {
         gate::abandon_call();
         pauses::set_paused(header, false);
         end_wall_time(header);
+        wall::gather_last_figures();
         members::set_world(World::Unknown);
         let result = arguments.forward();
         announce_end(header);
