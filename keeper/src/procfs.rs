@@ -118,8 +118,8 @@ impl Stat {
             parent: number(4)? as u32,
             minor_faults: number(10)?,
             major_faults: number(12)?,
-            user_ns: number(14)? * TICK_NS,
-            system_ns: number(15)? * TICK_NS,
+            user_ns: number(14)?.saturating_mul(TICK_NS),
+            system_ns: number(15)?.saturating_mul(TICK_NS),
             threads: number(20)?,
             born: number(22)?,
             virtual_bytes: number(23)?,
@@ -143,13 +143,15 @@ pub fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
 pub fn number(text: &str, name: &str) -> Option<u64> {
     let value = field(text, name)?;
     match value.strip_suffix(" kB") {
-        Some(kilobytes) => kilobytes.parse::<u64>().ok().map(|kilobytes| kilobytes * 1024),
+        Some(kilobytes) => kilobytes.parse::<u64>().ok()?.checked_mul(1024),
         None => value.parse().ok(),
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -158,5 +160,28 @@ mod tests {
         let stat = Stat::parse(&format!("1 (a) Z (b) R {}\n", fields.join(" "))).unwrap();
         assert_eq!((stat.state, stat.parent), ('R', 4));
         assert_eq!((stat.user_ns, stat.born, stat.wait_status), (140_000_000, 22, Some(52)));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn any_name_and_any_numbers_read_back_or_give_nothing(
+            name in "[ ()RZ0\\né]{0,15}",
+            numbers in prop::collection::vec(prop_oneof![9 => 0u64..1000, 1 => any::<u64>()], 49),
+            junk in "[0-9 ()\\n:kBé-]{0,200}",
+        ) {
+            let fields = Vec::from_iter(numbers.iter().map(u64::to_string)).join(" ");
+            let stat = Stat::parse(&format!("1 ({name}) S {fields}\n")).unwrap();
+            prop_assert_eq!((stat.state, stat.minor_faults, stat.rss_pages), ('S', numbers[6], numbers[20]));
+            let status = format!("Name:\t{junk}\nVmHWM:\t {} kB\n", numbers[0]);
+            prop_assert_eq!(number(&status, "VmHWM"), numbers[0].checked_mul(1024));
+            prop_assert!(Stat::parse(&junk).is_none() || junk.contains(')'));
+            prop_assert!(schedule(&junk).is_none() || junk.trim_start().starts_with(|first: char| first.is_ascii_digit()));
+        }
     }
 }

@@ -53,23 +53,15 @@ impl Settings {
     /// Only digits, letters and a dot, which pass every launcher, shell and prolog unchanged.
     pub fn encode(&self) -> String {
         let options = serde_json::to_vec(self).expect("settings hold only plain values");
-        format!("{}.{}", to_hex(self.output.as_os_str().as_bytes()), to_hex(&options))
+        format!("{}.{}", hex::encode(self.output.as_os_str().as_bytes()), hex::encode(options))
     }
 
     pub fn decode(encoded: &str) -> Result<Self> {
-        let parts = encoded.split_once('.').and_then(|(a, b)| from_hex(a).zip(from_hex(b)));
+        let parts = encoded.split_once('.').and_then(|(a, b)| hex::decode(a).ok().zip(hex::decode(b).ok()));
         let (output, options) = parts.context("the keeper's settings are damaged")?;
         let settings = serde_json::from_slice(&options).context("the keeper's settings are damaged")?;
         Ok(Self { output: OsString::from_vec(output).into(), ..settings })
     }
-}
-
-pub(crate) fn to_hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-fn from_hex(text: &str) -> Option<Vec<u8>> {
-    (0..text.len()).step_by(2).map(|at| u8::from_str_radix(text.get(at..at + 2)?, 16).ok()).collect()
 }
 
 #[cfg(test)]

@@ -17,6 +17,7 @@ pub mod reduction;
 mod request;
 mod symbols;
 mod time_grid;
+mod traced_waits;
 mod waits;
 mod wording;
 

@@ -11,8 +11,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::keys::Keys;
 
-/// Under 1 KiB.
-const SMALL_CLASS: u8 = 10;
+/// Under 1 KiB, a message costs what an empty one does.
+pub const SMALL_CLASS: u8 = 10;
 /// No link within a cluster is slower, so such a time is a wait that has spread from elsewhere.
 const MOST_LATENCY_NS: u64 = 20_000_000;
 

@@ -1,6 +1,6 @@
 //! In words: what a job's time outside MPI went to. None of it is safe for any medium yet.
 
-use mprof_store::profile::{Path, Profile, Spread};
+use mprof_store::profile::{Path, Profile, Spread, USUAL_OUTSIDE_S};
 use mprof_store::terms::{Class, Part};
 use mprof_store::units::{bytes, counted, duration, percent};
 
@@ -10,8 +10,6 @@ use crate::units::ratio;
 
 /// A smaller share of the time is not worth a word.
 const LEAST_SHARE: f64 = 0.02;
-/// Any program takes about this long to load and to end.
-const USUAL_OUTSIDE_S: f64 = 0.25;
 /// Ten samples.
 const LEAST_SAMPLED_S: f64 = 0.1;
 const LISTED_KINDS: usize = 4;

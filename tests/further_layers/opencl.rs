@@ -56,6 +56,7 @@ fn kernels_copies_and_waits_are_what_the_program_measures() {
         let (kernels, waits) = (timeline.slices("spin"), timeline.slices("clFinish"));
         assert_eq!((kernels.len(), timeline.slices("copy to host").len()), (10, 2), "{format}");
         assert!(kernels[0].text("track").contains(spin.text("device")), "{format}: {}", kernels[0]);
+        assert!(waits.len() > kernels.len(), "{format}");
         // Each ends before the wait for it does. The first wait came before any kernel.
         for (kernel, (before, wait)) in kernels.iter().zip(waits.iter().zip(&waits[1..])) {
             assert!(

@@ -11,7 +11,6 @@ use mprof_store::terms::{ResourceKind, Role, Volume};
 
 use super::functions::Functions;
 use super::time::Time;
-use crate::settings::to_hex;
 
 pub fn text(record: Record, text: &Text) -> String {
     String::from_utf8_lossy(&record.text(text)).into_owned()
@@ -185,7 +184,7 @@ pub fn sites(record: Record, functions: &mut Functions) -> Vec<Site> {
 pub fn objects(record: Record) -> Vec<Object> {
     let copy = |(_, object): (u32, &record::Object)| Object {
         path: text(record, &object.path),
-        build_id: to_hex(&record.text(&object.build_id)),
+        build_id: hex::encode(record.text(&object.build_id)),
         file_bytes: object.file_bytes,
         modified_unix_ns: object.modified_unix_ns,
     };

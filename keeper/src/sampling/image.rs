@@ -11,8 +11,6 @@ use mprof_store::rank;
 use object::read::elf::{ElfFile64, Sym, VersionTable};
 use object::{Endianness, Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 
-use crate::settings::to_hex;
-
 type Bytes = &'static [u8];
 
 /// Changes when a file is rebuilt or replaced.
@@ -42,7 +40,7 @@ impl Image {
         let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
         let file = Mapped::new(&File::open(path).ok()?)?;
         let image = Self { file: Some(file), ..Self::parse(file.bytes())? };
-        object.build_id = to_hex(image.elf.build_id().ok().flatten().unwrap_or_default());
+        object.build_id = hex::encode(image.elf.build_id().ok().flatten().unwrap_or_default());
         object.file_bytes = metadata.len();
         object.modified_unix_ns = (metadata.mtime() * 1_000_000_000 + metadata.mtime_nsec()) as u64;
         Some(image)
@@ -73,7 +71,7 @@ impl Image {
         let segment =
             self.elf.segments().filter(|segment| segment.permissions().executable()).find(|segment| {
                 let (start, length) = segment.file_range();
-                start < file_end && file_offset < start + length
+                start < file_end && file_offset < start.saturating_add(length)
             })?;
         let unmoved = segment.address().wrapping_sub(segment.file_range().0).wrapping_add(file_offset);
         Some(mapped.start.wrapping_sub(unmoved))
@@ -99,7 +97,7 @@ impl Image {
     pub fn exported_functions(&self) -> impl Iterator<Item = (&'static str, Range<u64>)> {
         let defined = self.elf.dynamic_symbols().filter(|symbol| symbol.is_definition());
         defined.filter_map(|symbol| {
-            Some((symbol.name().ok()?, symbol.address()..symbol.address() + symbol.size()))
+            Some((symbol.name().ok()?, symbol.address()..symbol.address().saturating_add(symbol.size())))
         })
     }
 
@@ -152,5 +150,41 @@ impl Image {
             header.address().wrapping_add_signed(i32::from_ne_bytes([a, b, c, d]).into())
         };
         rows.get(rows.binary_search_by_key(&start, start_of).ok()? + 1).map(start_of)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_damaged_file_gives_no_bytes_from_outside_itself(
+            damage in prop::collection::vec((any::<prop::sample::Index>(), prop_oneof![Just(0), Just(0xff), any::<u8>()], 1usize..9), 0..40),
+        ) {
+            let mut bytes = Image::vdso(2 << 12).unwrap().elf.data().to_vec();
+            for (place, value, count) in damage {
+                let at = place.index(bytes.len());
+                bytes[at..].iter_mut().take(count).for_each(|byte| *byte = value);
+            }
+            let bytes: Bytes = bytes.leak();
+            let Some(image) = Image::parse(bytes) else { return Ok(()) };
+            image.bias(&(0x1000..0x3000), 0);
+            for (name, code) in image.exported_functions() {
+                image.symbol(name).and_then(|code| image.function_behind(&code));
+                image.next_function(code.start);
+                image.variable_at(code.start);
+                let found = image.bytes(code).filter(|found| !found.is_empty());
+                prop_assert!(found.is_none_or(|found| bytes.as_ptr_range().contains(&found.as_ptr())));
+            }
+        }
     }
 }

@@ -77,6 +77,8 @@ impl Origin {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -86,5 +88,21 @@ mod tests {
         assert_eq!((range.clone(), file_offset), (0x1000..0x3000, 0x2000));
         assert_eq!(true_spelling(&Proc::of(0), &range, written), b"/a\nb c/\n\\01");
         assert_eq!(executable_line(b"1000-3000 rw-p 00002000 fe:00 7 /a"), None);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn any_path_reads_back_and_any_line_gives_a_part_of_itself(path in any::<Vec<u8>>(), junk in "[0-9a-fx /-]{0,60}") {
+            let path = [b"/", &path[..]].concat();
+            let line = [b"1000-3000 r-xp 00002000 fe:00 7   ", &path[..]].concat();
+            prop_assert_eq!(executable_line(&line), Some((0x1000..0x3000, 0x2000, &path[..])));
+            prop_assert!(executable_line(junk.as_bytes()).is_none_or(|(.., path)| junk.as_bytes().ends_with(path)));
+        }
     }
 }

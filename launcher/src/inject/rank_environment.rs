@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use mprof_record::handover::LAYERS_OFF_VARIABLE;
+use mprof_record::layers::Layer;
 
 use super::library;
 
@@ -14,10 +15,10 @@ const LIBRARY: &str = "library";
 /// Kokkos 4 prints a warning about the second, so the shim sets that one, and only for an older Kokkos.
 pub const KOKKOS_VARIABLES: [&str; 2] = ["KOKKOS_TOOLS_LIBS", "KOKKOS_PROFILE_LIBRARY"];
 /// Each names the library that a runtime loads as its tool, and serves one of our layers.
-pub const TOOL_VARIABLES: [(&str, &str); 3] = [
-    ("NVTX_INJECTION64_PATH", "annotations"),
-    ("INTEL_LIBITTNOTIFY64", "annotations"),
-    ("CUDA_INJECTION64_PATH", "cuda"),
+pub const TOOL_VARIABLES: [(&str, Layer); 3] = [
+    ("NVTX_INJECTION64_PATH", Layer::Annotations),
+    ("INTEL_LIBITTNOTIFY64", Layer::Annotations),
+    ("CUDA_INJECTION64_PATH", Layer::Cuda),
 ];
 /// Without this, a program built with AddressSanitizer refuses to start behind any preloaded library.
 const ASAN_OPTION: &str = "verify_asan_link_order=0";
@@ -55,7 +56,7 @@ impl RankEnvironment {
         }
         let layers_off = self.get(LAYERS_OFF_VARIABLE).unwrap_or_default().to_string_lossy();
         for (name, layer) in TOOL_VARIABLES {
-            if current(name).is_none() && layers_off.split('.').all(|off| off != layer) {
+            if current(name).is_none() && layers_off.split('.').all(|off| off != layer.description().name) {
                 variables.push((name.into(), library.into()));
             }
         }

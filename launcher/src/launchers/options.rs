@@ -140,6 +140,8 @@ impl Syntax {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn programs(family: Family, line: &str) -> (Vec<&str>, bool) {
@@ -161,5 +163,24 @@ mod tests {
     fn nothing_is_guessed_after_an_unknown_option() {
         assert_eq!(programs(Family::Hydra, "mpiexec -n 1 a : -novel value b"), (vec!["a"], false));
         assert_eq!(programs(Family::Slurm, "srun -lu ./a"), (vec![], false));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn any_words_give_positions_of_options_and_programs(
+            family in prop::sample::select(vec![Family::OpenMpi4, Family::Hydra, Family::Slurm]),
+            words in prop::collection::vec("(-{0,3}(n|np|x|mca|genv|env|K|l|mpi|app|é|))(=?[a2é:]{0,2})|:|\\PC{0,3}", 0..12),
+        ) {
+            let layout = Layout::read(family, &Vec::from_iter(words.iter().map(OsString::from)), 1);
+            prop_assert!(layout.options.iter().all(|&at| at > 0 && words[at].starts_with('-')));
+            prop_assert!(layout.programs.iter().all(|&at| at > 0 && !words[at].starts_with('-') && words[at] != ":"));
+            prop_assert!(layout.complete || !layout.is_wrappable);
+        }
     }
 }

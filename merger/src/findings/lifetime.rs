@@ -1,6 +1,6 @@
 //! The findings about how ranks begin and end: time outside the wall time, and running out of memory.
 
-use mprof_store::profile::{Finding, RankParts};
+use mprof_store::profile::{Finding, RankParts, USUAL_OUTSIDE_S};
 use mprof_store::terms::{Part, State};
 use mprof_store::units::{bytes, duration};
 
@@ -12,7 +12,6 @@ use crate::wording::percent_of;
 /// Loading a large program, or Python with its modules, may take half as long.
 const SLOW_OUTSIDE_S: f64 = 1.5;
 const OUTSIDE_SHARE: f64 = 0.2;
-const USUAL_OUTSIDE_S: f64 = 0.25;
 /// Of a limit on memory.
 const NEAR: f64 = 0.8;
 

@@ -10,10 +10,9 @@ use super::device_use::{self, DeviceUse};
 use super::keyed_file::KeyedFile;
 use super::last_call::{LastCall, holdup, memberships};
 use super::plan::Plan;
+use crate::link::SMALL_CLASS;
 use crate::waits::{Wait, class_of, is_collective, is_point_to_point};
 
-/// Under 1 KiB, a message costs what an empty one does.
-const SMALL_CLASS: u8 = 10;
 const MANY_WAITS: u64 = 3;
 
 /// Times of MPI calls are those of the thread with most MPI time.

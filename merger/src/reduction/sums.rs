@@ -21,7 +21,8 @@ use super::traffic::Matrices;
 use crate::activity::ActivitySums;
 use crate::keys::Keys;
 use crate::symbols::Symbols;
-use crate::waits::{burst_ns, class_of, replace_by_measured};
+use crate::traced_waits::replace_by_measured;
+use crate::waits::{burst_ns, class_of};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sums {

@@ -21,7 +21,7 @@ pub struct Elf {
     pub path: PathBuf,
     /// From before it was read.
     pub stamp: Stamp,
-    /// In hexadecimal; empty if it has none.
+    /// In hex::encode; empty if it has none.
     pub build_id: String,
     pub has_lines: bool,
     /// The name and the checksum of its separate debug file.
@@ -106,14 +106,14 @@ impl Elf {
         Some(Self {
             path: path.to_owned(),
             stamp,
-            build_id: file.build_id().ok().flatten().map(hexadecimal).unwrap_or_default(),
+            build_id: file.build_id().ok().flatten().map(hex::encode).unwrap_or_default(),
             has_lines,
             debug_link: file.gnu_debuglink().ok().flatten().map(|(name, checksum)| (text(name), checksum)),
             shared_link: file
                 .gnu_debugaltlink()
                 .ok()
                 .flatten()
-                .map(|(name, id)| (text(name), hexadecimal(id))),
+                .map(|(name, id)| (text(name), hex::encode(id))),
             unwind_entries,
             functions,
             names: names.unwrap_or_default().to_vec(),
@@ -169,8 +169,4 @@ fn variants<'a>(
         })
     });
     variants.collect()
-}
-
-fn hexadecimal(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

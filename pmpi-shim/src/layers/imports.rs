@@ -63,6 +63,11 @@ impl Row {
         Self { name: Name::new(symbol), handler, function, positions: [0; 2], extra: Extra::None, is_genuine }
     }
 
+    /// For a name that only one library would have.
+    pub const fn of_any_library(symbol: &'static CStr, function: Function, handler: Handler) -> Self {
+        Self { is_genuine: is_function, ..Self::new(symbol, function, handler) }
+    }
+
     pub const fn at(self, first: usize, second: usize) -> Self {
         Self { positions: [first, second], ..self }
     }
@@ -116,8 +121,8 @@ pub fn or_lost(wrapper: Option<usize>) -> Option<usize> {
     wrapper
 }
 
-/// For a name that only one library would have. One that loads it later may give the name to a variable.
-pub fn is_any(name: Name, definition: &Definition) -> bool {
+/// A library that loads the real one later may give the name to a variable.
+fn is_function(name: Name, definition: &Definition) -> bool {
     definition.symbols.definition(name).is_some_and(|symbol| symbol.is_plain_function())
 }
 

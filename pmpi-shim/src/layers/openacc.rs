@@ -7,12 +7,12 @@ use mprof_probe::{handler, span};
 use mprof_record::NONE;
 use mprof_record::layers::Layer;
 
-use super::imports::{Extra, Row, is_any};
+use super::imports::{Extra, Row};
 
 /// Most of these functions are variadic.
 const fn row(symbol: &'static CStr, construct: &str) -> Row {
-    let row = Row::new(symbol, Layer::OpenAcc.function_named(construct), handler!(construct_call));
-    Row { is_genuine: is_any, ..row }.with(Extra::AnySignature)
+    Row::of_any_library(symbol, Layer::OpenAcc.function_named(construct), handler!(construct_call))
+        .with(Extra::AnySignature)
 }
 
 pub static ROWS: &[Row] = &[

@@ -180,3 +180,32 @@ impl Reader<'_> {
         Some(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(7),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn any_instructions_are_survived_and_later_ones_change_nothing(
+            later in prop::collection::vec(prop_oneof![0u8..0x18, any::<u8>(), Just(0xff)], 0..24),
+            data_unit in prop_oneof![Just(-8), any::<i64>()],
+            offset in 1usize..300,
+        ) {
+            // The top is the stack pointer plus 8; then the code advances by one byte.
+            let own = [&[0x0c, STACK_REGISTER as u8, 8, 0x41], &later[..]].concat().leak();
+            let instructions = [Bytes(&[]), Bytes(own)];
+            let entry = Entry { start: 0, instructions, code_unit: 1, data_unit, return_register: 16 };
+            Rule::at(&entry, offset);
+            prop_assert!(Rule::at(&entry, 0).is_some_and(|rule| rule.base == Base::Stack && rule.offset == 8));
+        }
+    }
+}

@@ -87,7 +87,7 @@ layers! {
         ..USUAL
     },
     OpenCl => Description { name: "opencl", nature: Nature::Blocks, functions: devices::OPENCL, ..USUAL },
-    // It has never met a GPU.
+    // Off until it has been verified on hardware: see docs/gpus.md.
     Cuda => Description { name: "cuda", is_on_by_default: false, functions: devices::CUDA, ..USUAL },
     OpenAcc => Description { name: "openacc", functions: openacc::FUNCTIONS, ..USUAL },
     Library => Description { name: "library", functions: library::FAMILIES, ..USUAL },

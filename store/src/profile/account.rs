@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::{Location, Spread};
 use crate::parts::{Part, Parts};
 
+/// Any program takes about this long before `MPI_Init`, and after `MPI_Finalize`.
+pub const USUAL_OUTSIDE_S: f64 = 0.25;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Account {
     pub totals: Totals,

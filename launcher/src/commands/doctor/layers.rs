@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use mprof_record::layers::Layer;
 
 use super::folders::{self, directories_of, files_in};
+use crate::inject::rank_environment::TOOL_VARIABLES;
 
 pub fn all() -> Vec<Result<String, String>> {
     let named = |layer: &Layer| {
@@ -39,11 +40,10 @@ fn library(stems: &[&str], remedy: &str) -> Result<String, String> {
 }
 
 fn annotations() -> Result<String, String> {
-    match ["NVTX_INJECTION64_PATH", "INTEL_LIBITTNOTIFY64"]
-        .into_iter()
-        .find(|name| std::env::var_os(name).is_some())
-    {
-        Some(name) => Err(format!(
+    let is_taken =
+        |(name, layer): &(&str, Layer)| *layer == Layer::Annotations && std::env::var_os(name).is_some();
+    match TOOL_VARIABLES.into_iter().find(is_taken) {
+        Some((name, _)) => Err(format!(
             "{name} names another tool, which gets those annotations; unset it to see them in mprof"
         )),
         None => Ok("those of NVTX, ITT, ROCTX and Caliper become regions".into()),
@@ -69,6 +69,6 @@ fn cuda() -> Result<String, String> {
     let in_toolkits =
         toolkits.flat_map(|toolkit| ["extras/CUPTI/lib64", "lib64"].map(|way| toolkit.join(way)));
     let cupti = find(folders::of_libraries().chain(in_toolkits), &["libcupti.so"]);
-    let cupti = cupti.ok_or("no libcupti.so; add its folder to LD_LIBRARY_PATH, or set CUDA_HOME")?;
+    let cupti = cupti.ok_or("no libcupti.so, unless your program has one beside its CUDA runtime; add its folder to LD_LIBRARY_PATH, or set CUDA_HOME")?;
     Ok(format!("{cupti}; the layer has never been tried on a GPU, so it needs --layers +cuda"))
 }

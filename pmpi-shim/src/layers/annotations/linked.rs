@@ -7,11 +7,11 @@ use mprof_probe::thunks::{Call, Handler};
 use mprof_record::layers::Layer;
 
 use super::regions::{self, with_recorder};
-use crate::layers::imports::{Row, is_any};
+use crate::layers::imports::Row;
 
 /// A region is no call, so the row's function is never used.
 const fn row(symbol: &'static CStr, handler: Handler) -> Row {
-    Row { is_genuine: is_any, ..Row::new(symbol, Layer::Threads.function(0), handler) }
+    Row::of_any_library(symbol, Layer::Threads.function(0), handler)
 }
 
 pub static ROWS: &[Row] = &[

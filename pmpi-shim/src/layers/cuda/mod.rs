@@ -16,7 +16,7 @@ use mprof_probe::{handler, lock, remarks, runtime};
 use mprof_record::Loss;
 use mprof_record::layers::Layer;
 
-use super::imports::{Row, is_any};
+use super::imports::Row;
 use cupti::{Cupti, Function};
 use records::{Record, Task};
 
@@ -35,7 +35,7 @@ pub static ROWS: &[Row] =
     &[rival(c"cuptiSubscribe"), rival(c"cuptiSubscribe_v2"), rival(c"cuptiActivityRegisterCallbacks")];
 
 const fn rival(symbol: &'static CStr) -> Row {
-    Row { is_genuine: is_any, ..Row::new(symbol, Layer::Cuda.function(0), handler!(give_way)) }
+    Row::of_any_library(symbol, Layer::Cuda.function(0), handler!(give_way))
 }
 
 fn remark(text: std::fmt::Arguments<'_>) {

@@ -13,11 +13,11 @@ use super::calls::Size::*;
 use super::calls::{self, Effect, Rule};
 use super::objects::Kind;
 use super::queues;
-use crate::layers::imports::{Row, is_any};
+use crate::layers::imports::Row;
 
 const fn row(symbol: &'static str, function: Function, handler: Handler) -> Row {
     let Ok(symbol) = CStr::from_bytes_with_nul(symbol.as_bytes()) else { panic!("a symbol ends with 0") };
-    Row { is_genuine: is_any, ..Row::new(symbol, function, handler) }
+    Row::of_any_library(symbol, function, handler)
 }
 
 macro_rules! rows {
