@@ -62,6 +62,21 @@ fn each_function_gets_only_its_own_samples() {
 }
 
 #[test]
+fn a_long_run_has_fewer_samples_and_the_same_times() {
+    let (scratch, sampler) = (Scratch::new(), samplers()[0]);
+    let run = scratch.mprof(["-o", "out", "--sample", sampler, "--log", "trace"]).launch(Mpi::open_mpi(), 1);
+    run.arg(PYTHON).arg(in_tests("your_code/programs/long.py")).succeeds();
+    let report = scratch.report("out");
+    for (function, seconds) in [("early", 10.0), ("late", 4.0)] {
+        assert_sampled(report.row("hotspots", "function", function).float("total_s.total"), seconds);
+    }
+    let log = std::fs::read_dir(scratch.join("out/logs")).unwrap().next().unwrap().unwrap().path();
+    let samples = std::fs::read_to_string(log).unwrap().matches("a sample age_ns").count();
+    let expected = if sampler == "timer" { 1000 + 400 } else { 1000 + 200 };
+    assert!(samples.abs_diff(expected) < 80, "{samples}");
+}
+
+#[test]
 fn a_path_through_h5py_begins_in_the_script() {
     const SOURCE: &str = "your_code/programs/checkpoint.py";
     let report = Mpi::open_mpi().profile(2, PYTHON, &[in_tests(SOURCE).to_str().unwrap()]).report;

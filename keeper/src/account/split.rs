@@ -63,6 +63,7 @@ sums! {
     /// Samples: all, and those outside calls.
     periods,
     free_periods,
+    free_periods_squared,
     /// Those of the latter that lay in the runtime of a device.
     device_periods,
 }
@@ -118,6 +119,7 @@ impl Sums {
             user,
             periods: measured.periods.all as f64,
             free_periods: measured.periods.outside_calls as f64,
+            free_periods_squared: measured.periods.outside_calls_squared as f64,
             device_periods: measured.periods.in_device_runtime as f64,
         }
     }
@@ -131,7 +133,7 @@ impl Sums {
         let (lost, range) = (self.rest - self.user * free_share, self.most_lost - self.least_lost);
         let found = share(lost - self.least_lost, range);
         // Most programs lie at one end, and the chance in their samples must not show as kernel time.
-        let chance = 2.0 * PERIOD_NS as f64 * (self.free_periods * (1.0 - free_share)).sqrt();
+        let chance = 2.0 * PERIOD_NS as f64 * (self.free_periods_squared * (1.0 - free_share)).sqrt();
         if found.min(1.0 - found) * range < chance { found.round() } else { found }
     }
 
@@ -176,7 +178,12 @@ mod tests {
             mpi: mpi * SECOND,
             io: io * SECOND,
             states: States { user, system, runnable, asleep }.scaled_to(wall),
-            periods: Periods { all: periods(user), outside_calls: periods(work), ..Periods::default() },
+            periods: Periods {
+                all: periods(user),
+                outside_calls: periods(work),
+                outside_calls_squared: periods(work),
+                ..Periods::default()
+            },
             ..Measured::default()
         });
         sums.parts(sums.lost_share()).map(|part| (part / SECOND).round())
@@ -198,7 +205,7 @@ mod tests {
             let [wall, mpi, io, waits_for_threads, sleeps, team, waits_for_devices, user, system, runnable, asleep] = times.map(f64::from);
             let states = States { user, system, runnable, asleep }.scaled_to(4.0 * wall);
             let [outside_calls, in_other_calls, in_mpi] = periods.map(u64::from);
-            let periods = Periods { all: outside_calls + in_other_calls + in_mpi, outside_calls, in_other_calls, in_device_runtime: outside_calls / 2 };
+            let periods = Periods { all: outside_calls + in_other_calls + in_mpi, outside_calls, outside_calls_squared: outside_calls, in_other_calls, in_device_runtime: outside_calls / 2 };
             let sums = Sums::of(Measured { wall: 4.0 * wall, mpi, io, waits_for_threads, sleeps, team, waits_for_devices, states, periods });
             let parts = sums.parts(sums.lost_share());
             prop_assert!(parts.iter().all(|&part| part > -1.0));

@@ -148,10 +148,10 @@ impl Code {
     /// The number of the object at an address, and its bias. `None` if no code lies there.
     fn locate(&mut self, address: u64) -> Option<(u32, u64)> {
         // Before a file is opened, the maps must show that it is still the one that was loaded.
-        if self.may_read_maps
-            && !self.is_past
-            && self.mapping_at(address).is_none_or(|(_, mapping)| mapping.opened.is_none())
-        {
+        let is_in_doubt = |(start, mapping): (u64, &Mapping)| {
+            mapping.opened.is_none() && !maps::still_holds(&self.proc, &(start..mapping.end), &mapping.path)
+        };
+        if self.may_read_maps && !self.is_past && self.mapping_at(address).is_none_or(is_in_doubt) {
             self.read_maps();
         }
         let (start, mapping) = self.mapping_at(address)?;

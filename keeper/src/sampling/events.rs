@@ -1,6 +1,7 @@
 //! Opens a perf event that samples one thread, and reads its records.
 
 use std::io;
+use std::os::fd::AsRawFd;
 
 use mprof_record::samples::{Registers, STACK_BYTES};
 use perf_event::events::Software;
@@ -43,6 +44,13 @@ pub fn attach(
         .build()
         .map_err(reason)?;
     event.sampled(ring_bytes).map_err(|_| Some("too little lockable memory: raise `ulimit -l`".into()))
+}
+
+/// Whether the kernel has taken it.
+pub fn set_period(ring: &Sampler, period: u64) -> bool {
+    const SET_PERIOD: u32 = 0x4008_2404;
+    // SAFETY: the request takes the address of the new period.
+    unsafe { libc::ioctl(ring.as_raw_fd(), SET_PERIOD as _, &period) == 0 }
 }
 
 /// The body of a record, read as perf_event_open(2) lays it out.

@@ -1,6 +1,5 @@
 //! Samples one thread's page faults. Their time is the kernel's, which an ordinary user may not sample.
 
-use std::os::fd::AsRawFd;
 use std::time::{Duration, Instant};
 
 use perf_event::Sampler;
@@ -16,7 +15,6 @@ const RING_BYTES: usize = 64 << 10;
 const LEAST_PERIOD: u64 = 127;
 /// A fault may take a microsecond or, for a huge page, a hundred. So the period follows their rate.
 const WANTED_INTERVAL: Duration = Duration::from_millis(25);
-const SET_PERIOD: u32 = 0x4008_2404;
 
 pub struct Faults {
     pub ring: Sampler,
@@ -66,8 +64,7 @@ impl Faults {
         let has_changed = wanted > 2 * self.period
             || wanted < self.period / 2
             || wanted == LEAST_PERIOD && wanted < self.period;
-        // SAFETY: the request takes the address of the new period.
-        if has_changed && unsafe { libc::ioctl(self.ring.as_raw_fd(), SET_PERIOD as _, &wanted) } == 0 {
+        if has_changed && events::set_period(&self.ring, wanted) {
             self.period = wanted;
         }
     }

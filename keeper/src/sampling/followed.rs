@@ -25,13 +25,17 @@ impl Followed {
         self.threads.keys().copied()
     }
 
+    pub fn has(&self, thread: u32) -> bool {
+        self.threads.contains_key(&thread)
+    }
+
     pub fn note(&mut self, sample: &Taken<'_>, needs_rank: bool) {
         if needs_rank {
             self.threads.insert(sample.thread, PATIENCE);
         } else if let Some(patience) = self.threads.get_mut(&sample.thread) {
             *patience = patience.saturating_sub(1);
         }
-        if !self.threads.contains_key(&sample.thread) {
+        if !self.has(sample.thread) {
             return;
         }
         self.samples_of_others += 1;

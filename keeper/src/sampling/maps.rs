@@ -38,6 +38,13 @@ fn link_to(proc: &Proc, range: &Range<u64>) -> Option<PathBuf> {
     proc.path(&format!("map_files/{:x}-{:x}", range.start, range.end))
 }
 
+/// Whether that very file, not deleted since, lies there. This is far quicker than reading all the maps.
+pub fn still_holds(proc: &Proc, range: &Range<u64>, path: &[u8]) -> bool {
+    link_to(proc, range)
+        .and_then(|link| link.read_link().ok())
+        .is_some_and(|to| to.as_os_str().as_bytes() == path)
+}
+
 fn true_spelling(proc: &Proc, range: &Range<u64>, written: &[u8]) -> Vec<u8> {
     if !written.windows(NEWLINE.len()).any(|part| part == NEWLINE) {
         return written.into();

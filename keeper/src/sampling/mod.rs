@@ -2,6 +2,7 @@
 
 mod calls;
 mod code;
+mod cpu_time;
 mod entries;
 mod events;
 mod fault_paths;

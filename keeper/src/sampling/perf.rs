@@ -3,20 +3,12 @@
 use std::collections::BTreeMap;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
-use mprof_record::samples::PERIOD_NS;
-use perf_event::Sampler;
-use perf_event::events::Software;
-
-use super::events::{self, Fields, LOST_RECORD, MAPPING_RECORD, SAMPLE_RECORD};
+use super::cpu_time::CpuTime;
 use super::faults::Faults;
-use super::sink::{LOST_SAMPLES, Sink};
-use super::taken::Taken;
+use super::sink::Sink;
 use crate::counters::Threads;
 use crate::system;
 
-/// Room for 15 samples, of which a look finds 10 at most unless it is late. A user may lock 516 KiB for
-/// each CPU, and `ulimit -l` on top.
-const RING_BYTES: usize = 128 << 10;
 const MOST_THREADS: usize = 512;
 
 /// Threads of a team run the same code, and their rings of faults must leave room for those of time.
@@ -25,7 +17,7 @@ const MOST_THREADS_WITH_FAULTS: usize = 4;
 pub struct Perf {
     pid: u32,
     /// `None` for a thread that could not be attached to.
-    rings: BTreeMap<u32, Option<Sampler>>,
+    rings: BTreeMap<u32, Option<CpuTime>>,
     /// Of the main thread, and of the first others that are busy.
     faults: BTreeMap<u32, Option<Faults>>,
     is_on: bool,
@@ -34,7 +26,7 @@ pub struct Perf {
 impl Perf {
     /// Fails without a reason if the rank has ended.
     pub fn start(pid: u32) -> Result<Self, Option<String>> {
-        let rings = BTreeMap::from([(pid, Some(attach(pid, false)?))]);
+        let rings = BTreeMap::from([(pid, Some(CpuTime::attach(pid, false)?))]);
         Ok(Self { pid, rings, faults: BTreeMap::from([(pid, Faults::attach(pid, false))]), is_on: false })
     }
 
@@ -43,7 +35,7 @@ impl Perf {
     pub fn switch(&mut self, on: bool) {
         if std::mem::replace(&mut self.is_on, on) != on {
             let of_faults = self.faults.values_mut().flatten().map(|faults| &mut faults.ring);
-            for ring in self.rings.values_mut().flatten().chain(of_faults) {
+            for ring in self.rings.values_mut().flatten().map(|time| &mut time.ring).chain(of_faults) {
                 let _ = if on { ring.enable() } else { ring.disable() };
             }
         }
@@ -54,7 +46,7 @@ impl Perf {
             let has_room = self.rings.len() < MOST_THREADS;
             self.rings.entry(thread).or_insert_with(|| {
                 let ring = if has_room {
-                    attach(thread, true)
+                    CpuTime::attach(thread, true)
                 } else {
                     Err(Some(format!("over {MOST_THREADS} threads")))
                 };
@@ -71,7 +63,7 @@ impl Perf {
         let (main, others): (Vec<_>, Vec<_>) =
             self.rings.iter_mut().partition(|(thread, _)| **thread == self.pid);
         for (&thread, ring) in main.into_iter().chain(others) {
-            ring.iter_mut().for_each(|ring| _ = drain(ring, thread, sink));
+            ring.iter_mut().for_each(|ring| _ = ring.drain(thread, sink));
         }
         for (&thread, faults) in &mut self.faults {
             faults.iter_mut().for_each(|faults| _ = faults.drain(thread, sink));
@@ -83,7 +75,7 @@ impl Perf {
     /// That of its time comes first.
     pub fn descriptors(&self, thread: u32) -> impl Iterator<Item = BorrowedFd<'_>> {
         let of_faults = self.faults.get(&thread).into_iter().flatten().map(|faults| &faults.ring);
-        let rings = self.rings.get(&thread).into_iter().flatten().chain(of_faults);
+        let rings = self.rings.get(&thread).into_iter().flatten().map(|time| &time.ring).chain(of_faults);
         // SAFETY: the ring owns the descriptor, and is borrowed for as long.
         rings.map(|ring| unsafe { BorrowedFd::borrow_raw(ring.as_raw_fd()) })
     }
@@ -92,7 +84,7 @@ impl Perf {
         let mut has_found_any = false;
         for thread in Vec::from_iter(sink.followed.threads()) {
             if let Some(Some(ring)) = self.rings.get_mut(&thread) {
-                has_found_any |= drain(ring, thread, sink);
+                has_found_any |= ring.drain(thread, sink);
             }
             if let Some(Some(faults)) = self.faults.get_mut(&thread) {
                 has_found_any |= faults.drain(thread, sink);
@@ -105,35 +97,4 @@ impl Perf {
             });
         }
     }
-}
-
-/// Whether there was any record.
-fn drain(ring: &mut Sampler, thread: u32, sink: &mut Sink) -> bool {
-    let mut has_found_any = false;
-    while let Some(record) = ring.next_record() {
-        let body = &mut Fields(&record.to_contiguous());
-        match record.ty() {
-            SAMPLE_RECORD => body
-                .sample(thread, sink.time)
-                .into_iter()
-                .for_each(|sample| sink.take(&Taken { periods: 1, ..sample })),
-            MAPPING_RECORD => _ = take_mapping(body, sink),
-            LOST_RECORD => sink.warn(LOST_SAMPLES),
-            _ => {}
-        }
-        has_found_any = true;
-    }
-    has_found_any
-}
-
-fn attach(thread: u32, is_on: bool) -> Result<Sampler, Option<String>> {
-    events::attach(Software::CPU_CLOCK, PERIOD_NS, RING_BYTES, thread, is_on)
-}
-
-/// It comes in order with the samples, so a library is known even if another soon takes its place.
-fn take_mapping(body: &mut Fields<'_>, sink: &mut Sink) -> Option<()> {
-    let (_ids, start, length, file_offset) = (body.word()?, body.word()?, body.word()?, body.word()?);
-    let path = body.0.split(|&byte| byte == 0).next()?;
-    sink.code.map(start..start.checked_add(length)?, file_offset, path);
-    Some(())
 }

@@ -13,6 +13,8 @@ use super::stack::Stack;
 pub struct Periods {
     pub all: u64,
     pub outside_calls: u64,
+    /// The sum of the squares of those samples' periods, which says how far chance can move them.
+    pub outside_calls_squared: u64,
     /// In calls on files, and in waits.
     pub in_other_calls: u64,
     /// Of those outside calls.
@@ -42,6 +44,7 @@ impl Recent {
             return;
         }
         *(if stack.is_in_other_call { &mut own.in_other_calls } else { &mut own.outside_calls }) += periods;
+        own.outside_calls_squared += if stack.is_in_other_call { 0 } else { periods * periods };
         if stack.activity == Activity::Device {
             own.in_device_runtime += if stack.is_in_other_call { 0 } else { periods };
             return;
