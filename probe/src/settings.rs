@@ -29,7 +29,7 @@ pub struct Settings {
 
 impl Settings {
     pub fn is_on(&self, layer: Layer) -> bool {
-        self.layers_off.split('.').all(|name| name != layer.description().name)
+        handover::is_layer_on(layer, &self.layers_off)
     }
 
     /// `None` in a process that mprof did not start.

@@ -15,6 +15,12 @@ pub const TRACE_VARIABLE: &str = "MPROF_RANK_TRACE";
 pub const NO_PATHS_VARIABLE: &str = "MPROF_RANK_NO_PATHS";
 /// The names of the layers that are off, parted by dots.
 pub const LAYERS_OFF_VARIABLE: &str = "MPROF_RANK_LAYERS_OFF";
+
+/// `layers_off` is the value of [`LAYERS_OFF_VARIABLE`].
+pub fn is_layer_on(layer: crate::layers::Layer, layers_off: &str) -> bool {
+    layers_off.split('.').all(|name| name != layer.description().name)
+}
+
 /// The patterns of `--wrap`, as [`crate::layers::library::encode`] gives them.
 pub const WRAP_VARIABLE: &str = "MPROF_RANK_WRAP";
 /// Set when the shim samples with a timer signal.

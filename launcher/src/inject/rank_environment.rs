@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use mprof_record::handover::LAYERS_OFF_VARIABLE;
+use mprof_record::handover::{LAYERS_OFF_VARIABLE, is_layer_on};
 use mprof_record::layers::Layer;
 
 use super::library;
@@ -56,7 +56,7 @@ impl RankEnvironment {
         }
         let layers_off = self.get(LAYERS_OFF_VARIABLE).unwrap_or_default().to_string_lossy();
         for (name, layer) in TOOL_VARIABLES {
-            if current(name).is_none() && layers_off.split('.').all(|off| off != layer.description().name) {
+            if current(name).is_none() && is_layer_on(layer, &layers_off) {
                 variables.push((name.into(), library.into()));
             }
         }

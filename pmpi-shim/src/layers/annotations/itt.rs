@@ -1,19 +1,15 @@
 //! Intel's ITT, whose tasks become regions. Its static part loads the library that `INTEL_LIBITTNOTIFY64` names, and
 //! has it fill a list of function pointers. The layouts are those of ITT's headers.
 
-use std::collections::BTreeMap;
-use std::ffi::{CStr, CString, c_char, c_int};
-use std::sync::Mutex;
+use std::ffi::{CStr, c_char, c_int};
 use std::sync::atomic::{AtomicI32, Ordering};
 
-use mprof_probe::index::digest_bytes;
-use mprof_probe::{loader, lock, runtime};
+use mprof_probe::{loader, runtime};
 use mprof_record::Library;
 use mprof_record::layers::Layer;
 
+use super::kept_names::KeptNames;
 use super::regions;
-
-const MOST_NAMES: usize = 65_536;
 
 #[repr(C)]
 struct Global {
@@ -56,33 +52,23 @@ struct Label {
     reserved: [usize; 4],
 }
 
-/// Each name is made once, and kept for good. `make` gets the address of a copy of it.
-fn intern<T>(
-    known: &Mutex<BTreeMap<u64, &'static T>>,
-    name: *const c_char,
-    make: fn(usize) -> T,
-) -> Option<&'static T> {
-    // SAFETY: ITT's contract.
-    let name = unsafe { regions::text(name) };
-    let new =
-        || &*Box::leak(Box::new(make(CString::new(name).unwrap_or_default().into_raw().expose_provenance())));
-    let find = || {
-        let (mut known, key) = (lock(known), digest_bytes(name));
-        (known.len() < MOST_NAMES || known.contains_key(&key)).then(|| *known.entry(key).or_insert_with(new))
-    };
-    runtime::may_record().then(|| runtime::contained(find)?)?
-}
-
 extern "C" fn create_domain(name: *const c_char) -> &'static Domain {
-    static DOMAINS: Mutex<BTreeMap<u64, &Domain>> = Mutex::new(BTreeMap::new());
+    static DOMAINS: KeptNames<Domain> = KeptNames::new();
     static DISABLED: Domain = Domain { is_enabled: AtomicI32::new(0), name: 0, reserved: [0; 3], next: None };
-    intern(&DOMAINS, name, |name| Domain { is_enabled: AtomicI32::new(1), name, ..Domain::default() })
-        .unwrap_or(&DISABLED)
+    // SAFETY: ITT's contract.
+    let domain = DOMAINS.get(unsafe { regions::text(name) }, |name| {
+        let name = name.as_ptr().expose_provenance();
+        Box::leak(Box::new(Domain { is_enabled: AtomicI32::new(1), name, ..Domain::default() }))
+    });
+    domain.unwrap_or(&DISABLED)
 }
 
 extern "C" fn create_label(name: *const c_char) -> Option<&'static Label> {
-    static LABELS: Mutex<BTreeMap<u64, &Label>> = Mutex::new(BTreeMap::new());
-    intern(&LABELS, name, |text| Label { text, ..Label::default() })
+    static LABELS: KeptNames<Label> = KeptNames::new();
+    // SAFETY: ITT's contract.
+    LABELS.get(unsafe { regions::text(name) }, |name| {
+        Box::leak(Box::new(Label { text: name.as_ptr().expose_provenance(), ..Label::default() }))
+    })
 }
 
 extern "C" fn begin_task(_: usize, _: Id, _: Id, name: Option<&Label>) {

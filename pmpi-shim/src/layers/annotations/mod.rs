@@ -1,6 +1,7 @@
 //! The ways in which programs begin and end regions: our [`own`], and those of other tools.
 
 mod itt;
+mod kept_names;
 mod linked;
 mod nvtx;
 mod own;

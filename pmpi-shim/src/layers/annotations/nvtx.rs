@@ -2,14 +2,13 @@
 //!
 //! The numbers and layouts are those of NVTX's interface for tools.
 
-use std::collections::BTreeMap;
-use std::ffi::{CStr, CString, c_char, c_int, c_uint};
-use std::sync::Mutex;
+use std::ffi::{CStr, c_char, c_int, c_uint};
 
 use mprof_probe::index::digest_bytes;
-use mprof_probe::{lock, runtime};
+use mprof_probe::runtime;
 use mprof_record::layers::Layer;
 
+use super::kept_names::KeptNames;
 use super::regions::{self, with_recorder};
 
 const CALLBACKS_TABLE: u32 = 1;
@@ -17,7 +16,6 @@ const CORE: c_int = 1;
 const CORE_WITH_DOMAINS: c_int = 5;
 /// What a push or a pop returns where no tool counts the depth.
 const NO_DEPTH: c_int = -2;
-const MOST_REGISTERED: usize = 65_536;
 
 #[repr(C)]
 struct Callbacks {
@@ -77,16 +75,8 @@ impl Message {
     }
 
     fn register(self) -> *const c_char {
-        static TEXTS: Mutex<BTreeMap<u64, &CStr>> = Mutex::new(BTreeMap::new());
-        let keep = |name: &[u8]| {
-            let (mut texts, key) = (lock(&TEXTS), digest_bytes(name));
-            if texts.len() < MOST_REGISTERED && !texts.contains_key(&key) {
-                texts.insert(key, Box::leak(CString::new(name).ok()?.into()));
-            }
-            texts.get(&key).copied()
-        };
-        let kept = self.with(|name| runtime::may_record().then(|| runtime::contained(|| keep(name))?)?);
-        kept.unwrap_or(c"other").as_ptr()
+        static TEXTS: KeptNames<CStr> = KeptNames::new();
+        self.with(|name| TEXTS.get(name, |name| name)).unwrap_or(c"other").as_ptr()
     }
 }
 
