@@ -74,7 +74,7 @@ def run_in_slices(commands: list[tuple[Command, Path]], program: str, ranks: int
 def watch_memory(command: Command, program: str) -> dict[int, int]:
     """The KiB that a job's rank and keeper hold at a few moments, without pages of files."""
     job, start, sizes = Job(command, program, Path()), time.monotonic(), {}
-    for moment in 3, 10, 20:
+    for moment in 3, 20, 60, 120:
         time.sleep(start + moment - time.monotonic())
         maps = "".join((process / "smaps_rollup").read_text() for process in job.ranks_and_keepers())
         sizes[moment] = sum(map(int, re.findall(r"Pss_(?:Anon|Shmem):\s+(\d+)", maps)))

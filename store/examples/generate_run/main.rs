@@ -24,7 +24,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
     std::fs::create_dir_all(directory)?;
 
-    let model = Model { all_to_all, ..Model::new(ranks) };
+    let model = Model { all_to_all, intervals: 48, ..Model::new(ranks) };
     let threads = std::thread::available_parallelism()?.get();
     std::thread::scope(|scope| {
         let write =

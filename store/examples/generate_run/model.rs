@@ -3,7 +3,7 @@
 
 use mprof_store::rank::{self, *};
 use mprof_store::run::RunDirectory;
-use mprof_store::terms::{Class, Line, NONE, State, Volume};
+use mprof_store::terms::{Class, Line, NONE, PartsNs, State, Volume};
 
 /// Site `s` calls `FUNCTIONS[s % 8]`: its name, its class, and whether it sends and receives.
 pub const FUNCTIONS: [(&str, Class, bool, bool); 8] = [
@@ -30,11 +30,13 @@ pub struct Model {
     pub sites: u32,
     /// Each rank sends to all others, not just to its 26 neighbours.
     pub all_to_all: bool,
+    /// Each rank has its parts of compute, hot functions and costly paths for so many stretches of the run.
+    pub intervals: u32,
 }
 
 impl Model {
     pub fn new(ranks: u32) -> Self {
-        Self { ranks, sites: 200, all_to_all: false }
+        Self { ranks, sites: 200, all_to_all: false, intervals: 0 }
     }
 
     /// Of each rank.
@@ -159,6 +161,7 @@ impl Model {
             ..Default::default()
         };
         add_activity(&mut file);
+        add_intervals(&mut file, self.intervals);
         file
     }
 }
@@ -227,4 +230,21 @@ fn add_activity(file: &mut RankFile) {
     file.samples = (25..100)
         .map(|frame| Samples { frame, count: total_ns / 10_000_000, total_ns, ..Default::default() })
         .collect();
+}
+
+/// Each has four hot functions and three costly paths, which is all that a keeper writes.
+fn add_intervals(file: &mut RankFile, count: u32) {
+    let (Process { wall_ns, mpi_ns, .. }, path_count) = (&file.process, file.paths.len() as u32);
+    for interval in 0..count {
+        let [width_ns, mpi_ns] = [wall_ns, mpi_ns].map(|total_ns| total_ns / u64::from(count));
+        let tenth_ns = (width_ns - mpi_ns) / 10;
+        let compute = PartsNs { work_ns: 9 * tenth_ns, kernel_ns: tenth_ns, ..Default::default() };
+        file.over_time.push(Interval { to_ns: width_ns * u64::from(interval + 1), mpi_ns, compute });
+        let hot = Highlight { interval, ..Default::default() };
+        let function =
+            |place| Highlight { frame: Some(25 + (interval + place) % 75), total_ns: tenth_ns, ..hot };
+        let path =
+            |place| Highlight { path: Some((interval + place) % path_count), total_ns: mpi_ns / 4, ..hot };
+        file.hot_over_time.extend((0..4).map(function).chain((0..3).map(path)));
+    }
 }
