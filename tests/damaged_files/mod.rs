@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use crate::large_runs::{Model, generate};
 use crate::support::{Fields, MPROF, Report, Scratch};
 
-const MODEL: Model = Model { ranks: 16, sites: 8, all_to_all: false };
+const MODEL: Model = Model { ranks: 16, sites: 8, all_to_all: false, intervals: 4 };
 
 /// With little memory to spare, so that believing an absurd size fails the test.
 fn merge(scratch: &Scratch) -> (String, Report) {

@@ -66,7 +66,7 @@ fn more_ranks_than_descriptors_merge_exactly() {
 #[test]
 fn too_many_pairs_are_kept_by_blocks_of_ranks() {
     // Just past the limit of 4,000,000 pairs.
-    let (scratch, model) = (Scratch::new(), Model { ranks: 2002, sites: 8, all_to_all: true });
+    let (scratch, model) = (Scratch::new(), Model { ranks: 2002, sites: 8, all_to_all: true, intervals: 4 });
     generate(&scratch, "run", model);
     let printed = scratch.mprof(["merge", "run"]).succeeds().stdout;
     let profile = mprof_store::profile::read(&scratch.join("run/profile.h5")).unwrap();

@@ -7,6 +7,7 @@ mod exploring;
 mod firefox;
 mod hostile_names;
 mod made_up;
+mod manual;
 mod page;
 mod page_handling;
 mod summary;

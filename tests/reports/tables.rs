@@ -13,7 +13,7 @@ fn report(scratch: &Scratch, arguments: &str) -> Report {
 }
 
 fn manual() -> String {
-    fs::read_to_string(in_repository("docs/reports.md")).unwrap()
+    fs::read_to_string(in_repository("docs/tables.md")).unwrap()
 }
 
 #[test]
