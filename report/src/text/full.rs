@@ -52,7 +52,7 @@ pub fn full(view: &View, style: &Style, out: impl Write) -> Result<(), Error> {
             let rows = if kind.key == "over_time" { usize::MAX } else { DEFAULT_ROWS };
             let mut sheets = sheets(view, kind, view.limit_or(rows), Medium::Terminal).peekable();
             if one_table.is_some() && sheets.peek().is_none() {
-                print(vec![String::new(), format!("{}: none in this run", kind.title)])?;
+                print(vec![String::new(), format!("{}: no rows for this run", kind.title)])?;
             }
             for sheet in sheets {
                 print(titled(&sheet, &format!("--table {} --limit 0 shows all", kind.key), style))?;
