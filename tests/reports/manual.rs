@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::support::{Fields, Mpi, Scratch, in_repository};
+use crate::support::{Fields, MPROF, Mpi, Report, Scratch, in_repository};
 
 fn anchors(page: &Path) -> Vec<String> {
     let text = fs::read_to_string(page).unwrap().to_lowercase();
@@ -40,12 +40,12 @@ fn the_tutorial_finds_the_imbalance_and_its_cure_removes_it() {
     for command in tutorial.lines().filter_map(|line| line.strip_prefix("$ ")) {
         let command = command.replace("mpirun", mpirun.to_str().unwrap());
         let script = format!("mprof() {{ \"$0\" \"$@\"; }}; {command}");
-        scratch.command("sh").args(["-c", &script, env!("CARGO_BIN_EXE_mprof")]).succeeds();
+        scratch.command("sh").args(["-c", &script, MPROF]).succeeds();
     }
     let [slow, cured] = ["slow", "cured"].map(|run| scratch.report(run));
     assert_eq!(slow.row("findings", "kind", "load_imbalance")["ranks"], serde_json::json!([0]));
     // CPU time in the forces is the same however busy the machine is.
-    let evenness = |report: &crate::support::Report| {
+    let evenness = |report: &Report| {
         let forces = report.row("hotspots", "function", "LAMMPS_NS::PairLJCut::compute");
         forces.float("self_s.min") / forces.float("self_s.max")
     };

@@ -38,19 +38,21 @@ fn link_to(proc: &Proc, range: &Range<u64>) -> Option<PathBuf> {
     proc.path(&format!("map_files/{:x}-{:x}", range.start, range.end))
 }
 
+fn linked_path(proc: &Proc, range: &Range<u64>) -> Option<Vec<u8>> {
+    Some(link_to(proc, range)?.read_link().ok()?.into_os_string().into_vec())
+}
+
 /// Whether that very file, not deleted since, lies there. This is far quicker than reading all the maps.
 pub fn still_holds(proc: &Proc, range: &Range<u64>, path: &[u8]) -> bool {
-    link_to(proc, range)
-        .and_then(|link| link.read_link().ok())
-        .is_some_and(|to| to.as_os_str().as_bytes() == path)
+    linked_path(proc, range).is_some_and(|linked| linked == path)
 }
 
 fn true_spelling(proc: &Proc, range: &Range<u64>, written: &[u8]) -> Vec<u8> {
     if !written.windows(NEWLINE.len()).any(|part| part == NEWLINE) {
         return written.into();
     }
-    if let Some(target) = link_to(proc, range).and_then(|link| link.read_link().ok()) {
-        return target.into_os_string().into_vec();
+    if let Some(path) = linked_path(proc, range) {
+        return path;
     }
     let (mut path, mut rest) = (Vec::new(), written);
     while let Some((&first, others)) = rest.split_first() {

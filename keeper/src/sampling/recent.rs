@@ -43,10 +43,15 @@ impl Recent {
         if !matches!(stack.activity, Activity::Work | Activity::Device) {
             return;
         }
-        *(if stack.is_in_other_call { &mut own.in_other_calls } else { &mut own.outside_calls }) += periods;
-        own.outside_calls_squared += if stack.is_in_other_call { 0 } else { periods * periods };
-        if stack.activity == Activity::Device {
-            own.in_device_runtime += if stack.is_in_other_call { 0 } else { periods };
+        let is_device = stack.activity == Activity::Device;
+        if stack.is_in_other_call {
+            own.in_other_calls += periods;
+        } else {
+            own.outside_calls += periods;
+            own.outside_calls_squared += periods * periods;
+            own.in_device_runtime += if is_device { periods } else { 0 };
+        }
+        if is_device {
             return;
         }
         // As in the table of hot functions: what a language's library does inside counts for the function that

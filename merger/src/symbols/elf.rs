@@ -21,7 +21,7 @@ pub struct Elf {
     pub path: PathBuf,
     /// From before it was read.
     pub stamp: Stamp,
-    /// In hex::encode; empty if it has none.
+    /// In hexadecimal; empty if it has none.
     pub build_id: String,
     pub has_lines: bool,
     /// The name and the checksum of its separate debug file.
