@@ -19,7 +19,7 @@ pub enum Owner {
     Device,
     /// The file that holds CPython, which is known by its symbols.
     Python,
-    /// The C library.
+    /// The C library, with the vDSO.
     System,
     /// Its functions that yield, lock and wait.
     SystemWait,
@@ -30,6 +30,8 @@ impl Owner {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         match Library::of(path.as_os_str().as_bytes()) {
             _ if name.contains(".so") && name.contains("mprof") => Self::Shim,
+            // The kernel's own code behind `clock_gettime`, which a runtime calls as it spins.
+            _ if name == "[vdso]" => Self::System,
             Some(Library::OpenMp) => Self::OpenMp,
             Some(Library::Device) => Self::Device,
             Some(Library::C) => Self::System,
@@ -54,6 +56,7 @@ mod tests {
             ("/l/libze_intel_gpu.so.1", Owner::Device),
             ("/l/libcudnn.so.9", Owner::Program),
             ("/l/libc.so.6", Owner::System),
+            ("[vdso]", Owner::System),
             ("/mprof/libcurl.so", Owner::Program),
             ("/bin/mca_solver", Owner::Program),
         ] {
