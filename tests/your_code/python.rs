@@ -1,7 +1,7 @@
 //! Samples and paths show Python's functions and lines, among the native frames.
 
 use super::{calls_by_path, expected, functions, share_with, stack_shares};
-use crate::outside_mpi::{assert_sampled, samplers};
+use crate::outside_mpi::{assert_sampled, profile_one_rank, samplers};
 use crate::support::{Fields, Mpi, PYTHON, Scratch, in_tests, interpreters, line_of};
 
 const FIT: &str = "your_code/programs/fit.py";
@@ -58,6 +58,25 @@ fn each_function_gets_only_its_own_samples() {
         times("run").into_iter().zip([0.8, 0.4]).for_each(|(found, planted)| assert_sampled(found, planted));
         assert_sampled(times("rare")[0], 0.5);
         assert!(times("nap").iter().sum::<f64>() < 0.06, "{:?}", times("nap"));
+    }
+}
+
+#[test]
+fn a_late_keeper_does_not_silently_move_work_to_a_line_with_a_system_call() {
+    const SOURCE: &str = "your_code/programs/late.py";
+    let script = in_tests(SOURCE);
+    let run = |late_share| {
+        let options = ["--sample", samplers()[0]];
+        let (_, report) = profile_one_rank(&options, PYTHON, &[script.to_str().unwrap(), late_share]);
+        let mut lines = report.rows("lines", "file", script.to_str().unwrap()).into_iter();
+        let work = lines.find(|row| row.int("line") == line_of(SOURCE, "the work"));
+        (work.map_or(0.0, |row| row.float("self_s.total")), report.warns_of("read late"))
+    };
+    assert_sampled(run("0.25").0, 3.0);
+    // Some schedulers still let half of these samples be read on time, which is enough.
+    let (work_s, is_warned) = run("1");
+    if !is_warned {
+        assert_sampled(work_s, 3.0);
     }
 }
 

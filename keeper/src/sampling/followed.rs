@@ -1,6 +1,6 @@
 //! The threads whose samples the keeper reads at once, because it needs their memory as it then was.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::taken::Taken;
 use crate::system;
@@ -12,6 +12,8 @@ const PATIENCE: u32 = 500;
 pub struct Followed {
     /// With the patience that is left.
     threads: BTreeMap<u32, u32>,
+    /// Threads that began beside those, and have had no sample yet. They are waited for until the next look.
+    newcomers: BTreeSet<u32>,
     /// The keeper's CPUs from before it followed any thread.
     own_cpus: Option<system::Cpus>,
     cpu: Option<u32>,
@@ -22,7 +24,14 @@ pub struct Followed {
 
 impl Followed {
     pub fn threads(&self) -> impl Iterator<Item = u32> {
-        self.threads.keys().copied()
+        self.threads.keys().chain(&self.newcomers).copied()
+    }
+
+    /// It is likely to run the same kind of code as the others.
+    pub fn welcome(&mut self, thread: u32) {
+        if !self.threads.is_empty() && !self.has(thread) {
+            self.newcomers.insert(thread);
+        }
     }
 
     pub fn has(&self, thread: u32) -> bool {
@@ -30,6 +39,7 @@ impl Followed {
     }
 
     pub fn note(&mut self, sample: &Taken<'_>, needs_rank: bool) {
+        self.newcomers.remove(&sample.thread);
         if needs_rank {
             self.threads.insert(sample.thread, PATIENCE);
         } else if let Some(patience) = self.threads.get_mut(&sample.thread) {
@@ -55,6 +65,7 @@ impl Followed {
     }
 
     pub fn retain(&mut self, is_live: impl Fn(u32) -> bool) {
+        self.newcomers.clear();
         self.threads.retain(|&thread, patience| *patience > 0 && is_live(thread));
         if let Some(cpus) = self.own_cpus.take_if(|_| self.threads.is_empty()) {
             (self.cpu, self.leader) = (None, None);

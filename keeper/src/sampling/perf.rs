@@ -53,6 +53,7 @@ impl Perf {
                 if let Err(Some(reason)) = &ring {
                     sink.warn(format!("some threads have no samples ({reason})"));
                 }
+                sink.followed.welcome(thread);
                 ring.ok()
             });
             if self.faults.len() < MOST_THREADS_WITH_FAULTS && threads.is_busy(thread) {

@@ -46,8 +46,8 @@ impl Python {
         self.runtime.as_ref()?.1.as_ref().err().map(String::as_str)
     }
 
-    /// Whether the sample lies within Python code that we can read.
-    pub fn runs_in(&mut self, native: &Unwound, code: &Code, live: &mut Live) -> bool {
+    /// The number of the innermost native frame that runs Python code which we can read.
+    pub fn innermost(&mut self, native: &Unwound, code: &Code, live: &mut Live) -> Option<usize> {
         if self.runtime.is_none() && live.is_readable() {
             let found = native.frames.iter().find(|frame| frame.place.owner == Owner::Python);
             self.runtime = found.map(|frame| frame.place.object).and_then(|object| {
@@ -55,8 +55,8 @@ impl Python {
                 Some((object, Runtime::of(image, bias, live)))
             });
         }
-        let Some((object, Ok(runtime))) = &self.runtime else { return false };
-        native.frames.iter().any(|frame| is_evaluation(frame, *object, runtime))
+        let Some((object, Ok(runtime))) = &self.runtime else { return None };
+        native.frames.iter().position(|frame| is_evaluation(frame, *object, runtime))
     }
 
     /// `None` if the thread's frames were changing, or are no longer those of the sample.

@@ -4,7 +4,10 @@
 
 mod code_objects;
 mod frames;
+mod lateness;
 mod line_tables;
 mod runtime;
+mod stand_ins;
 
 pub use frames::Python;
+pub use lateness::{Lateness, Reading};
