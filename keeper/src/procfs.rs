@@ -106,6 +106,11 @@ pub fn schedule(text: &str) -> Option<(u64, u64)> {
     Some((numbers.next()?, numbers.next()?)).filter(|&times| times != (0, 0))
 }
 
+/// How often the thread has got a CPU, from the same text.
+pub fn turns(text: &str) -> Option<u64> {
+    text.split_whitespace().nth(2)?.parse().ok()
+}
+
 impl Stat {
     pub fn parse(text: &str) -> Option<Self> {
         // The name may hold spaces and brackets.

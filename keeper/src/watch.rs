@@ -139,8 +139,12 @@ impl Keeper {
     fn watch(&mut self) {
         let mut next_look = Duration::ZERO;
         loop {
+            let longest_sleep = self
+                .tracer
+                .as_ref()
+                .map_or(Duration::MAX, Tracer::interval)
+                .min(self.sampling.before_sleep());
             let socket = self.socket_is_open.then(|| self.socket.as_fd());
-            let longest_sleep = self.tracer.as_ref().map_or(Duration::MAX, Tracer::interval);
             let sleep = next_look.saturating_sub(self.began.elapsed()).min(longest_sleep);
             let named = [self.life.descriptor(), socket, self.termination.descriptor()];
             let ([has_ended, has_message, has_signal], has_sample) =
@@ -316,7 +320,8 @@ impl Keeper {
         self.account.fill(&self.sampling, file);
         self.written_after_finalize_ns = file.process.after_finalize_ns.unwrap_or(0);
         file.process.layers_off = self.settings.layers_off.join(",");
-        file.process.overhead_ns = (file.process.overhead_ns + self.cpu_taken_ns()).min(file.process.wall_ns);
+        let overhead_ns = file.process.overhead_ns + self.cpu_taken_ns() + self.sampling.cost_ns();
+        file.process.overhead_ns = overhead_ns.min(file.process.wall_ns);
     }
 
     /// On an idle core the keeper costs nothing, so it took no more than the rank has waited for a CPU.

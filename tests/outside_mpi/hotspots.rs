@@ -46,6 +46,23 @@ fn planted_functions_show_three_to_one_with_lines_and_stacks() {
 }
 
 #[test]
+fn a_thread_that_switches_very_often_has_few_samples_until_it_stops() {
+    let (sampler, program) = (samplers()[0], Mpi::open_mpi().build("outside_mpi/programs/switching.c"));
+    let (scratch, report) = profile_one_rank(&["--sample", sampler, "--log", "trace"], program, &[]);
+    // Chance moves 80 samples by up to a tenth.
+    let interrupted_s = seconds(&report, "interrupted", "self_s.total");
+    assert!((interrupted_s - 8.0).abs() < 0.4 * 8.0, "{interrupted_s}");
+    assert_sampled(seconds(&report, "in_peace", "self_s.total"), 1.0);
+
+    let log = std::fs::read_dir(scratch.join("out/logs")).unwrap().next().unwrap().unwrap().path();
+    let samples = std::fs::read_to_string(log).unwrap().matches("a sample age_ns").count();
+    let expected = if sampler == "timer" { 850..usize::MAX } else { 100 + 48..450 };
+    assert!(expected.contains(&samples), "{samples}");
+    assert_eq!(report.warns_of("gave up their CPU"), sampler == "perf");
+    assert!(!report.warns_of("no samples"), "{:?}", report.warnings());
+}
+
+#[test]
 fn spinning_in_mpi_is_no_work_and_the_imbalance_names_the_extra_function() {
     for mpi in Mpi::all() {
         let scratch = Scratch::new();

@@ -34,11 +34,20 @@ impl Totals {
     }
 }
 
+/// How often a thread has got a CPU, how long it has had one, and how long it has waited for one.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Turns {
+    pub count: u64,
+    pub cpu_ns: u64,
+    pub runnable_ns: u64,
+}
+
 struct Live {
     proc: Proc,
     schedule: Gauge,
     row: Thread,
     totals: Totals,
+    turns: Option<Turns>,
     /// It used a CPU between the last two looks.
     is_busy: bool,
     found_ns: u64,
@@ -101,6 +110,7 @@ impl Threads {
             schedule: proc.gauge("schedstat", self.live.len() < MOST_OPEN_GAUGES),
             proc,
             totals: Totals::default(),
+            turns: None,
             is_busy: false,
             found_ns: monotonic_ns(),
         };
@@ -118,6 +128,10 @@ impl Threads {
 
     pub fn is_busy(&self, id: u32) -> bool {
         self.live.get(&id).is_some_and(|thread| thread.is_busy)
+    }
+
+    pub fn turns(&self, id: u32) -> Option<Turns> {
+        self.live.get(&id)?.turns
     }
 
     /// At this very moment.
@@ -152,7 +166,10 @@ impl Live {
     /// False if the thread has ended.
     fn look(&mut self, closely: bool, pid: u32) -> bool {
         let (proc, is_main) = (&self.proc, self.row.id == pid);
-        let schedule = self.schedule.text().as_deref().and_then(procfs::schedule);
+        let text = self.schedule.text().unwrap_or_default();
+        let schedule = procfs::schedule(&text);
+        let turns = |((cpu_ns, runnable_ns), count)| Turns { count, cpu_ns, runnable_ns };
+        self.turns = schedule.zip(procfs::turns(&text)).map(turns);
         let coarse = || proc.stat().map(|stat| stat.user_ns + stat.system_ns);
         let Some(cpu_ns) = schedule.map(|(on_cpu, _)| on_cpu).or_else(coarse) else { return false };
         let cpu_ns = cpu_ns.max(self.row.cpu_ns);

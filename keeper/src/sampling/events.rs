@@ -5,7 +5,7 @@ use std::os::fd::AsRawFd;
 
 use mprof_record::samples::{Registers, STACK_BYTES};
 use perf_event::events::Software;
-use perf_event::{Builder, Clock, SampleFlag, Sampler};
+use perf_event::{Builder, Clock, ReadFormat, SampleFlag, Sampler};
 
 use super::taken::Taken;
 use crate::convert::Time;
@@ -34,7 +34,14 @@ pub fn attach(
     let event = Builder::new(event)
         .observe_pid(thread as i32)
         .sample_period(period)
-        .sample(SampleFlag::TIME | SampleFlag::CPU | SampleFlag::REGS_USER | SampleFlag::STACK_USER)
+        .sample(
+            SampleFlag::TIME
+                | SampleFlag::CPU
+                | SampleFlag::READ
+                | SampleFlag::REGS_USER
+                | SampleFlag::STACK_USER,
+        )
+        .read_format(ReadFormat::empty())
         .sample_regs_user(REGISTERS)
         .sample_stack_user(STACK_BYTES as u32)
         .clockid(Clock::MONOTONIC)
@@ -67,8 +74,14 @@ impl<'a> Fields<'a> {
 
     /// It stands for nothing yet.
     pub fn sample(&mut self, thread: u32, time: Time) -> Option<Taken<'a>> {
+        Some(self.counted_sample(thread, time)?.1)
+    }
+
+    /// With the event's count at that moment.
+    pub fn counted_sample(&mut self, thread: u32, time: Time) -> Option<(u64, Taken<'a>)> {
         let ticks = time.ticks_at(self.word()?);
         let cpu = u32::from_ne_bytes(*self.bytes(8)?.first_chunk()?);
+        let count = self.word()?;
         self.word().filter(|&register_layout| register_layout != 0)?;
         let spare = if cfg!(target_arch = "x86_64") { self.word()? } else { 0 };
         let frame = self.word()?;
@@ -77,6 +90,6 @@ impl<'a> Fields<'a> {
         let room = self.word()?;
         let stack = self.bytes(room)?;
         let stack = stack.get(..self.word().unwrap_or(0) as usize)?;
-        Some(Taken { thread, cpu, ticks, periods: 0, faults: 0, registers, stack })
+        Some((count, Taken { thread, cpu, ticks, periods: 0, faults: 0, registers, stack }))
     }
 }

@@ -9,6 +9,7 @@ mod fault_paths;
 mod faults;
 mod followed;
 mod frame_rules;
+mod glimpses;
 mod image;
 mod live;
 mod machine;
@@ -21,6 +22,7 @@ mod python;
 mod recent;
 mod sink;
 mod stack;
+mod switches;
 mod taken;
 mod thinning;
 mod timer;
@@ -30,6 +32,7 @@ mod unwinder;
 use std::fs::File;
 use std::os::fd::BorrowedFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
 
 use mprof_record::Record;
 use mprof_record::samples::PERIOD_NS;
@@ -109,7 +112,7 @@ impl Sampling {
     /// These become readable at a sample that must be read at once. A timer's sample comes with a message.
     pub fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
         let Source::Perf(perf) = &self.source else { return Vec::new() };
-        self.sink.followed.threads().flat_map(|thread| perf.descriptors(thread)).collect()
+        perf.urgent(self.sink.followed.threads())
     }
 
     /// Reads such samples, and does nothing else.
@@ -119,6 +122,24 @@ impl Sampling {
             Source::Perf(perf) => perf.catch_up(sink),
             Source::Timer(timer) => timer.drain(sink),
         });
+    }
+
+    /// Call it just before sleeping. Returns how long the sleep may be.
+    pub fn before_sleep(&mut self) -> Duration {
+        let mut longest = Duration::MAX;
+        if matches!(&self.source, Source::Perf(perf) if !perf.glimpses.is_idle()) {
+            self.with_source(|source, sink| {
+                if let Source::Perf(perf) = source {
+                    longest = Duration::from_nanos(perf.glimpses.tend(sink));
+                }
+            });
+        }
+        longest
+    }
+
+    /// What sampling has cost the rank within the kernel.
+    pub fn cost_ns(&self) -> u64 {
+        if let Source::Perf(perf) = &self.source { perf.cost_ns } else { 0 }
     }
 
     fn with_source(&mut self, read: impl FnOnce(&mut Source, &mut Sink)) {
@@ -188,6 +209,8 @@ impl Sampling {
             Source::None => {}
             _ if file.process.wall_ns == 0 => {}
             Source::Timer(_) if !Timer::is_ready(self.sink.record) => warn(file, timer::UNAVAILABLE),
+            // Chance alone could then leave a quarter without samples.
+            Source::Perf(perf) if perf.has_rationed => warn(file, glimpses::NOTICE),
             _ if unsampled_ns > (user_ns / 4).max(500_000_000) => warn(
                 file,
                 "over a quarter of the user time has no samples, as with threads that live under 0.1 s: \

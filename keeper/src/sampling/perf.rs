@@ -3,9 +3,14 @@
 use std::collections::BTreeMap;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
+use mprof_record::clock::monotonic_ns;
+use perf_event::Sampler;
+
 use super::cpu_time::CpuTime;
 use super::faults::Faults;
+use super::glimpses::Glimpses;
 use super::sink::Sink;
+use super::switches::Budget;
 use crate::counters::Threads;
 use crate::system;
 
@@ -20,6 +25,12 @@ pub struct Perf {
     rings: BTreeMap<u32, Option<CpuTime>>,
     /// Of the main thread, and of the first others that are busy.
     faults: BTreeMap<u32, Option<Faults>>,
+    budgets: BTreeMap<u32, Budget>,
+    /// Their threads have no rings.
+    pub glimpses: Glimpses,
+    /// The most that the events have delayed any one thread.
+    pub cost_ns: u64,
+    pub has_rationed: bool,
     is_on: bool,
 }
 
@@ -27,13 +38,23 @@ impl Perf {
     /// Fails without a reason if the rank has ended.
     pub fn start(pid: u32) -> Result<Self, Option<String>> {
         let rings = BTreeMap::from([(pid, Some(CpuTime::attach(pid, false)?))]);
-        Ok(Self { pid, rings, faults: BTreeMap::from([(pid, Faults::attach(pid, false))]), is_on: false })
+        Ok(Self {
+            pid,
+            rings,
+            faults: BTreeMap::from([(pid, Faults::attach(pid, false))]),
+            budgets: BTreeMap::new(),
+            glimpses: Glimpses::default(),
+            cost_ns: 0,
+            has_rationed: false,
+            is_on: false,
+        })
     }
 
     /// While an event is on, each of its thread's context switches sets a timer, and ranks switch often as MPI
     /// starts and ends.
     pub fn switch(&mut self, on: bool) {
         if std::mem::replace(&mut self.is_on, on) != on {
+            self.glimpses.threads.clear();
             let of_faults = self.faults.values_mut().flatten().map(|faults| &mut faults.ring);
             for ring in self.rings.values_mut().flatten().map(|time| &mut time.ring).chain(of_faults) {
                 let _ = if on { ring.enable() } else { ring.disable() };
@@ -42,7 +63,10 @@ impl Perf {
     }
 
     pub fn look(&mut self, threads: &Threads, sink: &mut Sink) {
-        for thread in threads.live().filter(|_| self.is_on) {
+        if self.is_on {
+            threads.live().for_each(|thread| self.weigh_switches(thread, threads, sink));
+        }
+        for thread in threads.live().filter(|thread| self.is_on && !self.glimpses.threads.contains(thread)) {
             let has_room = self.rings.len() < MOST_THREADS;
             self.rings.entry(thread).or_insert_with(|| {
                 let ring = if has_room {
@@ -71,17 +95,47 @@ impl Perf {
         }
         self.rings.retain(|&thread, _| thread == self.pid || threads.is_live(thread));
         self.faults.retain(|&thread, _| thread == self.pid || threads.is_live(thread));
+        self.budgets.retain(|&thread, _| threads.is_live(thread));
+        self.glimpses.threads.retain(|&thread| threads.is_live(thread));
+    }
+
+    /// Closes the events of a thread that switches too often, since even one that is off costs a third as much.
+    fn weigh_switches(&mut self, thread: u32, threads: &Threads, sink: &mut Sink) {
+        let Some(turns) = threads.turns(thread) else { return };
+        let budget = self.budgets.entry(thread).or_default();
+        budget.note(monotonic_ns(), turns);
+        self.cost_ns = self.cost_ns.max(budget.spent_ns);
+        if budget.is_rationed && self.glimpses.threads.insert(thread) {
+            self.rings.remove(&thread).flatten().iter_mut().for_each(|ring| _ = ring.drain(thread, sink));
+            self.faults
+                .remove(&thread)
+                .flatten()
+                .iter_mut()
+                .for_each(|faults| _ = faults.drain(thread, sink));
+            self.has_rationed = true;
+        } else if !budget.is_rationed && self.glimpses.threads.remove(&thread) {
+            // Nothing has told us of the libraries that it loaded meanwhile.
+            sink.code.read_maps();
+        }
+    }
+
+    /// Those that become readable at a sample which must be read at once.
+    pub fn urgent(&self, followed: impl Iterator<Item = u32>) -> Vec<BorrowedFd<'_>> {
+        followed
+            .flat_map(|thread| self.rings_of(thread))
+            .chain(self.glimpses.rings())
+            .map(descriptor)
+            .collect()
     }
 
     /// That of its time comes first.
-    pub fn descriptors(&self, thread: u32) -> impl Iterator<Item = BorrowedFd<'_>> {
+    fn rings_of(&self, thread: u32) -> impl Iterator<Item = &Sampler> {
         let of_faults = self.faults.get(&thread).into_iter().flatten().map(|faults| &faults.ring);
-        let rings = self.rings.get(&thread).into_iter().flatten().map(|time| &time.ring).chain(of_faults);
-        // SAFETY: the ring owns the descriptor, and is borrowed for as long.
-        rings.map(|ring| unsafe { BorrowedFd::borrow_raw(ring.as_raw_fd()) })
+        self.rings.get(&thread).into_iter().flatten().map(|time| &time.ring).chain(of_faults)
     }
 
     pub fn catch_up(&mut self, sink: &mut Sink) {
+        self.glimpses.drain(sink);
         let mut has_found_any = false;
         for thread in Vec::from_iter(sink.followed.threads()) {
             if let Some(Some(ring)) = self.rings.get_mut(&thread) {
@@ -94,8 +148,13 @@ impl Perf {
         // The event of a thread that has ended is readable for ever.
         if !has_found_any {
             sink.followed.retain(|thread| {
-                self.descriptors(thread).next().is_some_and(|event| !system::has_hung_up(event))
+                self.rings_of(thread).next().is_none_or(|ring| !system::has_hung_up(descriptor(ring)))
             });
         }
     }
+}
+
+fn descriptor(ring: &Sampler) -> BorrowedFd<'_> {
+    // SAFETY: the ring owns the descriptor, and is borrowed for as long.
+    unsafe { BorrowedFd::borrow_raw(ring.as_raw_fd()) }
 }

@@ -32,6 +32,8 @@ pub struct Sink {
     /// With those outside the wall time.
     pub periods: u64,
     pub recent: Recent,
+    /// When the last library was closed before the maps were read.
+    known_unload: u64,
     calls: Calls,
     live: Live,
     python: Python,
@@ -49,6 +51,7 @@ impl Sink {
             code: Code::new(record.header().pid.get()),
             followed: Followed::default(),
             periods: 0,
+            known_unload: 0,
             calls: Calls::default(),
             live: Live::new(memory),
             python: Python::default(),
@@ -57,6 +60,16 @@ impl Sink {
             tree: Tree::default(),
             fault_paths: FaultPaths::default(),
             warnings: BTreeSet::new(),
+        }
+    }
+
+    /// Call it before taking a sample, if nothing tells us when one library takes the place of another.
+    pub fn heed_unloading(&mut self, sample_ticks: u64) {
+        let last_unload = self.record.header().last_unload.acquire();
+        if sample_ticks >= last_unload
+            && std::mem::replace(&mut self.known_unload, last_unload) != last_unload
+        {
+            self.code.read_maps();
         }
     }
 

@@ -18,13 +18,11 @@ const MOST_TIMERS: usize = 512;
 pub struct Timer {
     pid: u32,
     told: BTreeSet<u32>,
-    /// When the last library was closed before the maps were read.
-    known_unload: u64,
 }
 
 impl Timer {
     pub fn new(pid: u32) -> Self {
-        Self { pid, told: BTreeSet::new(), known_unload: 0 }
+        Self { pid, told: BTreeSet::new() }
     }
 
     pub fn is_ready(record: Record) -> bool {
@@ -34,13 +32,7 @@ impl Timer {
     pub fn drain(&mut self, sink: &mut Sink) {
         let Some(samples) = TimerSamples::of(sink.record) else { return };
         samples.drain(|sample| {
-            // Nothing tells us when one library takes the place of another.
-            let last_unload = sink.record.header().last_unload.acquire();
-            if sample.ticks >= last_unload
-                && std::mem::replace(&mut self.known_unload, last_unload) != last_unload
-            {
-                sink.code.read_maps();
-            }
+            sink.heed_unloading(sample.ticks);
             sink.take(&Taken {
                 thread: sample.thread_id,
                 cpu: sample.cpu,
