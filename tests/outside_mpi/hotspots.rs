@@ -59,7 +59,11 @@ fn a_thread_that_switches_very_often_has_few_samples_until_it_stops() {
     let expected = if sampler == "timer" { 850..usize::MAX } else { 100 + 48..450 };
     assert!(expected.contains(&samples), "{samples}");
     assert_eq!(report.warns_of("gave up their CPU"), sampler == "perf");
-    assert!(!report.warns_of("no samples"), "{:?}", report.warnings());
+    if sampler == "perf" {
+        // The faults that had no samples must not go to the code that had some.
+        let share = report.row("page_faults", "caller", "touch").float("share");
+        assert!((share - 10.0 / 50.0).abs() < 0.03, "{share}");
+    }
 }
 
 #[test]

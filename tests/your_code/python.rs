@@ -70,7 +70,7 @@ fn a_late_keeper_does_not_silently_move_work_to_a_line_with_a_system_call() {
         let (_, report) = profile_one_rank(&options, PYTHON, &[script.to_str().unwrap(), late_share]);
         let mut lines = report.rows("lines", "file", script.to_str().unwrap()).into_iter();
         let work = lines.find(|row| row.int("line") == line_of(SOURCE, "the work"));
-        (work.map_or(0.0, |row| row.float("self_s.total")), report.warns_of("read late"))
+        (work.map_or(0.0, |row| row.float("self_s.total")), report.warns_of("samples in Python were read"))
     };
     assert_sampled(run("0.25").0, 3.0);
     // Some schedulers still let half of these samples be read on time, which is enough.

@@ -1,7 +1,7 @@
 //! Opens a perf event that samples one thread, and reads its records.
 
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, BorrowedFd};
 
 use mprof_record::samples::{Registers, STACK_BYTES};
 use perf_event::events::Software;
@@ -58,6 +58,18 @@ pub fn set_period(ring: &Sampler, period: u64) -> bool {
     const SET_PERIOD: u32 = 0x4008_2404;
     // SAFETY: the request takes the address of the new period.
     unsafe { libc::ioctl(ring.as_raw_fd(), SET_PERIOD as _, &period) == 0 }
+}
+
+/// Turns the event on until its first sample. Whether the kernel has done so.
+pub fn enable_once(ring: &Sampler) -> bool {
+    const REFRESH: u32 = 0x2402;
+    // SAFETY: the request takes the number of samples itself.
+    unsafe { libc::ioctl(ring.as_raw_fd(), REFRESH as _, 1) == 0 }
+}
+
+pub fn descriptor(ring: &Sampler) -> BorrowedFd<'_> {
+    // SAFETY: the ring owns the descriptor, and is borrowed for as long.
+    unsafe { BorrowedFd::borrow_raw(ring.as_raw_fd()) }
 }
 
 /// The body of a record, read as perf_event_open(2) lays it out.

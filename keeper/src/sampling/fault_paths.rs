@@ -41,6 +41,11 @@ impl FaultPaths {
         }
     }
 
+    /// They go to the row of all other paths.
+    pub fn add_unsampled(&mut self, faults: u64) {
+        self.total += faults;
+    }
+
     fn heaviest(&self, count: usize) -> impl Iterator<Item = (&Frames, u64)> {
         let mut stacks = Vec::from_iter(self.stacks.iter().map(|(frames, &faults)| (frames, faults)));
         stacks.sort_by_key(|&(_, faults)| Reverse(faults));

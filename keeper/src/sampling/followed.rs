@@ -12,7 +12,7 @@ const PATIENCE: u32 = 500;
 pub struct Followed {
     /// With the patience that is left.
     threads: BTreeMap<u32, u32>,
-    /// Threads that began beside those, and have had no sample yet. They are waited for until the next look.
+    /// Threads that began beside those, and have had no sample yet. They are waited for until the next look at most.
     newcomers: BTreeSet<u32>,
     /// The keeper's CPUs from before it followed any thread.
     own_cpus: Option<system::Cpus>,

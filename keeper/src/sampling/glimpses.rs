@@ -15,9 +15,11 @@ use perf_event::events::Software;
 use super::events::{self, Fields, SAMPLE_RECORD};
 use super::sink::Sink;
 use super::taken::Taken;
+use crate::system;
 
 pub const NOTICE: &str = "threads gave up their CPU so often that mprof took only a tenth of their samples, and none \
-                          of their page faults: hot functions are rough; --sample timer takes all samples";
+                          of their page faults: hot functions are rough and may be too low; \
+                          --sample timer takes all samples";
 
 /// There is one window in each cycle, and its sample stands for the whole cycle.
 const CYCLE_PERIODS: u64 = 10;
@@ -28,6 +30,13 @@ const LEAST_PERIOD_NS: u64 = 50_000;
 /// Room for one sample.
 const RING_BYTES: usize = 16 << 10;
 
+struct Glimpse {
+    ring: Sampler,
+    period_ns: u64,
+    /// On the monotonic clock.
+    end_ns: u64,
+}
+
 #[derive(Default)]
 pub struct Glimpses {
     pub threads: BTreeSet<u32>,
@@ -35,8 +44,10 @@ pub struct Glimpses {
     /// The present or the next one, on the monotonic clock.
     window: Option<Range<u64>>,
     is_open: bool,
-    /// The events that have had no sample in the open window, with their periods.
-    events: BTreeMap<u32, (Sampler, u64)>,
+    /// The events that have had no sample in the open window.
+    events: BTreeMap<u32, Glimpse>,
+    /// The sum of the squares of the samples' periods.
+    pub periods_squared: u64,
 }
 
 impl Glimpses {
@@ -45,7 +56,7 @@ impl Glimpses {
     }
 
     pub fn rings(&self) -> impl Iterator<Item = &Sampler> {
-        self.events.values().map(|(ring, _)| ring)
+        self.events.values().map(|glimpse| &glimpse.ring)
     }
 
     /// Opens or closes the window. Returns how many nanoseconds later that is due again.
@@ -59,15 +70,17 @@ impl Glimpses {
         }
         if !self.is_open && now >= window.start {
             let attach = |&thread: &u32| {
-                let period = (self.chance.hash_one((now, thread)) % WINDOW_NS).max(LEAST_PERIOD_NS);
-                let ring = events::attach(Software::CPU_CLOCK, period, RING_BYTES, thread, false).ok()?;
-                Some((thread, (ring, period)))
+                let period_ns = (self.chance.hash_one((now, thread)) % WINDOW_NS).max(LEAST_PERIOD_NS);
+                let ring = events::attach(Software::CPU_CLOCK, period_ns, RING_BYTES, thread, false);
+                Some((thread, Glimpse { ring: sink.attached(ring)?, period_ns, end_ns: 0 }))
             };
             self.events = self.threads.iter().filter_map(attach).collect();
-            // A window that opens late is as long as any other.
-            let start = monotonic_ns();
-            self.events.values_mut().for_each(|(ring, _)| _ = ring.enable());
-            (window, self.is_open) = (start..start + WINDOW_NS, true);
+            // A window that opens late is as long as any other, for each thread.
+            self.events.retain(|_, glimpse| {
+                glimpse.end_ns = monotonic_ns() + WINDOW_NS;
+                events::enable_once(&glimpse.ring)
+            });
+            (window, self.is_open) = (now..monotonic_ns() + WINDOW_NS, true);
         }
         let due = if self.is_open { window.end } else { window.start };
         self.window = Some(window).filter(|_| self.is_open || !self.threads.is_empty());
@@ -76,8 +89,9 @@ impl Glimpses {
 
     /// Takes the samples that have come, and closes their events.
     pub fn drain(&mut self, sink: &mut Sink) {
-        let Some(end) = self.window.as_ref().map(|window| sink.time.ticks_at(window.end)) else { return };
-        self.events.retain(|&thread, (ring, period)| {
+        self.events.retain(|&thread, Glimpse { ring, period_ns, end_ns }| {
+            // So it is after its sample, and after its thread's end.
+            let is_over = system::has_hung_up(events::descriptor(ring));
             while let Some(record) = ring.next_record() {
                 if record.ty() != SAMPLE_RECORD {
                     continue;
@@ -85,15 +99,16 @@ impl Glimpses {
                 // An overflow within the kernel leaves no sample, and the next must not stand in for it.
                 if let Some((cpu_ns, sample)) =
                     Fields(&record.to_contiguous()).counted_sample(thread, sink.time)
-                    && cpu_ns < 2 * *period
-                    && sample.ticks <= end
+                    && cpu_ns < 2 * *period_ns
+                    && sample.ticks <= sink.time.ticks_at(*end_ns)
                 {
                     sink.heed_unloading(sample.ticks);
                     sink.take(&Taken { periods: CYCLE_PERIODS, ..sample });
+                    self.periods_squared += CYCLE_PERIODS * CYCLE_PERIODS;
                 }
                 return false;
             }
-            true
+            !is_over
         });
     }
 

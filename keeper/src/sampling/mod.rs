@@ -205,13 +205,18 @@ impl Sampling {
         let user_ns =
             self.final_user_ns.or(user_ns).unwrap_or(0).saturating_sub(self.earlier_user_ns.unwrap_or(0));
         let unsampled_ns = user_ns.saturating_sub(self.sink.periods * PERIOD_NS);
+        let mut chance_ns = 0;
+        if let Source::Perf(perf) = &self.source
+            && perf.has_rationed
+        {
+            warn(file, glimpses::NOTICE);
+            chance_ns = 3 * perf.glimpses.periods_squared.isqrt() * PERIOD_NS;
+        }
         match &self.source {
             Source::None => {}
             _ if file.process.wall_ns == 0 => {}
             Source::Timer(_) if !Timer::is_ready(self.sink.record) => warn(file, timer::UNAVAILABLE),
-            // Chance alone could then leave a quarter without samples.
-            Source::Perf(perf) if perf.has_rationed => warn(file, glimpses::NOTICE),
-            _ if unsampled_ns > (user_ns / 4).max(500_000_000) => warn(
+            _ if unsampled_ns > (user_ns / 4).max(500_000_000) + chance_ns => warn(
                 file,
                 "over a quarter of the user time has no samples, as with threads that live under 0.1 s: \
                  hot functions are too low",

@@ -1,17 +1,19 @@
 //! Samples through one perf event for each thread. The rank notices nothing.
 
 use std::collections::BTreeMap;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 
 use mprof_record::clock::monotonic_ns;
 use perf_event::Sampler;
 
 use super::cpu_time::CpuTime;
+use super::events::descriptor;
 use super::faults::Faults;
 use super::glimpses::Glimpses;
 use super::sink::Sink;
 use super::switches::Budget;
 use crate::counters::Threads;
+use crate::procfs::Proc;
 use crate::system;
 
 const MOST_THREADS: usize = 512;
@@ -26,6 +28,8 @@ pub struct Perf {
     /// Of the main thread, and of the first others that are busy.
     faults: BTreeMap<u32, Option<Faults>>,
     budgets: BTreeMap<u32, Budget>,
+    /// For each rationed thread, its count at the last look.
+    faults_so_far: BTreeMap<u32, u64>,
     /// Their threads have no rings.
     pub glimpses: Glimpses,
     /// The most that the events have delayed any one thread.
@@ -43,6 +47,7 @@ impl Perf {
             rings,
             faults: BTreeMap::from([(pid, Faults::attach(pid, false))]),
             budgets: BTreeMap::new(),
+            faults_so_far: BTreeMap::new(),
             glimpses: Glimpses::default(),
             cost_ns: 0,
             has_rationed: false,
@@ -74,15 +79,15 @@ impl Perf {
                 } else {
                     Err(Some(format!("over {MOST_THREADS} threads")))
                 };
-                if let Err(Some(reason)) = &ring {
-                    sink.warn(format!("some threads have no samples ({reason})"));
-                }
                 sink.followed.welcome(thread);
-                ring.ok()
+                sink.attached(ring)
             });
-            if self.faults.len() < MOST_THREADS_WITH_FAULTS && threads.is_busy(thread) {
+            if thread == self.pid || self.faults.len() < MOST_THREADS_WITH_FAULTS && threads.is_busy(thread) {
                 self.faults.entry(thread).or_insert_with(|| Faults::attach(thread, true));
             }
+        }
+        if self.glimpses.threads.contains(&self.pid) {
+            sink.heed_unloading(u64::MAX);
         }
         // The main thread first, since it is the one that loads libraries.
         let (main, others): (Vec<_>, Vec<_>) =
@@ -95,6 +100,7 @@ impl Perf {
         }
         self.rings.retain(|&thread, _| thread == self.pid || threads.is_live(thread));
         self.faults.retain(|&thread, _| thread == self.pid || threads.is_live(thread));
+        self.faults_so_far.retain(|thread, _| self.glimpses.threads.contains(thread));
         self.budgets.retain(|&thread, _| threads.is_live(thread));
         self.glimpses.threads.retain(|&thread| threads.is_live(thread));
     }
@@ -116,6 +122,11 @@ impl Perf {
         } else if !budget.is_rationed && self.glimpses.threads.remove(&thread) {
             // Nothing has told us of the libraries that it loaded meanwhile.
             sink.code.read_maps();
+        }
+        if self.glimpses.threads.contains(&thread) || self.faults_so_far.contains_key(&thread) {
+            let Some(stat) = Proc::of(self.pid).thread(thread).stat() else { return };
+            let before = self.faults_so_far.insert(thread, stat.minor_faults).unwrap_or(stat.minor_faults);
+            sink.fault_paths.add_unsampled(stat.minor_faults.saturating_sub(before));
         }
     }
 
@@ -152,9 +163,4 @@ impl Perf {
             });
         }
     }
-}
-
-fn descriptor(ring: &Sampler) -> BorrowedFd<'_> {
-    // SAFETY: the ring owns the descriptor, and is borrowed for as long.
-    unsafe { BorrowedFd::borrow_raw(ring.as_raw_fd()) }
 }

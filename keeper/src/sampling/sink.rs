@@ -39,7 +39,7 @@ pub struct Sink {
     python: Python,
     lateness: Lateness,
     tree: Tree,
-    fault_paths: FaultPaths,
+    pub fault_paths: FaultPaths,
     warnings: BTreeSet<String>,
 }
 
@@ -127,6 +127,14 @@ impl Sink {
             .array_now(mutex.checked_add(OWNER_OFFSET)?)
             .map(u32::from_ne_bytes)
             .filter(|&thread| thread != 0)
+    }
+
+    /// Warns if an event could not be had for a thread that still lives.
+    pub fn attached<T>(&mut self, event: Result<T, Option<String>>) -> Option<T> {
+        if let Err(Some(reason)) = &event {
+            self.warn(format!("some threads have no samples ({reason})"));
+        }
+        event.ok()
     }
 
     pub fn warn(&mut self, text: impl Into<String>) {

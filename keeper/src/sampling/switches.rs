@@ -12,6 +12,8 @@ const FREE_PART: u64 = 50;
 const ALLOWANCE_NS: u64 = 1_000_000_000;
 /// Two quiet seconds pay off this much, and end the rationing.
 const PAID_OFF_NS: u64 = 2_000_000_000 / FREE_PART;
+/// A thread that waits far longer than it runs is waiting for others' work, not for their switches.
+const MOST_CROWDING: f64 = 7.0;
 /// A rationed thread still pays one part in so many.
 const RATIONED_PART: u64 = 6;
 
@@ -34,7 +36,7 @@ impl Budget {
         let own_ns = (turns.count.saturating_sub(before.count) * SWITCH_NS).min(cpu_ns);
         // While it waits for a CPU, it waits for the switches of others like it too.
         let crowding = turns.runnable_ns.saturating_sub(before.runnable_ns) as f64 / cpu_ns.max(1) as f64;
-        let cost_ns = (own_ns as f64 * (1.0 + crowding)) as u64;
+        let cost_ns = (own_ns as f64 * (1.0 + crowding.min(MOST_CROWDING))) as u64;
         self.spent_ns += if self.is_rationed { cost_ns / RATIONED_PART } else { cost_ns };
         let free_ns = now_ns.saturating_sub(then_ns) / FREE_PART;
         self.debt_ns = (self.debt_ns + cost_ns).saturating_sub(free_ns).min(ALLOWANCE_NS);
@@ -68,8 +70,10 @@ mod tests {
         let steady = |switches| std::iter::repeat_n(switches, 100);
         assert!(!run(steady(600), 1, 0).contains(&true));
         assert!(!run(steady(600), 10, 0).contains(&true));
-        // 18 ms a look, of which 2 are free.
-        assert_eq!(run(steady(600), 10, 9).iter().position(|&is_rationed| is_rationed), Some(62));
+        // It yields at once to a rank that computes.
+        assert!(!run(steady(33), 500, 499).contains(&true));
+        // 14.4 ms a look, of which 2 are free.
+        assert_eq!(run(steady(600), 8, 7).iter().position(|&is_rationed| is_rationed), Some(80));
         let burst = run(std::iter::repeat_n(40_000, 12).chain(steady(0)), 1, 0);
         assert_eq!(burst.iter().filter(|&&is_rationed| is_rationed).count(), 2 + 19);
     }

@@ -8,7 +8,7 @@ use super::cause::{Place, SHARE};
 use super::job::Job;
 use super::when;
 use crate::activity::Symptom;
-use crate::reduction::RankSummary;
+use crate::reduction::{OTHER, RankSummary};
 use crate::wording;
 
 /// Healthy numerical code copies, allocates and interprets a good deal.
@@ -60,6 +60,11 @@ pub fn page_faults(job: &Job) -> Option<Place> {
         profile.top_paths_among(|path| path.class == Class::PageFault, |path| path.own.volume.calls as f64);
     let location = profile.paths[*rows.first()? as usize].own.caller.clone();
     let faults = rows.iter().map(|&row| profile.paths[row as usize].own.volume.calls).sum();
+    if location.function == OTHER && location.object.is_empty() {
+        let evidence =
+            format!("There were {} in code that has no path of its own.", counted(faults, "page fault"));
+        return Some(Place { evidence, ..Place::default() });
+    }
     let evidence = format!(
         "Most fresh memory is touched in {}: {}.",
         wording::place(&location),

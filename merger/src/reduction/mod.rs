@@ -36,6 +36,7 @@ mod tests;
 mod traffic;
 mod worker_files;
 
+pub use code::OTHER;
 pub use inputs::Inputs;
 pub use inventory::Inventory;
 pub use plan::Plan;

@@ -3,6 +3,7 @@
 #include <mpi.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
@@ -29,6 +30,14 @@ __attribute__((noinline)) void in_peace(void) {
     for (int step = 0; step < 1000000; step++) value *= 0.9999999;
 }
 
+__attribute__((noinline)) void touch(int pages) {
+    for (long page = 0, bytes = sysconf(_SC_PAGESIZE); page < pages; page++) {
+        volatile char *fresh = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        *fresh = 1;
+        munmap((void *)fresh, bytes);
+    }
+}
+
 int main(int argc, char **argv) {
     cpu_set_t one;
     CPU_ZERO(&one);
@@ -41,7 +50,10 @@ int main(int argc, char **argv) {
     }
 
     MPI_Init(&argc, &argv);
-    for (int turn = 0; turn < 400000; turn++) take_turns();
+    usleep(200000);
+    touch(10000);
+    for (int turn = 0; turn < 600000 || cpu_seconds() < 2.5; turn++) take_turns();
+    touch(40000);
     for (double spent = 0; spent < 8; take_turns()) {
         double start = cpu_seconds();
         interrupted();

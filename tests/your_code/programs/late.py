@@ -31,8 +31,8 @@ def work(seconds, keeper):
         sum(value * value for value in range(10000))  # the work
 
 
-keepers = []
-while not keepers:
+keepers, deadline = [], time.monotonic() + 20
+while not keepers and time.monotonic() < deadline:
     keepers = [int(process.name) for process in Path("/proc").glob("[0-9]*") if is_keeper(process)]
 os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
 # Only beside a process of its own session does a system call end the rank's turn on every system.

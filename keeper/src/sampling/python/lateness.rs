@@ -60,7 +60,7 @@ impl Lateness {
 
     pub fn frames(&mut self, reading: &Reading<'_>, python: &mut Python, live: &mut Live) -> ScriptFrames {
         let Reading { sample, native, innermost, .. } = *reading;
-        // Judged afterwards, since the keeper may lose the CPU while it reads.
+        // The stack is compared afterwards, since the keeper may lose the CPU while it reads.
         let read = python.frames(sample.thread, native, live);
         live.forget();
         let trust = self.trust(reading, live);
