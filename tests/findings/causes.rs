@@ -161,10 +161,16 @@ fn a_slow_link_is_not_blamed_on_a_rank() {
     }
     let (scratch, mpi) = (Scratch::new(), Mpi::open_mpi());
     let even = mpi.build("findings/programs/even.c");
-    for options in [&["-o", "plain"][..], &["-o", "traced", "--trace"]] {
-        let hosts = scratch.command(in_tests("two-hosts")).args(["5", MPROF]).args(options);
-        hosts.launch(mpi, 2).args(["-host", "a,b"]).arg(&even).succeeds();
-        let report = scratch.report(options[1]);
+    for (name, options) in [("plain", &[][..]), ("traced", &["--trace"])] {
+        let run = |attempt| {
+            let out = format!("{name}-{attempt}");
+            let hosts = scratch.command(in_tests("two-hosts")).args(["5", MPROF, "-o", &out]).args(options);
+            hosts.launch(mpi, 2).args(["-host", "a,b"]).arg(&even).succeeds();
+            scratch.report(out)
+        };
+        // If another test takes the ranks' CPUs, that is rightly the verdict, and the run says nothing of the link.
+        let had_cpus = |report: &Report| report.findings("busy_node").is_empty();
+        let report = (0..4).map(run).find(had_cpus).unwrap_or_else(|| run(4));
         // Each of 200 calls takes one trip at least.
         assert!(verdict(&report, "slow_network").float("cost_s") > 0.5, "{}", report["findings"]);
         assert!(report.findings("late_sender").is_empty(), "{}", report["findings"]);
