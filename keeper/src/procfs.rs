@@ -40,6 +40,14 @@ pub struct Stat {
     pub wait_status: Option<i32>,
 }
 
+/// How often a thread has got a CPU, how long it has had one, and how long it has waited for one.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Turns {
+    pub count: u64,
+    pub cpu_ns: u64,
+    pub runnable_ns: u64,
+}
+
 impl Proc {
     pub fn of(pid: u32) -> Self {
         Self(IS_OURS.then(|| format!("/proc/{pid}").into()))
@@ -100,15 +108,11 @@ impl Gauge {
     }
 }
 
-/// From `schedstat`: a thread's nanoseconds on a CPU and waiting for one, where the kernel keeps them.
-pub fn schedule(text: &str) -> Option<(u64, u64)> {
+/// From `schedstat`, where the kernel keeps these figures.
+pub fn schedule(text: &str) -> Option<Turns> {
     let mut numbers = text.split_whitespace().map_while(|number| number.parse().ok());
-    Some((numbers.next()?, numbers.next()?)).filter(|&times| times != (0, 0))
-}
-
-/// How often the thread has got a CPU, from the same text.
-pub fn turns(text: &str) -> Option<u64> {
-    text.split_whitespace().nth(2)?.parse().ok()
+    let turns = Turns { cpu_ns: numbers.next()?, runnable_ns: numbers.next()?, count: numbers.next()? };
+    Some(turns).filter(|turns| (turns.cpu_ns, turns.runnable_ns) != (0, 0))
 }
 
 impl Stat {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::command_line::steps::skipped_without_root;
 use crate::outside_mpi::{has_perf_events, profile_one_rank, samplers};
-use crate::support::{Fields, MPROF, Mpi, PYTHON, Report, Scratch, in_tests, line_of};
+use crate::support::{Fields, MPROF, Mpi, PYTHON, Report, Scratch, in_tests, line_of, run_alone};
 
 const SOURCE: &str = "findings/programs/faults.c";
 /// Tests share the machine, so any of them may get these.
@@ -57,6 +57,7 @@ fn faults_in_a_ranks_own_time_have_their_kind_line_and_saving() {
 
 #[test]
 fn the_file_is_the_verdict_when_ranks_wait_for_the_one_that_writes() {
+    run_alone();
     let job = Mpi::open_mpi().profile(2, faults("-O1"), &["tiny_writes"]);
     let finding = verdict(&job.report, "file_io");
     assert_at(finding, "tiny_writes");
@@ -159,18 +160,13 @@ fn a_slow_link_is_not_blamed_on_a_rank() {
     if skipped_without_root() {
         return;
     }
+    run_alone();
     let (scratch, mpi) = (Scratch::new(), Mpi::open_mpi());
     let even = mpi.build("findings/programs/even.c");
     for (name, options) in [("plain", &[][..]), ("traced", &["--trace"])] {
-        let run = |attempt| {
-            let out = format!("{name}-{attempt}");
-            let hosts = scratch.command(in_tests("two-hosts")).args(["5", MPROF, "-o", &out]).args(options);
-            hosts.launch(mpi, 2).args(["-host", "a,b"]).arg(&even).succeeds();
-            scratch.report(out)
-        };
-        // If another test takes the ranks' CPUs, that is rightly the verdict, and the run says nothing of the link.
-        let had_cpus = |report: &Report| report.findings("busy_node").is_empty();
-        let report = (0..4).map(run).find(had_cpus).unwrap_or_else(|| run(4));
+        let hosts = scratch.command(in_tests("two-hosts")).args(["5", MPROF, "-o", name]).args(options);
+        hosts.launch(mpi, 2).args(["-host", "a,b"]).arg(&even).succeeds();
+        let report = scratch.report(name);
         // Each of 200 calls takes one trip at least.
         assert!(verdict(&report, "slow_network").float("cost_s") > 0.5, "{}", report["findings"]);
         assert!(report.findings("late_sender").is_empty(), "{}", report["findings"]);

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{assert_sampled, profile_one_rank, restricted, samplers};
+use super::{assert_sampled, has_perf_events, profile_one_rank, restricted, samplers};
 use crate::command_line::steps::assert_refused;
 use crate::support::{Build, Cmd, Fields, MPROF, Mpi, Report, Scratch, line_of};
 
@@ -49,20 +49,34 @@ fn planted_functions_show_three_to_one_with_lines_and_stacks() {
 fn a_thread_that_switches_very_often_has_few_samples_until_it_stops() {
     let (sampler, program) = (samplers()[0], Mpi::open_mpi().build("outside_mpi/programs/switching.c"));
     let (scratch, report) = profile_one_rank(&["--sample", sampler, "--log", "trace"], program, &[]);
-    // Chance moves 80 samples by up to a tenth.
+    // Each of its few samples weighs 0.1 s or more, and some fall on the calls between its pieces of work.
     let interrupted_s = seconds(&report, "interrupted", "self_s.total");
-    assert!((interrupted_s - 8.0).abs() < 0.4 * 8.0, "{interrupted_s}");
+    assert!((interrupted_s - 8.0).abs() < 0.3 * 8.0, "{interrupted_s}");
     assert_sampled(seconds(&report, "in_peace", "self_s.total"), 1.0);
 
-    let log = std::fs::read_dir(scratch.join("out/logs")).unwrap().next().unwrap().unwrap().path();
-    let samples = std::fs::read_to_string(log).unwrap().matches("a sample age_ns").count();
-    let expected = if sampler == "timer" { 850..usize::MAX } else { 100 + 48..450 };
+    let samples = scratch.logged_samples("out");
+    // 100 in peace, and 80 in glimpses less those that the thread misses by being slower while it is watched.
+    let expected = if sampler == "timer" { 850..usize::MAX } else { 100 + 25..300 };
     assert!(expected.contains(&samples), "{samples}");
     assert_eq!(report.warns_of("gave up their CPU"), sampler == "perf");
     if sampler == "perf" {
         // The faults that had no samples must not go to the code that had some.
         let share = report.row("page_faults", "caller", "touch").float("share");
-        assert!((share - 10.0 / 50.0).abs() < 0.03, "{share}");
+        assert!((share - 10.0 / 50.0).abs() < 0.01, "{share}");
+    }
+}
+
+#[test]
+fn the_end_of_a_burst_of_page_faults_is_neither_lost_nor_charged_to_later_code() {
+    if !has_perf_events() {
+        return;
+    }
+    let (_scratch, report) =
+        profile_one_rank(&[], Mpi::open_mpi().build("outside_mpi/programs/bursts.c"), &[]);
+    for (function, planted) in [("burst", 5 * 30_000), ("trickle", 4 * 1000)] {
+        let found: u64 =
+            report.rows("page_faults", "caller", function).iter().map(|row| row.int("faults")).sum();
+        assert!(found.abs_diff(planted) < 400, "{found} in {function}");
     }
 }
 

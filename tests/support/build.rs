@@ -53,9 +53,7 @@ impl<'a> Build<'a> {
         let compiler = self.compiler();
         let folder = format!("programs/{:016x}", self.fingerprint(&compiler));
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(folder);
-        fs::create_dir_all(&folder).unwrap();
-        let lock = File::create(folder.join(".lock")).unwrap();
-        lock.lock().unwrap();
+        let _lock = lock(&folder);
 
         let result = folder.join(&self.name);
         if !result.exists() {
@@ -107,9 +105,7 @@ impl Mpi {
     pub fn build_package(&self, package: &str, program: &str) -> PathBuf {
         // One directory for all, so that only the bindings are built again for each library.
         let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rsmpi");
-        fs::create_dir_all(&target).unwrap();
-        let lock = File::create(target.join("tests.lock")).unwrap();
-        lock.lock().unwrap();
+        let _lock = lock(&target);
 
         // Cargo does not notice a change of MPICC. A setting of their own keeps each library's bindings apart.
         let units: u32 = self.name.bytes().map(u32::from).sum();
@@ -123,4 +119,14 @@ impl Mpi {
         fs::rename(built, &result).unwrap();
         result
     }
+}
+
+/// Makes the folder, and keeps other tests out of it.
+fn lock(folder: &Path) -> File {
+    // A test that runs alone may need this folder, so nobody may hold it while waiting for that test.
+    super::machine::share();
+    fs::create_dir_all(folder).unwrap();
+    let file = File::create(folder.join(".lock")).unwrap();
+    file.lock().unwrap();
+    file
 }

@@ -14,6 +14,7 @@
 //! ```
 
 mod build;
+mod machine;
 mod mpi;
 mod process;
 mod report;
@@ -23,6 +24,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use build::Build;
+pub use machine::run_alone;
 pub use mpi::{Family, Mpi, Profiled};
 pub use process::{Cmd, Output, Running};
 pub use report::{Fields, Report};

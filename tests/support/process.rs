@@ -41,6 +41,7 @@ pub struct Output {
 
 impl Cmd {
     pub fn new(program: impl AsRef<OsStr>) -> Cmd {
+        super::machine::share();
         let mut command = Command::new(program);
         command.envs(LOCAL_ONLY.iter().copied()).stdin(Stdio::null()).process_group(0);
         for (name, _) in std::env::vars_os() {

@@ -17,6 +17,7 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new() -> Scratch {
+        super::machine::share();
         let root = tempfile::Builder::new().prefix("mpi-test-").tempdir().unwrap();
         // Some tests run their job as another user.
         fs::set_permissions(&root, fs::Permissions::from_mode(0o755)).unwrap();
@@ -91,6 +92,12 @@ impl Scratch {
     #[track_caller]
     pub fn report(&self, run: impl AsRef<OsStr>) -> Report {
         Report(self.mprof(["report"]).arg(run).args(["--format", "json"]).succeeds().json())
+    }
+
+    /// How many samples of time the only rank of a run with `--log trace` has had.
+    pub fn logged_samples(&self, run: &str) -> usize {
+        let log = fs::read_dir(self.join(run).join("logs")).unwrap().next().unwrap().unwrap().path();
+        fs::read_to_string(log).unwrap().matches("a sample age_ns").count()
     }
 
     /// The `.h5` files under `RUN/ranks`, sorted.

@@ -2,7 +2,7 @@
 
 use super::{calls_by_path, expected, functions, share_with, stack_shares};
 use crate::outside_mpi::{assert_sampled, profile_one_rank, samplers};
-use crate::support::{Fields, Mpi, PYTHON, Scratch, in_tests, interpreters, line_of};
+use crate::support::{Fields, Mpi, PYTHON, Scratch, in_tests, interpreters, line_of, run_alone};
 
 const FIT: &str = "your_code/programs/fit.py";
 
@@ -64,6 +64,7 @@ fn each_function_gets_only_its_own_samples() {
 #[test]
 fn a_late_keeper_does_not_silently_move_work_to_a_line_with_a_system_call() {
     const SOURCE: &str = "your_code/programs/late.py";
+    run_alone();
     let script = in_tests(SOURCE);
     let run = |late_share| {
         let options = ["--sample", samplers()[0]];
@@ -89,8 +90,7 @@ fn a_long_run_has_fewer_samples_and_the_same_times() {
     for (function, seconds) in [("early", 10.0), ("late", 4.0)] {
         assert_sampled(report.row("hotspots", "function", function).float("total_s.total"), seconds);
     }
-    let log = std::fs::read_dir(scratch.join("out/logs")).unwrap().next().unwrap().unwrap().path();
-    let samples = std::fs::read_to_string(log).unwrap().matches("a sample age_ns").count();
+    let samples = scratch.logged_samples("out");
     let expected = if sampler == "timer" { 1000 + 400 } else { 1000 + 200 };
     assert!(samples.abs_diff(expected) < 80, "{samples}");
 }

@@ -19,7 +19,7 @@ impl Counts {
     /// `None` if the thread has ended, or the kernel keeps no such figures.
     pub fn read(process: &Proc, thread_id: u32) -> Option<Self> {
         let thread = process.thread(thread_id);
-        let (cpu_ns, runnable_ns) = procfs::schedule(&thread.text("schedstat")?)?;
+        let procfs::Turns { cpu_ns, runnable_ns, .. } = procfs::schedule(&thread.text("schedstat")?)?;
         let stat = thread.stat().filter(|stat| !matches!(stat.state, 'Z' | 'X'))?;
         let voluntary_switches = procfs::number(&thread.text("status")?, "voluntary_ctxt_switches")?;
         let (system_ns, is_asleep) = (stat.system_ns, stat.state != 'R');

@@ -15,7 +15,7 @@ use mprof_store::terms::DEFAULT_EVENTS_WARNING;
 
 pub use names::check_counter_names;
 pub use rights::{Rights, counter_rights, refusal};
-pub use threads::{Threads, Turns};
+pub use threads::Threads;
 
 use crate::convert::{Time, warn};
 use crate::procfs::{self, Gauge, Proc, Stat};

@@ -7,7 +7,7 @@ use mprof_store::ranges;
 use mprof_store::rank::{RankFile, Thread};
 
 use crate::convert::warn;
-use crate::procfs::{self, Gauge, Proc, TICK_NS};
+use crate::procfs::{self, Gauge, Proc, TICK_NS, Turns};
 use crate::system;
 
 /// Past this many, threads that have ended keep no row, and count only in the totals.
@@ -32,14 +32,6 @@ impl Totals {
             involuntary_switches: sum(self.involuntary_switches, other.involuntary_switches),
         }
     }
-}
-
-/// How often a thread has got a CPU, how long it has had one, and how long it has waited for one.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Turns {
-    pub count: u64,
-    pub cpu_ns: u64,
-    pub runnable_ns: u64,
 }
 
 struct Live {
@@ -166,19 +158,16 @@ impl Live {
     /// False if the thread has ended.
     fn look(&mut self, closely: bool, pid: u32) -> bool {
         let (proc, is_main) = (&self.proc, self.row.id == pid);
-        let text = self.schedule.text().unwrap_or_default();
-        let schedule = procfs::schedule(&text);
-        let turns = |((cpu_ns, runnable_ns), count)| Turns { count, cpu_ns, runnable_ns };
-        self.turns = schedule.zip(procfs::turns(&text)).map(turns);
+        self.turns = self.schedule.text().and_then(|text| procfs::schedule(&text));
         let coarse = || proc.stat().map(|stat| stat.user_ns + stat.system_ns);
-        let Some(cpu_ns) = schedule.map(|(on_cpu, _)| on_cpu).or_else(coarse) else { return false };
+        let Some(cpu_ns) = self.turns.map(|turns| turns.cpu_ns).or_else(coarse) else { return false };
         let cpu_ns = cpu_ns.max(self.row.cpu_ns);
         // A young thread is about to be named and bound.
         let closely = closely || (self.is_busy && self.row.cpu_ns < 100_000_000);
         self.row.life_ns = monotonic_ns() - self.found_ns;
         self.is_busy = cpu_ns - self.row.cpu_ns > 1_000_000;
         self.row.cpu_ns = cpu_ns;
-        self.totals.runnable_ns = self.totals.runnable_ns.max(schedule.map(|(_, waiting)| waiting));
+        self.totals.runnable_ns = self.totals.runnable_ns.max(self.turns.map(|turns| turns.runnable_ns));
         if let Some(status) = closely.then(|| proc.text("status")).flatten() {
             self.row.name = procfs::field(&status, "Name").unwrap_or_default().into();
             let binding = procfs::field(&status, "Cpus_allowed_list").unwrap_or_default();

@@ -17,12 +17,14 @@ const MOST_PATHS: usize = 16;
 const LEAST_FAULTS: u64 = 4096;
 
 /// An object, an offset and perhaps a line of Python, innermost first; and whether outer frames are missing.
-type Frames = (Vec<(u32, u64, Option<u32>)>, bool);
+pub type Frames = (Vec<(u32, u64, Option<u32>)>, bool);
 
 #[derive(Default)]
 pub struct FaultPaths {
     stacks: BTreeMap<Frames, u64>,
     total: u64,
+    /// Those of the last sample, until its source takes them.
+    pub latest: Option<Frames>,
 }
 
 impl FaultPaths {
@@ -33,7 +35,12 @@ impl FaultPaths {
             shown.take(MOST_FRAMES).map(|place| (place.object, place.offset, place.script_line)),
         );
         let is_cut_short = stack.is_truncated || frames.len() == MOST_FRAMES;
-        *self.stacks.entry((frames, is_cut_short)).or_default() += faults;
+        self.latest = Some((frames.clone(), is_cut_short));
+        self.add_to((frames, is_cut_short), faults);
+    }
+
+    pub fn add_to(&mut self, frames: Frames, faults: u64) {
+        *self.stacks.entry(frames).or_default() += faults;
         self.total += faults;
         if self.stacks.len() > MOST_STACKS {
             self.stacks =

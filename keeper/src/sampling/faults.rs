@@ -6,6 +6,7 @@ use perf_event::Sampler;
 use perf_event::events::Software;
 
 use super::events::{self, Fields, SAMPLE_RECORD};
+use super::fault_paths::Frames;
 use super::sink::Sink;
 use super::taken::Taken;
 
@@ -21,6 +22,8 @@ pub struct Faults {
     period: u64,
     /// The count that samples have stood for.
     shared_out: u64,
+    /// Those of the last sample, if it counted for a path.
+    latest: Option<Frames>,
     /// When the period was last weighed, and the count then.
     weighed: (Instant, u64),
 }
@@ -28,7 +31,7 @@ pub struct Faults {
 impl Faults {
     pub fn attach(thread: u32, is_on: bool) -> Option<Self> {
         let ring = events::attach(Software::PAGE_FAULTS, LEAST_PERIOD, RING_BYTES, thread, is_on).ok()?;
-        Some(Self { ring, period: LEAST_PERIOD, shared_out: 0, weighed: (Instant::now(), 0) })
+        Some(Self { ring, period: LEAST_PERIOD, shared_out: 0, latest: None, weighed: (Instant::now(), 0) })
     }
 
     /// Whether there was any record.
@@ -47,13 +50,29 @@ impl Faults {
             self.shared_out += faults;
             if let Some(sample) = Fields(body).sample(thread, sink.time).filter(|_| faults > 0) {
                 sink.take(&Taken { faults, ..sample });
+                self.latest = sink.fault_paths.latest.take();
             }
         }
-        self.weigh_period(count);
+        self.weigh_period(count, sink);
         has_found_any
     }
 
-    fn weigh_period(&mut self, count: u64) {
+    /// Call it after `drain`, when no further sample will come.
+    pub fn finish(&mut self, sink: &mut Sink) {
+        if let Ok(count) = self.ring.read() {
+            self.settle(count, sink);
+        }
+    }
+
+    /// The faults since the last sample are the end of its burst. The next sample may lie in quite other code.
+    fn settle(&mut self, count: u64, sink: &mut Sink) {
+        if let Some(frames) = self.latest.take() {
+            sink.fault_paths.add_to(frames, count.saturating_sub(self.shared_out));
+        }
+        self.shared_out = count;
+    }
+
+    fn weigh_period(&mut self, count: u64, sink: &mut Sink) {
         let (elapsed, faults) = (self.weighed.0.elapsed(), count.saturating_sub(self.weighed.1));
         if elapsed < 2 * WANTED_INTERVAL && faults < 4 * self.period {
             return;
@@ -65,6 +84,9 @@ impl Faults {
             || wanted < self.period / 2
             || wanted == LEAST_PERIOD && wanted < self.period;
         if has_changed && events::set_period(&self.ring, wanted) {
+            if wanted < self.period {
+                self.settle(count, sink);
+            }
             self.period = wanted;
         }
     }

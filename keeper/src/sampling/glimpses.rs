@@ -3,7 +3,7 @@
 //! The event's period is a random part of the window, and only its first overflow counts. So every moment that the
 //! thread spends on a CPU has the same chance of a sample, however little of the window it gets.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
@@ -13,17 +13,13 @@ use perf_event::Sampler;
 use perf_event::events::Software;
 
 use super::events::{self, Fields, SAMPLE_RECORD};
+use super::ledger::{Ledger, USUAL_PERIODS};
 use super::sink::Sink;
 use super::taken::Taken;
 use crate::system;
 
-pub const NOTICE: &str = "threads gave up their CPU so often that mprof took only a tenth of their samples, and none \
-                          of their page faults: hot functions are rough and may be too low; \
-                          --sample timer takes all samples";
-
 /// There is one window in each cycle, and its sample stands for the whole cycle.
-const CYCLE_PERIODS: u64 = 10;
-const CYCLE_NS: u64 = CYCLE_PERIODS * PERIOD_NS;
+const CYCLE_NS: u64 = USUAL_PERIODS * PERIOD_NS;
 const WINDOW_NS: u64 = CYCLE_NS / 20;
 /// A shorter one would keep the thread in the timer's interrupt.
 const LEAST_PERIOD_NS: u64 = 50_000;
@@ -39,15 +35,13 @@ struct Glimpse {
 
 #[derive(Default)]
 pub struct Glimpses {
-    pub threads: BTreeSet<u32>,
+    pub threads: BTreeMap<u32, Ledger>,
     chance: RandomState,
     /// The present or the next one, on the monotonic clock.
     window: Option<Range<u64>>,
     is_open: bool,
     /// The events that have had no sample in the open window.
     events: BTreeMap<u32, Glimpse>,
-    /// The sum of the squares of the samples' periods.
-    pub periods_squared: u64,
 }
 
 impl Glimpses {
@@ -74,7 +68,7 @@ impl Glimpses {
                 let ring = events::attach(Software::CPU_CLOCK, period_ns, RING_BYTES, thread, false);
                 Some((thread, Glimpse { ring: sink.attached(ring)?, period_ns, end_ns: 0 }))
             };
-            self.events = self.threads.iter().filter_map(attach).collect();
+            self.events = self.threads.keys().filter_map(attach).collect();
             // A window that opens late is as long as any other, for each thread.
             self.events.retain(|_, glimpse| {
                 glimpse.end_ns = monotonic_ns() + WINDOW_NS;
@@ -101,10 +95,10 @@ impl Glimpses {
                     Fields(&record.to_contiguous()).counted_sample(thread, sink.time)
                     && cpu_ns < 2 * *period_ns
                     && sample.ticks <= sink.time.ticks_at(*end_ns)
+                    && let Some(periods) = self.threads.get_mut(&thread).map(Ledger::weigh_sample)
                 {
                     sink.heed_unloading(sample.ticks);
-                    sink.take(&Taken { periods: CYCLE_PERIODS, ..sample });
-                    self.periods_squared += CYCLE_PERIODS * CYCLE_PERIODS;
+                    sink.take(&Taken { periods, ..sample });
                 }
                 return false;
             }

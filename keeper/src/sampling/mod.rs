@@ -11,6 +11,7 @@ mod followed;
 mod frame_rules;
 mod glimpses;
 mod image;
+mod ledger;
 mod live;
 mod machine;
 mod maps;
@@ -19,6 +20,7 @@ mod owner;
 mod perf;
 mod place;
 mod python;
+mod rationing;
 mod recent;
 mod sink;
 mod stack;
@@ -127,10 +129,10 @@ impl Sampling {
     /// Call it just before sleeping. Returns how long the sleep may be.
     pub fn before_sleep(&mut self) -> Duration {
         let mut longest = Duration::MAX;
-        if matches!(&self.source, Source::Perf(perf) if !perf.glimpses.is_idle()) {
+        if matches!(&self.source, Source::Perf(perf) if !perf.rationing.glimpses.is_idle()) {
             self.with_source(|source, sink| {
                 if let Source::Perf(perf) = source {
-                    longest = Duration::from_nanos(perf.glimpses.tend(sink));
+                    longest = Duration::from_nanos(perf.rationing.glimpses.tend(sink));
                 }
             });
         }
@@ -139,7 +141,7 @@ impl Sampling {
 
     /// What sampling has cost the rank within the kernel.
     pub fn cost_ns(&self) -> u64 {
-        if let Source::Perf(perf) = &self.source { perf.cost_ns } else { 0 }
+        if let Source::Perf(perf) = &self.source { perf.rationing.cost_ns } else { 0 }
     }
 
     fn with_source(&mut self, read: impl FnOnce(&mut Source, &mut Sink)) {
@@ -205,18 +207,11 @@ impl Sampling {
         let user_ns =
             self.final_user_ns.or(user_ns).unwrap_or(0).saturating_sub(self.earlier_user_ns.unwrap_or(0));
         let unsampled_ns = user_ns.saturating_sub(self.sink.periods * PERIOD_NS);
-        let mut chance_ns = 0;
-        if let Source::Perf(perf) = &self.source
-            && perf.has_rationed
-        {
-            warn(file, glimpses::NOTICE);
-            chance_ns = 3 * perf.glimpses.periods_squared.isqrt() * PERIOD_NS;
-        }
         match &self.source {
             Source::None => {}
             _ if file.process.wall_ns == 0 => {}
             Source::Timer(_) if !Timer::is_ready(self.sink.record) => warn(file, timer::UNAVAILABLE),
-            _ if unsampled_ns > (user_ns / 4).max(500_000_000) + chance_ns => warn(
+            _ if unsampled_ns > (user_ns / 4).max(500_000_000) => warn(
                 file,
                 "over a quarter of the user time has no samples, as with threads that live under 0.1 s: \
                  hot functions are too low",

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
+use std::time::{Duration, Instant};
 
 use mprof_record::Record;
 use mprof_store::rank::{Activity, RankFile};
@@ -94,7 +95,7 @@ impl Sink {
         let Self { code, calls, live, python, lateness, .. } = self;
         live.forget();
         let age_ns = self.time.ns(self.record.header().clock().now().saturating_sub(sample.ticks));
-        let is_fresh = age_ns < FRESH_NS;
+        let (taken_at, is_fresh) = (Instant::now() - Duration::from_nanos(age_ns), age_ns < FRESH_NS);
         let native = Unwinder { code, calls, live, sample, is_fresh }.unwind();
         let innermost = python.innermost(&native, code, live);
         let mut stack = Stack::of(sample, &native);
@@ -103,7 +104,7 @@ impl Sink {
             native: &native,
             innermost,
             activity: stack.activity,
-            age_ns,
+            taken_at,
             is_fresh,
         };
         let script_frames = innermost.map(|innermost| lateness.frames(&reading(innermost), python, live));

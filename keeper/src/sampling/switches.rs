@@ -2,7 +2,7 @@
 //!
 //! At each such switch the kernel must put away the perf events of one thread, and set up those of the next.
 
-use crate::counters::Turns;
+use crate::procfs::Turns;
 
 /// Measured in a virtual machine.
 const SWITCH_NS: u64 = 3_000;

@@ -5,6 +5,7 @@
 //! MPI or makes another system call. Those lines must not be charged with the work before them.
 
 use std::hash::{Hash, Hasher};
+use std::time::{Duration, Instant};
 
 use mprof_record::{Record, Thread};
 use mprof_store::rank::{Activity, RankFile};
@@ -20,7 +21,7 @@ use crate::sampling::taken::Taken;
 use crate::sampling::unwinder::Unwound;
 
 /// A scheduler may let the thread finish its turn first.
-const SHIFT_NS: u64 = 5_000_000;
+const SHIFT: Duration = Duration::from_millis(5);
 /// So many may go wrong in any run.
 const CHANCE_PERIODS: u64 = 20;
 
@@ -31,7 +32,8 @@ pub struct Reading<'a> {
     /// The number of the native frame that is the innermost call of the interpreter's loop.
     pub innermost: usize,
     pub activity: Activity,
-    pub age_ns: u64,
+    pub taken_at: Instant,
+    /// As it was before anything was read.
     pub is_fresh: bool,
 }
 
@@ -71,7 +73,8 @@ impl Lateness {
         }
 
         let setting = reading.setting();
-        let stand_in = self.stand_ins.find(sample.thread, &setting).filter(|_| trust == Trust::Doubtful);
+        let stand_in =
+            (trust == Trust::Doubtful).then(|| self.stand_ins.find(sample.thread, &setting)).flatten();
         let stand_in =
             stand_in.map(|frames| frames.iter().map(|&(holder, line)| (holder + innermost, line)).collect());
         let renumbered = |frames: &ScriptFrames| -> ScriptFrames {
@@ -90,14 +93,14 @@ impl Lateness {
     }
 
     fn trust(&self, reading: &Reading<'_>, live: &mut Live) -> Trust {
-        let Reading { sample, native, innermost, activity, age_ns, .. } = *reading;
+        let Reading { sample, native, innermost, activity, taken_at, .. } = *reading;
         if live.holds(sample.registers.stack, sample.stack) {
             return Trust::Sound;
         }
         let is_in_same_calls = native.is_unchanged(live);
         let is_in_mpi =
             |thread: &Thread| thread.thread_id.get() == sample.thread && thread.call_start.get() != 0;
-        let is_telling = (age_ns < SHIFT_NS || is_in_same_calls)
+        let is_telling = (taken_at.elapsed() < SHIFT || is_in_same_calls)
             && self.record.rows::<Thread>().any(|(_, thread)| is_in_mpi(thread))
                 == (activity == Activity::Mpi)
             && Proc::of(self.record.header().pid.get()).thread(sample.thread).is_running();
