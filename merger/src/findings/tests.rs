@@ -2,9 +2,10 @@
 
 use mprof_store::profile::{Finding, Profile};
 use mprof_store::rank::{
-    Awaited, Counter, Doing, Interval, MemoryLimit, Position, Process, RankFile, Thread, Usage,
+    Awaited, Counter, Doing, Function, Interval, MemoryLimit, Position, Process, RankFile, Slot, Thread,
+    Usage,
 };
-use mprof_store::terms::{ANY_PEER, Class, Part, PartsNs, State};
+use mprof_store::terms::{ANY_PEER, Class, NONE, OTHER, Part, PartsNs, Role, State, Volume};
 
 use crate::made_up::*;
 
@@ -207,6 +208,32 @@ fn a_rank_near_its_memory_limit_is_warned_only_while_it_grows() {
         }));
         assert_eq!(kinds(&profile), expected);
     }
+}
+
+#[test]
+fn page_faults_without_a_path_are_put_in_no_place() {
+    let profile = merged(&ranks(1, |file| {
+        file.computes(BARRIER, &[4 * SECOND]);
+        spend(file, Part::Kernel, 2 * SECOND);
+        count(file, "minor_faults", 900_000);
+        let function = file.functions.len() as u32;
+        let (name, layer) = ("page fault".into(), "memory".into());
+        file.functions.push(Function { name, class: Class::PageFault, layer, is_compute: true });
+        let (site, resource, region, volume) = (OTHER, NONE, NONE, Volume::new(900_000, 0, 0));
+        file.slots.push(Slot {
+            function,
+            site,
+            resource,
+            region,
+            role: Role::Untimed,
+            volume,
+            ..Slot::default()
+        });
+    }));
+    assert_eq!(kinds(&profile), [("kernel_time", "0")]);
+    let Finding { evidence, location, path, .. } = &profile.findings[0];
+    assert!(evidence.contains("900,000 page faults in code that has no path"), "{evidence}");
+    assert_eq!((location, path), (&Default::default(), &None));
 }
 
 #[test]
