@@ -1,6 +1,6 @@
 //! Counts and times a call of a layer that keeps nothing of its own for each thread.
 
-use mprof_record::layers::{Function, Nature};
+use mprof_record::layers::{Function, Layer, Nature};
 use mprof_record::trace::{Event, kind};
 use mprof_record::{NO_PEER, NONE, Slot, SlotKey, role, size_class};
 
@@ -55,7 +55,8 @@ pub struct Outcome {
 
 /// A call in progress. One that never returns, as in a cancelled thread, is not counted.
 pub struct Span {
-    function: &'static Function,
+    function: u16,
+    layer: Layer,
     /// With its key, since calls within this one may reuse the entry.
     call: Option<(Cached<Plain>, Key)>,
     path: u32,
@@ -68,7 +69,7 @@ pub struct Span {
 /// Begins a call. `None` for one that is not counted: it lies within one that blocks, in a pause, or outside the
 /// rank's wall time.
 #[inline(always)]
-pub fn enter(function: &'static Function, origin: Origin, subject: Subject) -> Option<Span> {
+pub fn enter(function: &Function, origin: Origin, subject: Subject) -> Option<Span> {
     let blocks = function.layer.description().nature == Nature::Blocks;
     let mut guard = wall::is_running().then(if blocks { Guard::if_open } else { Guard::briefly })??;
     // SAFETY: the gate was open, and a layer that uses this module has no part of its own.
@@ -81,7 +82,8 @@ pub fn enter(function: &'static Function, origin: Origin, subject: Subject) -> O
     let start = recorder.clock.now();
     announce(recorder, function.number, path, subject, start);
     let (call, guard) = (call.map(|call| (call, call.key())), blocks.then_some(guard));
-    Some(Span { function, call, path, resource: subject.resource, start, guard })
+    let (function, layer) = (function.number, function.layer);
+    Some(Span { function, layer, call, path, resource: subject.resource, start, guard })
 }
 
 /// Lets the keeper see the call that the thread is in.
@@ -113,8 +115,7 @@ impl Span {
 
     #[inline(always)]
     pub fn leave(self, Outcome { sent, received }: Outcome) {
-        let Self { function: &Function { number: function, layer, .. }, call, path, resource, start, guard } =
-            self;
+        let Self { function, layer, call, path, resource, start, guard } = self;
         let Some(mut guard) = guard.or_else(Guard::briefly) else { return };
         // SAFETY: the gate was open, now or as the call began.
         let Some(recorder) = (unsafe { LayerRecorder::<Plain>::of(layer, &mut guard) }) else { return };
@@ -144,7 +145,7 @@ impl Span {
 /// Runs `forward` as one call, of which `outcome` says what it has moved.
 #[inline(always)]
 pub fn around(
-    function: &'static Function,
+    function: &Function,
     origin: Origin,
     subject: Subject,
     forward: impl FnOnce() -> usize,

@@ -8,7 +8,7 @@ use mprof_probe::thunks::Call;
 use mprof_record::layers::{Function, Layer};
 
 use super::known;
-use super::timing::{count_of, timed, untimed};
+use super::timing::{count_of, timed, timed_on_file, untimed};
 use crate::layers::imports::Row;
 
 static SOURCES: [Function; 2] = [
@@ -31,7 +31,20 @@ unsafe fn on_descriptor(call: Call, moved: impl FnOnce(usize) -> usize) -> usize
     }
 }
 
+/// The descriptor is the first argument.
+#[inline(always)]
 pub unsafe fn transfer(call: Call) -> usize {
+    // SAFETY: as above.
+    unsafe {
+        match known::known_file(call.word(0) as c_int) {
+            Some(resource) => timed_on_file(Row::of(call).function, call.origin, resource, || call.forward()),
+            None => any_transfer(call),
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn any_transfer(call: Call) -> usize {
     // SAFETY: as above.
     unsafe { on_descriptor(call, count_of) }
 }
@@ -44,7 +57,7 @@ pub unsafe fn plain(call: Call) -> usize {
 /// The second position is that of the source. The time is the destination's.
 pub unsafe fn copy(call: Call) -> usize {
     // SAFETY: as above.
-    let (row, result) = unsafe { (Row::of(call), transfer(call)) };
+    let (row, result) = unsafe { (Row::of(call), any_transfer(call)) };
     let source = known::descriptor(call.word(row.positions[1]) as c_int);
     untimed(&SOURCES[usize::from(row.positions[1] == 0)], call.origin, source, count_of(result));
     result

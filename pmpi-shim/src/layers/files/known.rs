@@ -55,6 +55,13 @@ pub fn known_descriptor(descriptor: c_int) -> Option<Named> {
     decode(DESCRIPTORS.get(descriptor as usize)?.load(Relaxed))
 }
 
+/// The resource of a descriptor that is known to be a [`Kind::File`].
+#[inline(always)]
+pub fn known_file(descriptor: c_int) -> Option<u32> {
+    let code = DESCRIPTORS.get(descriptor as usize)?.load(Relaxed);
+    Some(decode(code).filter(|_| code & 3 == Kind::File as u16)?.resource)
+}
+
 #[inline(always)]
 pub fn descriptor(descriptor: c_int) -> Option<Named> {
     known_descriptor(descriptor).or_else(|| new_descriptor(descriptor))

@@ -50,6 +50,19 @@ pub fn timed(
     result
 }
 
+/// As [`timed`], for a read or a write on a [`Kind::File`]. All that depends on the layer compiles away.
+#[inline(always)]
+pub fn timed_on_file(
+    function: Function,
+    origin: Origin,
+    resource: u32,
+    forward: impl FnOnce() -> usize,
+) -> usize {
+    let function = Function { layer: Layer::Files, ..function };
+    let subject = Subject { resource, ..Subject::NONE };
+    span::around(&function, origin, subject, forward, |result| outcome(&function, count_of(result)))
+}
+
 /// For a call that does not wait. On a pipe it is then of no interest.
 #[inline(always)]
 pub fn untimed(function: &'static Function, origin: Origin, named: Option<Named>, bytes: usize) {

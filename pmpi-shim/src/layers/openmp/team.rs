@@ -211,22 +211,25 @@ fn add_row(rows: &mut Table<Teamwork>, path: u32) -> &'static Teamwork {
 #[inline(always)]
 pub fn begin_region(site: usize) -> Option<&'static Run> {
     wall::is_running().then_some(())?;
-    with_thread(|mut thread| {
-        thread.member().is_none().then_some(())?;
-        let (run, recorder) = (thread.0.own.own_run, &mut *thread.0);
-        run.path.store(recorder.sites.get(recorder.record, PARALLEL.number, site)?.path(), Relaxed);
-        run.site.store(site, Relaxed);
-        run.most_ticks.store(0, Relaxed);
-        run.serial.store((run.serial.load(Relaxed) + 1) | 1, Relaxed);
-        thread.join(run, true);
-        let now = thread.0.clock.now();
-        let moment = thread.moment(now);
-        thread.0.row.team.threads.set(1);
-        thread.0.row.team.region_since.set(moment);
-        thread.begin_work(moment);
-        thread.trace_border(kind::PARALLEL_BEGIN, now);
-        Some(run)
-    })
+    with_thread(
+        #[inline(always)]
+        |mut thread| {
+            thread.member().is_none().then_some(())?;
+            let (run, recorder) = (thread.0.own.own_run, &mut *thread.0);
+            run.path.store(recorder.sites.get(recorder.record, PARALLEL.number, site)?.path(), Relaxed);
+            run.site.store(site, Relaxed);
+            run.most_ticks.store(0, Relaxed);
+            run.serial.store((run.serial.load(Relaxed) + 1) | 1, Relaxed);
+            thread.join(run, true);
+            let now = thread.0.clock.now();
+            let moment = thread.moment(now);
+            thread.0.row.team.threads.set(1);
+            thread.0.row.team.region_since.set(moment);
+            thread.begin_work(moment);
+            thread.trace_border(kind::PARALLEL_BEGIN, now);
+            Some(run)
+        },
+    )
 }
 
 /// A thread begins its own part of the region.
@@ -262,30 +265,33 @@ pub fn end_share() {
 
 #[inline(always)]
 pub fn end_region() {
-    with_thread(|mut thread| {
-        let now = thread.0.clock.now();
-        let moment = thread.moment(now);
-        thread.end_work(moment);
-        let Member { run, serial, row, worked, .. } =
-            thread.0.own.member.take_if(|member| member.is_first)?;
-        run.serial.store(serial + 1, Relaxed);
-        // This only ends the wait.
-        thread.begin_work(moment);
-        let team = &thread.0.row.team;
-        let (began, threads) = (team.region_since.get(), u64::from(team.threads.get()));
-        team.working_since.set(0);
-        team.region_since.set(0);
-        let ticks = moment.saturating_sub(began);
-        row.runs.add(1);
-        row.most_threads.set(row.most_threads.get().max(threads));
-        row.ticks.add(ticks);
-        row.team_ticks.add(ticks * threads);
-        row.busiest_team_ticks.add(worked.max(run.most_ticks.load(Relaxed)).min(ticks) * threads);
-        row.before_ticks
-            .add(began.saturating_sub(std::mem::replace(&mut thread.0.own.last_region_end, moment)));
-        thread.trace_border(kind::PARALLEL_END, now);
-        thread.count(PARALLEL.number, run.site.load(Relaxed), ticks)
-    });
+    with_thread(
+        #[inline(always)]
+        |mut thread| {
+            let now = thread.0.clock.now();
+            let moment = thread.moment(now);
+            thread.end_work(moment);
+            let Member { run, serial, row, worked, .. } =
+                thread.0.own.member.take_if(|member| member.is_first)?;
+            run.serial.store(serial + 1, Relaxed);
+            // This only ends the wait.
+            thread.begin_work(moment);
+            let team = &thread.0.row.team;
+            let (began, threads) = (team.region_since.get(), u64::from(team.threads.get()));
+            team.working_since.set(0);
+            team.region_since.set(0);
+            let ticks = moment.saturating_sub(began);
+            row.runs.add(1);
+            row.most_threads.set(row.most_threads.get().max(threads));
+            row.ticks.add(ticks);
+            row.team_ticks.add(ticks * threads);
+            row.busiest_team_ticks.add(worked.max(run.most_ticks.load(Relaxed)).min(ticks) * threads);
+            row.before_ticks
+                .add(began.saturating_sub(std::mem::replace(&mut thread.0.own.last_region_end, moment)));
+            thread.trace_border(kind::PARALLEL_END, now);
+            thread.count(PARALLEL.number, run.site.load(Relaxed), ticks)
+        },
+    );
 }
 
 /// Tells whether the wait is timed. One for tasks, within a task, is not: programs have millions of those.
