@@ -73,11 +73,15 @@ fn write_symbols(code: &mut String, symbols: &[Symbol]) -> Result {
 }
 
 fn write_handlers(code: &mut String) -> Result {
-    writeln!(code, "fn handler_for<A: Abi>(symbol: &Symbol) -> Handler {{ match symbol.function {{")?;
+    writeln!(
+        code,
+        "fn handler_for<A: Abi>(symbol: &Symbol, traces: bool) -> Handler {{ match symbol.function {{"
+    )?;
     for (index, function) in FUNCTIONS.iter().enumerate() {
         let rule: String = format!("{:?}", function.rule).chars().take_while(|&c| c != '(').collect();
-        if function.is_hot {
-            writeln!(code, "{index} if !symbol.is_large => intercept_hot::<A, rules::{rule}, {index}>,")?;
+        for traces in [false, true].into_iter().filter(|_| function.is_hot) {
+            let handler = format!("intercept_hot::<A, rules::{rule}, {index}, {traces}>");
+            writeln!(code, "{index} if (symbol.is_large, traces) == (false, {traces}) => {handler},")?;
         }
         writeln!(code, "{index} => intercept::<A, rules::{rule}, ANY_FUNCTION>,")?;
     }

@@ -23,6 +23,8 @@ const RECENT_BITS: u32 = 10;
 pub(crate) const OUTDATED: u64 = 0;
 /// Added to the generation of a call that may not take the shortest way.
 pub(crate) const UNUSUAL: u64 = 1;
+/// Added to that of a call that is usual but for being traced.
+pub(crate) const TRACED: u64 = 2;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Key {
@@ -142,7 +144,7 @@ impl<M> CachedCall<M> {
 
     #[inline(always)]
     pub(crate) fn is_of(&self, generation: u64) -> bool {
-        self.generation.get() & !UNUSUAL == generation
+        self.generation.get() & !(UNUSUAL | TRACED) == generation
     }
 }
 

@@ -6,7 +6,7 @@ use mprof_record::clock::Clock;
 use mprof_record::layers::Layer;
 use mprof_record::{Header, Record, Slot, SlotKey, Thread, size_class};
 
-use crate::calls::{CachedCall, CallCache, Key, LastSlot, OUTDATED, UNUSUAL};
+use crate::calls::{CachedCall, CallCache, Key, LastSlot, OUTDATED, TRACED, UNUSUAL};
 use crate::gate::Guard;
 use crate::hint::likely;
 use crate::local::local;
@@ -131,12 +131,19 @@ impl<P: Part> LayerRecorder<P> {
         Key { return_address: origin.return_address(), handle, setting }
     }
 
-    /// As [`Self::call`], but only for the usual call: it was foreseen, the clock is the cycle counter, and
-    /// there is no trace, pause or Python, nor anything that the layer has called [`Renewal::Unusual`].
+    /// As [`Self::call`], but only for the usual call: it was foreseen, the clock is the cycle counter, and there
+    /// is no pause or Python, nor anything that the layer has called [`Renewal::Unusual`]. The thread has a tracer
+    /// just if `is_traced`.
     #[inline(always)]
-    pub fn usual_call(&mut self, origin: Origin, function: u16, handle: usize) -> Option<Cached<P>> {
-        let key = self.key(origin, function, handle);
-        self.calls.expected(key, origin, |call| call.generation.get() == runtime::generation())
+    pub fn usual_call(
+        &mut self,
+        origin: Origin,
+        function: u16,
+        handle: usize,
+        is_traced: bool,
+    ) -> Option<Cached<P>> {
+        let (key, mark) = (self.key(origin, function, handle), if is_traced { TRACED } else { 0 });
+        self.calls.expected(key, origin, |call| call.generation.get() == runtime::generation() + mark)
     }
 
     /// What is cached about the call that is being made from `origin`.
@@ -191,11 +198,9 @@ impl<P: Part> LayerRecorder<P> {
     fn renew(&mut self, call: Cached<P>, generation: u64) {
         self.catch_up();
         call.slot.set(LastSlot::none(self.slots.sink()));
-        let is_usual = self.clock == Clock::Cycles
-            && self.thread().tracer.is_none()
-            && !self.is_paused
-            && !call.has_script_frames();
+        let is_usual = self.clock == Clock::Cycles && !self.is_paused && !call.has_script_frames();
         call.generation.set(match self.own.renew(call) {
+            Renewal::Usual if is_usual && self.thread().tracer.is_some() => generation + TRACED,
             Renewal::Usual if is_usual => generation,
             Renewal::Usual | Renewal::Unusual => generation + UNUSUAL,
             Renewal::Incomplete => OUTDATED,

@@ -26,7 +26,9 @@ static STOPPED: AtomicBool = AtomicBool::new(false);
 static IS_FORKED_RANK: AtomicBool = AtomicBool::new(false);
 /// Notes made before there was a record.
 static EARLY_LOSSES: Mutex<Vec<Loss>> = Mutex::new(Vec::new());
-static GENERATION: AtomicU64 = AtomicU64::new(2);
+/// It leaves the two lowest bits for the marks of [`crate::calls`].
+const GENERATION_STEP: u64 = 4;
+static GENERATION: AtomicU64 = AtomicU64::new(GENERATION_STEP);
 static UNLOADS: AtomicU64 = AtomicU64::new(0);
 
 /// `None` in a process that mprof did not start.
@@ -179,14 +181,14 @@ pub fn store_text(bytes: &[u8]) -> Text {
     with_texts(|texts| texts.store(bytes)).unwrap_or_default()
 }
 
-/// What a thread has cached about a call holds while this stays the same. It is even, and never 0.
+/// What a thread has cached about a call holds while this stays the same. It is never 0.
 #[inline(always)]
 pub(crate) fn generation() -> u64 {
     GENERATION.load(Ordering::Acquire)
 }
 
 pub fn outdate_calls() {
-    GENERATION.fetch_add(2, Ordering::Release);
+    GENERATION.fetch_add(GENERATION_STEP, Ordering::Release);
 }
 
 /// Changes whenever an object may have been unloaded.

@@ -40,11 +40,12 @@ extern "C" fn bind(entry: &'static Entry) -> *mut () {
     };
     let family = (is_ours_to_count && is_of_interest).then(|| runtime::contained(detect).flatten());
     let Some(family) = family.flatten() else { return entry.bind_to_real(real) };
+    let traces = runtime::settings().is_some_and(|settings| settings.traces);
     let handler = match family {
         _ if symbol.binding == Binding::Fortran => from_fortran,
-        Family::OpenMpi => handler_for::<OpenMpi>(symbol),
-        Family::Mpich => handler_for::<Mpich>(symbol),
-        Family::Standard => handler_for::<Standard>(symbol),
+        Family::OpenMpi => handler_for::<OpenMpi>(symbol, traces),
+        Family::Mpich => handler_for::<Mpich>(symbol, traces),
+        Family::Standard => handler_for::<Standard>(symbol, traces),
     };
     entry.bind_to_handler(handler, has_wide_counts(symbol))
 }

@@ -57,7 +57,7 @@ fn admit<R: Rule>(local: &Local, frame: Frame, entry: &Entry, function: u16) -> 
 }
 
 /// The handler of a hot C symbol. It serves the usual call itself, and leaves the rest to [`intercept`].
-pub extern "C-unwind" fn intercept_hot<A: Abi, R: Rule, const FUNCTION: usize>(
+pub extern "C-unwind" fn intercept_hot<A: Abi, R: Rule, const FUNCTION: usize, const IS_TRACED: bool>(
     frame: Frame,
     entry: &'static Entry,
 ) -> c_int {
@@ -68,9 +68,12 @@ pub extern "C-unwind" fn intercept_hot<A: Abi, R: Rule, const FUNCTION: usize>(
         // SAFETY: the gate has admitted the call.
         if let Some(recorder) = unsafe { gate::known_recorder(local, &mut guard) }
             && likely(is_poll || !recorder.own.polling.is_running)
-            && let Some(cached) = recorder.usual_call(origin, function, handle_of(arguments))
+            && let Some(cached) = recorder.usual_call(origin, function, handle_of(arguments), IS_TRACED)
         {
-            return R::count(Call { arguments, tally: Tally::usual(recorder, cached, function, is_poll) });
+            return R::count(Call {
+                arguments,
+                tally: Tally::usual(recorder, cached, function, is_poll, IS_TRACED),
+            });
         }
         guard.leave_as(if afterwards == OPEN { OPEN } else { expecting(function) });
     }

@@ -74,6 +74,7 @@ pub struct Tally<'a> {
     /// A constant in each handler. Where it is true, all that [`Recorder::usual_call`] rules out compiles away.
     is_usual: bool,
     may_be_polling: bool,
+    may_be_traced: bool,
     pub awaited: Awaited,
     /// The start of its time, which for a poll takes in the spinning before it.
     pub start: u64,
@@ -83,15 +84,16 @@ pub struct Tally<'a> {
 impl<'a> Tally<'a> {
     #[inline(always)]
     pub fn new(recorder: &'a mut Recorder, cached: Cached, function: u16) -> Self {
-        let (row, channel, is_usual, may_be_polling) = (recorder.row, cached.memo.channel.get(), false, true);
+        let (row, channel) = (recorder.row, cached.memo.channel.get());
         Self {
             recorder,
             cached,
             row,
             channel,
             function,
-            is_usual,
-            may_be_polling,
+            is_usual: false,
+            may_be_polling: true,
+            may_be_traced: true,
             awaited: Awaited(0),
             start: 0,
             end: 0,
@@ -100,8 +102,19 @@ impl<'a> Tally<'a> {
 
     /// For a call from [`Recorder::usual_call`]. Only a poll may come within a run of failed ones.
     #[inline(always)]
-    pub fn usual(recorder: &'a mut Recorder, cached: Cached, function: u16, is_poll: bool) -> Self {
-        Self { is_usual: true, may_be_polling: is_poll, ..Self::new(recorder, cached, function) }
+    pub fn usual(
+        recorder: &'a mut Recorder,
+        cached: Cached,
+        function: u16,
+        is_poll: bool,
+        is_traced: bool,
+    ) -> Self {
+        Self {
+            is_usual: true,
+            may_be_polling: is_poll,
+            may_be_traced: is_traced,
+            ..Self::new(recorder, cached, function)
+        }
     }
 
     #[inline(always)]
@@ -186,7 +199,7 @@ impl<'a> Tally<'a> {
 
     #[inline(always)]
     fn trace(&mut self, outcome: Outcome, count: u32) {
-        if !self.is_usual
+        if self.may_be_traced
             && !self.is_paused()
             && let Some(tracer) = &mut self.recorder.thread().tracer
         {
