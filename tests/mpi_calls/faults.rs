@@ -2,6 +2,7 @@
 
 use super::known::{assert_same, check, program, reported, stated};
 use crate::support::{Fields, Mpi, Scratch};
+use crate::tracing::Timeline;
 
 #[test]
 fn erroneous_calls_return_their_own_error_and_move_nothing() {
@@ -28,6 +29,30 @@ fn freed_reused_shared_and_cancelled_handles_keep_their_bytes_apart() {
 fn calls_in_a_loop_are_exact_as_their_sizes_partners_and_order_change() {
     for mpi in Mpi::all() {
         check(mpi, 3, "repeated");
+    }
+}
+
+#[test]
+fn the_trace_of_such_a_loop_has_each_call_with_its_bytes() {
+    for mpi in Mpi::all() {
+        let scratch = Scratch::new();
+        scratch
+            .mprof(["--trace", "-o", "out"])
+            .launch(mpi, 3)
+            .arg(program(mpi, "repeated").build())
+            .succeeds();
+        let stated = stated(&scratch);
+        assert_same(mpi, &stated, &reported(&scratch.report("out")));
+        let timeline = Timeline::of(&scratch, "perfetto", &[]);
+        let functions = stated.iter().filter_map(|(key, sums)| Some((key.strip_prefix("function ")?, sums)));
+        let mut received = [0, 0];
+        for (name, expected) in functions {
+            let sum = |key: &str| timeline.slices(name).iter().filter_map(|call| call[key].as_u64()).sum();
+            assert_eq!([timeline.calls(name), sum("bytes_sent")], expected[..2], "{mpi} {name}");
+            received = [received[0] + sum("bytes_received"), received[1] + expected[2]];
+        }
+        // A timeline has a request's bytes at the call that completes it.
+        assert_eq!(received[0], received[1], "{mpi}");
     }
 }
 

@@ -46,7 +46,7 @@ impl Timeline {
         self.0.list("slices").iter().filter(|slice| slice["name"] == name).collect()
     }
 
-    fn calls(&self, function: &str) -> u64 {
+    pub fn calls(&self, function: &str) -> u64 {
         self.slices(function).iter().map(|slice| slice["calls"].as_u64().unwrap_or(1)).sum()
     }
 
