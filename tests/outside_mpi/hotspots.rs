@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::{assert_sampled, has_perf_events, profile_one_rank, restricted, samplers};
 use crate::command_line::steps::assert_refused;
-use crate::support::{Build, Cmd, Fields, MPROF, Mpi, Report, Scratch, line_of};
+use crate::support::{Build, Cmd, Fields, MPROF, Mpi, Report, Scratch, line_of, run_alone};
 
 const PLANTED: &str = "outside_mpi/programs/planted.c";
 const NO_FRAME_POINTERS: &str = "-fomit-frame-pointer";
@@ -60,6 +60,9 @@ fn a_thread_that_switches_very_often_has_few_samples_until_it_stops() {
     assert!(expected.contains(&samples), "{samples}");
     assert_eq!(report.warns_of("gave up their CPU"), sampler == "perf");
     if sampler == "perf" {
+        let user_s: f64 = scratch.read("user_s").parse().unwrap();
+        let sampled_s = seconds(&report, "main", "total_s.total");
+        assert_sampled(sampled_s, user_s);
         // The faults that had no samples must not go to the code that had some.
         let share = report.row("page_faults", "caller", "touch").float("share");
         assert!((share - 10.0 / 50.0).abs() < 0.01, "{share}");
@@ -68,6 +71,7 @@ fn a_thread_that_switches_very_often_has_few_samples_until_it_stops() {
 
 #[test]
 fn the_end_of_a_burst_of_page_faults_is_neither_lost_nor_charged_to_later_code() {
+    run_alone();
     if !has_perf_events() {
         return;
     }

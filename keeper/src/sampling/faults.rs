@@ -10,20 +10,23 @@ use super::fault_paths::Frames;
 use super::sink::Sink;
 use super::taken::Taken;
 
-/// Room for 7 samples. Those that find none are not missed, since the others share out the count.
+/// Room for 7 samples. Those that find none are not missed, since their faults go to the one before them.
 const RING_BYTES: usize = 64 << 10;
 /// A prime, so that it keeps step with no program.
 const LEAST_PERIOD: u64 = 127;
 /// A fault may take a microsecond or, for a huge page, a hundred. So the period follows their rate.
 const WANTED_INTERVAL: Duration = Duration::from_millis(25);
+const PAUSE_BETWEEN_BURSTS: Duration = Duration::from_millis(100);
 
 pub struct Faults {
     pub ring: Sampler,
+    is_on: bool,
     period: u64,
     /// The count that samples have stood for.
     shared_out: u64,
     /// Those of the last sample, if it counted for a path.
     latest: Option<Frames>,
+    last_sample: Instant,
     /// When the period was last weighed, and the count then.
     weighed: (Instant, u64),
 }
@@ -31,7 +34,22 @@ pub struct Faults {
 impl Faults {
     pub fn attach(thread: u32, is_on: bool) -> Option<Self> {
         let ring = events::attach(Software::PAGE_FAULTS, LEAST_PERIOD, RING_BYTES, thread, is_on).ok()?;
-        Some(Self { ring, period: LEAST_PERIOD, shared_out: 0, latest: None, weighed: (Instant::now(), 0) })
+        let now = Instant::now();
+        Some(Self {
+            ring,
+            is_on,
+            period: LEAST_PERIOD,
+            shared_out: 0,
+            latest: None,
+            last_sample: now,
+            weighed: (now, 0),
+        })
+    }
+
+    pub fn switch(&mut self, on: bool) {
+        if std::mem::replace(&mut self.is_on, on) != on {
+            let _ = if on { self.ring.enable() } else { self.ring.disable() };
+        }
     }
 
     /// Whether there was any record.
@@ -42,22 +60,30 @@ impl Faults {
             has_found_any = true;
         }
         if !has_found_any && self.period == LEAST_PERIOD {
+            if self.latest.is_some() && self.last_sample.elapsed() > PAUSE_BETWEEN_BURSTS {
+                self.finish(sink);
+            }
             return false;
         }
         let Ok(count) = self.ring.read() else { return has_found_any };
-        for (left, body) in (1..=bodies.len() as u64).rev().zip(&bodies) {
-            let faults = count.saturating_sub(self.shared_out) / left;
-            self.shared_out += faults;
-            if let Some(sample) = Fields(body).sample(thread, sink.time).filter(|_| faults > 0) {
-                sink.take(&Taken { faults, ..sample });
-                self.latest = sink.fault_paths.latest.take();
+        for body in &bodies {
+            let Some((count, sample)) = Fields(body).counted_sample(thread, sink.time) else { continue };
+            if sink.is_after_wall_time(sample.ticks) {
+                self.settle(count, sink);
+            } else if count > self.shared_out {
+                sink.take(&Taken { faults: count - self.shared_out, ..sample });
+                (self.shared_out, self.latest) = (count, sink.fault_paths.latest.take());
+                self.last_sample = Instant::now();
             }
+        }
+        if count.saturating_sub(self.shared_out) >= self.period {
+            self.give_to_latest(count, sink);
         }
         self.weigh_period(count, sink);
         has_found_any
     }
 
-    /// Call it after `drain`, when no further sample will come.
+    /// Call it after `drain`, when no further sample of the last burst will come.
     pub fn finish(&mut self, sink: &mut Sink) {
         if let Ok(count) = self.ring.read() {
             self.settle(count, sink);
@@ -66,10 +92,15 @@ impl Faults {
 
     /// The faults since the last sample are the end of its burst. The next sample may lie in quite other code.
     fn settle(&mut self, count: u64, sink: &mut Sink) {
-        if let Some(frames) = self.latest.take() {
+        self.give_to_latest(count, sink);
+        self.latest = None;
+    }
+
+    fn give_to_latest(&mut self, count: u64, sink: &mut Sink) {
+        if let Some(frames) = self.latest.clone() {
             sink.fault_paths.add_to(frames, count.saturating_sub(self.shared_out));
         }
-        self.shared_out = count;
+        self.shared_out = self.shared_out.max(count);
     }
 
     fn weigh_period(&mut self, count: u64, sink: &mut Sink) {
@@ -86,6 +117,10 @@ impl Faults {
         if has_changed && events::set_period(&self.ring, wanted) {
             if wanted < self.period {
                 self.settle(count, sink);
+                // Otherwise the kernel waits one more of the old periods, unless the thread leaves its CPU.
+                let was_on = self.is_on;
+                self.switch(false);
+                self.switch(was_on);
             }
             self.period = wanted;
         }

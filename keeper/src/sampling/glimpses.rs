@@ -18,7 +18,7 @@ use super::sink::Sink;
 use super::taken::Taken;
 use crate::system;
 
-/// There is one window in each cycle, and its sample stands for the whole cycle.
+/// There is one window in each cycle.
 const CYCLE_NS: u64 = USUAL_PERIODS * PERIOD_NS;
 const WINDOW_NS: u64 = CYCLE_NS / 20;
 /// A shorter one would keep the thread in the timer's interrupt.

@@ -34,7 +34,7 @@ impl Ledger {
     /// The periods that the next sample stands for.
     pub fn weigh_sample(&mut self) -> u64 {
         let periods = (USUAL_PERIODS as i64 + self.owed_periods / MADE_UP_PART).max(1);
-        self.owed_periods -= periods;
+        self.owed_periods = (self.owed_periods - periods).max(-MOST_OWED_PERIODS);
         periods as u64
     }
 }

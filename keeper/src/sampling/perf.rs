@@ -47,8 +47,8 @@ impl Perf {
     pub fn switch(&mut self, on: bool) {
         if std::mem::replace(&mut self.is_on, on) != on {
             self.rationing.end();
-            let of_faults = self.faults.values_mut().flatten().map(|faults| &mut faults.ring);
-            for ring in self.rings.values_mut().flatten().map(|time| &mut time.ring).chain(of_faults) {
+            self.faults.values_mut().flatten().for_each(|faults| faults.switch(on));
+            for CpuTime { ring, .. } in self.rings.values_mut().flatten() {
                 let _ = if on { ring.enable() } else { ring.disable() };
             }
         }
@@ -57,6 +57,10 @@ impl Perf {
     pub fn look(&mut self, threads: &Threads, sink: &mut Sink) {
         if self.is_on {
             self.rationing.look(threads, sink);
+        }
+        // From here on, a rationed thread's ledger counts its faults.
+        for (_, faults) in self.faults.iter_mut().filter(|(thread, _)| self.rationing.has(**thread)) {
+            faults.iter_mut().for_each(|faults| faults.switch(false));
         }
         for thread in threads.live().filter(|&thread| self.is_on && !self.rationing.has(thread)) {
             let has_room = self.rings.len() < MOST_THREADS;
@@ -88,7 +92,8 @@ impl Perf {
         // Even an event that is off costs a third as much at each switch, so a rationed thread keeps none.
         let is_over = |thread| self.rationing.has(thread) || thread != self.pid && !threads.is_live(thread);
         self.rings.retain(|&thread, _| !is_over(thread));
-        for (_, faults) in self.faults.iter_mut().filter(|(thread, _)| !self.is_on || is_over(**thread)) {
+        let has_had_last_sample = |thread| !self.is_on || is_over(thread) || !threads.is_live(thread);
+        for (_, faults) in self.faults.iter_mut().filter(|(thread, _)| has_had_last_sample(**thread)) {
             faults.iter_mut().for_each(|faults| faults.finish(sink));
         }
         self.faults.retain(|&thread, _| !is_over(thread));

@@ -74,11 +74,14 @@ impl Sink {
         }
     }
 
+    pub fn is_after_wall_time(&self, ticks: u64) -> bool {
+        ticks >= or_never(self.record.header().wall_end.get())
+    }
+
     pub fn take(&mut self, sample: &Taken<'_>) {
         self.periods += sample.periods;
         let header = self.record.header();
-        let or_never = |moment: u64| if moment == 0 { u64::MAX } else { moment };
-        if !(or_never(header.wall_start.get())..or_never(header.wall_end.get())).contains(&sample.ticks) {
+        if sample.ticks < or_never(header.wall_start.get()) || self.is_after_wall_time(sample.ticks) {
             return;
         }
         self.code.is_past = sample.ticks < header.last_unload.acquire();
@@ -161,4 +164,9 @@ impl Sink {
             warn(file, "samples met too many lines of Python: later ones count as [other]");
         }
     }
+}
+
+/// The record has 0 for a moment that has not come.
+fn or_never(moment: u64) -> u64 {
+    if moment == 0 { u64::MAX } else { moment }
 }

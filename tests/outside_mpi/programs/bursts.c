@@ -13,17 +13,23 @@
 
 __attribute__((noinline)) void burst(void) { TOUCH(30000) }
 
-__attribute__((noinline)) void trickle(void) { TOUCH(1000) }
+__attribute__((noinline)) void trickle(void) { TOUCH(50) }
+
+/* The kernel treats the events of a thread that keeps its CPU differently from those of one that sleeps. */
+static void idle(int keeps_cpu, double seconds) {
+    if (!keeps_cpu) usleep(1e6 * seconds);
+    for (double end = MPI_Wtime() + seconds; keeps_cpu && MPI_Wtime() < end;) {}
+}
 
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     usleep(300000);
-    for (int round = 0; round < 4; round++) {
+    for (int round = 0;; round++) {
         burst();
-        usleep(400000);
-        trickle();
-        usleep(200000);
+        if (round == 4) break;
+        idle(round > 0, 0.4);
+        for (int step = 0; step < 20; step++) trickle(), idle(round > 0, 0.02);
+        idle(round > 0, 0.4);
     }
-    burst();
     MPI_Finalize();
 }

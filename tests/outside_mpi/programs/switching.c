@@ -2,8 +2,10 @@
 #define _GNU_SOURCE
 #include <mpi.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
@@ -61,5 +63,10 @@ int main(int argc, char **argv) {
     }
     sleep(3);
     for (double end = cpu_seconds() + 1; cpu_seconds() < end;) in_peace();
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    FILE *stated = fopen("user_s", "w");
+    fprintf(stated, "%f", usage.ru_utime.tv_sec + 1e-6 * usage.ru_utime.tv_usec);
+    fclose(stated);
     MPI_Finalize();
 }
