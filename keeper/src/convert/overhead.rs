@@ -14,7 +14,7 @@ use mprof_store::terms::Role;
 use super::Time;
 
 const PER_CALL: f64 = 1.8;
-const MORE_FOR_TRACING: f64 = 1.1;
+const MORE_FOR_TRACING: f64 = 0.4;
 const MORE_FROM_PYTHON: f64 = 2.0;
 const MORE_PER_CALLER: f64 = 0.03;
 const PER_UNTIMED_CALL: f64 = 0.2;
