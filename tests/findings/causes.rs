@@ -120,6 +120,10 @@ fn a_loop_in_python_is_named_and_one_in_numpy_is_not() {
         profile_one_rank(&["--sample", samplers()[0]], PYTHON, &["-c", &script]).1
     };
     assert_eq!(verdict(&run("sum(n % 7 for n in range(50000))"), "interpreter")["line"], 5);
+    // Most of this loop's time is within NumPy, which it calls for each single number.
+    let on_elements = run("sum(abs(value) for value in x)");
+    let finding = verdict(&on_elements, "interpreter");
+    assert!(finding["line"] == 5 && finding.float("cost_s") > 0.7, "{finding}");
     assert_eq!(of_the_program(&run("numpy.sin(x, out=x)")), [] as [&Value; 0]);
 }
 

@@ -75,17 +75,8 @@ pub fn page_faults(job: &Job) -> Option<Place> {
 
 pub fn interpreter(job: &Job) -> Option<Finding> {
     let advice = "Replace the loop by operations on whole arrays, or compile it, as with Numba or Cython.";
-    // A function that is mostly interpreted calls its libraries for single numbers, and a cure ends that too.
-    let hottest = job.evidence.activity.hottest(Symptom::Interpreter)?.location;
-    let own = job.evidence.profile.activity.hotspots.iter().find(|hotspot| hotspot.location == *hottest)?;
-    let callees =
-        Some(own.total_s.total / own.self_s.total - 1.0).filter(|&ratio| ratio < 1.5).unwrap_or(0.0);
-    let with_callees = 1.0
-        + callees * own.self_s.mean
-            / job.mean(|rank| job.sampled_s(rank, Symptom::Interpreter)).max(own.self_s.mean);
-    let cause = job.cause(LARGE_SHARE, |rank| with_callees * job.sampled_s(rank, Symptom::Interpreter))?;
     let words = ["Python loops", "in Python's own loops", "Compiled code", advice];
-    Some(cause.saving_only(0.9).finding("interpreter", words, job.place_of_work(Symptom::Interpreter)))
+    of_symptom(job, Symptom::Interpreter, (LARGE_SHARE, 0.9), "interpreter", words)
 }
 
 pub fn slow_library(job: &Job) -> Option<Finding> {
