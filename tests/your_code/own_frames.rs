@@ -1,6 +1,7 @@
 //! Reports look through wrappers, to the frame that the user would edit.
 
 use super::functions;
+use crate::outside_mpi::samplers;
 use crate::support::{Fields, Mpi, PYTHON, Scratch, in_tests, line_of};
 
 #[test]
@@ -41,6 +42,18 @@ fn every_report_names_the_caller_of_the_wrappers() {
     assert_eq!(Vec::from_iter(parts.clone().map(|part| part.int("count"))), [2 * 9, 2 * 10]);
     let sum_s: f64 = parts.map(|part| part.float("time_s.total")).sum();
     assert!((sum_s - between[0].float("time_s.total")).abs() < 1e-6);
+}
+
+#[test]
+fn in_a_stripped_package_a_hot_function_is_called_from_the_nearest_code_with_a_name() {
+    let (scratch, mpi) = (Scratch::new(), Mpi::open_mpi());
+    let flags = ["-s", "-rdynamic", "-fno-optimize-sibling-calls"];
+    let program = mpi.compile("your_code/programs/packaged.c").flags(flags).build();
+    let installed = scratch.path().join("opt/solver/bin/solver");
+    scratch.command("install").arg("-D").args([&program, &installed]).succeeds();
+    scratch.mprof(["-o", "out", "--sample", samplers()[0]]).launch(mpi, 1).arg(installed).succeeds();
+    let report = scratch.report("out");
+    assert_eq!(report.text("hotspots.0.caller"), "advance", "{}", report.at("hotspots.0"));
 }
 
 #[test]

@@ -95,8 +95,11 @@ impl Callers {
         let mut candidates = BTreeMap::<_, BTreeMap<&Location, u128>>::new();
         for (chain, frames) in &chains {
             let (_, outer) = frames.split_at(chain.passed.min(frames.len()));
-            let index = chain.passed + wrappers.own_index(outer);
-            if let Some(caller) = frames.get(index).filter(|caller| is_telling(caller)) {
+            let own = chain.passed + wrappers.own_index(outer);
+            // A stripped program's function has no name to show, but its caller or its wrapper may.
+            let mut nearest_first = (own..frames.len()).chain((chain.passed..own).rev());
+            if let Some(index) = nearest_first.find(|&index| frames.get(index).is_some_and(is_telling)) {
+                let caller = &frames[index];
                 let mut via = wrappers.way_down(&frames[..index]);
                 // Headers have functions of the library's own names, to check their arguments.
                 if via == names.location(chain.function).function {
