@@ -93,9 +93,7 @@ pub fn ticks_per_nanosecond(header: &Header) -> f64 {
 }
 
 fn is_in_wall_time(header: &Header, moment: u64) -> bool {
-    let or_never = |moment: u64| if moment == 0 { u64::MAX } else { moment };
-    (or_never(header.wall_start.get())..or_never(header.wall_end.get())).contains(&moment)
-        && header.pauses.was_paused(moment) != Some(true)
+    header.wall_time().contains(&moment) && header.pauses.was_paused(moment) != Some(true)
 }
 
 impl Work {

@@ -1,5 +1,6 @@
 //! The first page of the record: facts about the whole rank.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::clock::{Clock, Reading};
@@ -102,6 +103,12 @@ impl Header {
     /// When the record was made.
     pub fn origin(&self) -> Reading {
         Reading { ticks: self.origin_ticks.get(), monotonic_ns: self.origin_monotonic_ns.get() }
+    }
+
+    /// In ticks. A limit that has not come yet is `u64::MAX`.
+    pub fn wall_time(&self) -> Range<u64> {
+        let or_never = |moment: u64| if moment == 0 { u64::MAX } else { moment };
+        or_never(self.wall_start.get())..or_never(self.wall_end.get())
     }
 
     pub fn phase(&self) -> Phase {

@@ -80,7 +80,7 @@ fn the_end_of_a_burst_of_page_faults_is_neither_lost_nor_charged_to_later_code()
     for (function, planted) in [("burst", 5 * 30_000), ("trickle", 4 * 1000)] {
         let found: u64 =
             report.rows("page_faults", "caller", function).iter().map(|row| row.int("faults")).sum();
-        assert!(found.abs_diff(planted) < 400, "{found} in {function}");
+        assert!(found.abs_diff(planted) < 200, "{found} in {function}");
     }
 }
 

@@ -114,3 +114,38 @@ impl FaultPaths {
         file.slots.extend((rest > 0).then_some(Slot { volume: Volume::new(rest, 0, 0), ..blank }));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, Instant};
+
+    use super::super::burst::Burst;
+    use super::*;
+
+    /// Shares out 6,001 faults among samples, each with its microsecond and its offset. Gives the faults of
+    /// each offset, and all that count.
+    fn shared_out(samples: &[(u64, Option<u64>)]) -> (Vec<(u64, u64)>, u64) {
+        let (start, mut burst, mut paths) = (Instant::now(), Burst::default(), FaultPaths::default());
+        for &(us, offset) in samples {
+            burst.note(start + Duration::from_micros(us), offset.map(|at| (vec![(0, at, None)], false)));
+        }
+        burst.share_out(6_001, &mut paths);
+        (paths.stacks.iter().map(|((frames, _), &faults)| (frames[0].1, faults)).collect(), paths.total)
+    }
+
+    #[test]
+    fn no_one_sample_decides_a_burst_and_earlier_code_gets_none_of_it() {
+        let samples = [(0, Some(7)), (50_000, Some(8)), (50_150, Some(8)), (50_300, Some(9))];
+        assert_eq!(shared_out(&samples), (vec![(8, 4_000), (9, 2_001)], 6_001));
+    }
+
+    #[test]
+    fn a_sample_in_mpi_takes_only_its_own_part_away() {
+        assert_eq!(shared_out(&[(0, Some(8)), (150, Some(8)), (300, None)]), (vec![(8, 4_000)], 4_000));
+    }
+
+    #[test]
+    fn faults_without_any_sample_still_count() {
+        assert_eq!(shared_out(&[]), (vec![], 6_001));
+    }
+}

@@ -5,18 +5,17 @@ use std::time::{Duration, Instant};
 use perf_event::Sampler;
 use perf_event::events::Software;
 
+use super::burst::Burst;
 use super::events::{self, Fields, SAMPLE_RECORD};
-use super::fault_paths::Frames;
 use super::sink::Sink;
 use super::taken::Taken;
 
-/// Room for 7 samples. Those that find none are not missed, since their faults go to the one before them.
+/// Room for 7 samples. Those that find none are not missed, since the burst shares out their faults.
 const RING_BYTES: usize = 64 << 10;
 /// A prime, so that it keeps step with no program.
 const LEAST_PERIOD: u64 = 127;
 /// A fault may take a microsecond or, for a huge page, a hundred. So the period follows their rate.
 const WANTED_INTERVAL: Duration = Duration::from_millis(25);
-const PAUSE_BETWEEN_BURSTS: Duration = Duration::from_millis(100);
 
 pub struct Faults {
     pub ring: Sampler,
@@ -24,9 +23,7 @@ pub struct Faults {
     period: u64,
     /// The count that samples have stood for.
     shared_out: u64,
-    /// Those of the last sample, if it counted for a path.
-    latest: Option<Frames>,
-    last_sample: Instant,
+    burst: Burst,
     /// When the period was last weighed, and the count then.
     weighed: (Instant, u64),
 }
@@ -34,16 +31,8 @@ pub struct Faults {
 impl Faults {
     pub fn attach(thread: u32, is_on: bool) -> Option<Self> {
         let ring = events::attach(Software::PAGE_FAULTS, LEAST_PERIOD, RING_BYTES, thread, is_on).ok()?;
-        let now = Instant::now();
-        Some(Self {
-            ring,
-            is_on,
-            period: LEAST_PERIOD,
-            shared_out: 0,
-            latest: None,
-            last_sample: now,
-            weighed: (now, 0),
-        })
+        let (burst, weighed) = (Burst::default(), (Instant::now(), 0));
+        Some(Self { ring, is_on, period: LEAST_PERIOD, shared_out: 0, burst, weighed })
     }
 
     pub fn switch(&mut self, on: bool) {
@@ -60,7 +49,7 @@ impl Faults {
             has_found_any = true;
         }
         if !has_found_any && self.period == LEAST_PERIOD {
-            if self.latest.is_some() && self.last_sample.elapsed() > PAUSE_BETWEEN_BURSTS {
+            if self.burst.has_ebbed() {
                 self.finish(sink);
             }
             return false;
@@ -68,16 +57,18 @@ impl Faults {
         let Ok(count) = self.ring.read() else { return has_found_any };
         for body in &bodies {
             let Some((count, sample)) = Fields(body).counted_sample(thread, sink.time) else { continue };
-            if sink.is_after_wall_time(sample.ticks) {
+            if sample.ticks >= sink.record.header().wall_time().end {
                 self.settle(count, sink);
             } else if count > self.shared_out {
                 sink.take(&Taken { faults: count - self.shared_out, ..sample });
-                (self.shared_out, self.latest) = (count, sink.fault_paths.latest.take());
-                self.last_sample = Instant::now();
+                self.shared_out = count;
+            } else {
+                continue;
             }
+            self.burst.note(Instant::now() - sink.age(sample.ticks), sink.fault_paths.latest.take());
         }
         if count.saturating_sub(self.shared_out) >= self.period {
-            self.give_to_latest(count, sink);
+            self.give_to_burst(count, sink);
         }
         self.weigh_period(count, sink);
         has_found_any
@@ -92,14 +83,12 @@ impl Faults {
 
     /// The faults since the last sample are the end of its burst. The next sample may lie in quite other code.
     fn settle(&mut self, count: u64, sink: &mut Sink) {
-        self.give_to_latest(count, sink);
-        self.latest = None;
+        self.give_to_burst(count, sink);
+        self.burst = Burst::default();
     }
 
-    fn give_to_latest(&mut self, count: u64, sink: &mut Sink) {
-        if let Some(frames) = self.latest.clone() {
-            sink.fault_paths.add_to(frames, count.saturating_sub(self.shared_out));
-        }
+    fn give_to_burst(&mut self, count: u64, sink: &mut Sink) {
+        self.burst.share_out(count.saturating_sub(self.shared_out), &mut sink.fault_paths);
         self.shared_out = self.shared_out.max(count);
     }
 

@@ -1,5 +1,6 @@
 //! Samples the rank's threads by CPU time, and gathers their stacks into a tree.
 
+mod burst;
 mod calls;
 mod code;
 mod cpu_time;

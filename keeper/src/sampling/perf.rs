@@ -92,7 +92,8 @@ impl Perf {
         // Even an event that is off costs a third as much at each switch, so a rationed thread keeps none.
         let is_over = |thread| self.rationing.has(thread) || thread != self.pid && !threads.is_live(thread);
         self.rings.retain(|&thread, _| !is_over(thread));
-        let has_had_last_sample = |thread| !self.is_on || is_over(thread) || !threads.is_live(thread);
+        let has_had_last_sample =
+            |thread| !self.is_on || self.rationing.has(thread) || !threads.is_live(thread);
         for (_, faults) in self.faults.iter_mut().filter(|(thread, _)| has_had_last_sample(**thread)) {
             faults.iter_mut().for_each(|faults| faults.finish(sink));
         }

@@ -23,7 +23,7 @@ use crate::convert::{Time, warn};
 pub const LOST_SAMPLES: &str =
     "some samples were lost because the keeper fell behind: hot functions are too low";
 /// For so long after a sample, the thread's memory is taken to be much as it was.
-const FRESH_NS: u64 = 500_000;
+const FRESH: Duration = Duration::from_micros(500);
 
 pub struct Sink {
     pub record: Record,
@@ -74,14 +74,14 @@ impl Sink {
         }
     }
 
-    pub fn is_after_wall_time(&self, ticks: u64) -> bool {
-        ticks >= or_never(self.record.header().wall_end.get())
+    pub fn age(&self, ticks: u64) -> Duration {
+        Duration::from_nanos(self.time.ns(self.record.header().clock().now().saturating_sub(ticks)))
     }
 
     pub fn take(&mut self, sample: &Taken<'_>) {
         self.periods += sample.periods;
         let header = self.record.header();
-        if sample.ticks < or_never(header.wall_start.get()) || self.is_after_wall_time(sample.ticks) {
+        if !header.wall_time().contains(&sample.ticks) {
             return;
         }
         self.code.is_past = sample.ticks < header.last_unload.acquire();
@@ -95,10 +95,10 @@ impl Sink {
     }
 
     fn add(&mut self, sample: &Taken<'_>) {
+        let age = self.age(sample.ticks);
+        let (taken_at, is_fresh) = (Instant::now() - age, age < FRESH);
         let Self { code, calls, live, python, lateness, .. } = self;
         live.forget();
-        let age_ns = self.time.ns(self.record.header().clock().now().saturating_sub(sample.ticks));
-        let (taken_at, is_fresh) = (Instant::now() - Duration::from_nanos(age_ns), age_ns < FRESH_NS);
         let native = Unwinder { code, calls, live, sample, is_fresh }.unwind();
         let innermost = python.innermost(&native, code, live);
         let mut stack = Stack::of(sample, &native);
@@ -119,6 +119,7 @@ impl Sink {
             }
             return;
         }
+        let age_ns = age.as_nanos();
         tracing::trace!(age_ns, frames = native.frames.len(), native.is_whole, native.needs_rank, "a sample");
         self.tree.add(sample.thread, &stack, sample.periods);
         self.recent.add(sample.thread, &stack, sample.periods, &mut self.code);
@@ -164,9 +165,4 @@ impl Sink {
             warn(file, "samples met too many lines of Python: later ones count as [other]");
         }
     }
-}
-
-/// The record has 0 for a moment that has not come.
-fn or_never(moment: u64) -> u64 {
-    if moment == 0 { u64::MAX } else { moment }
 }
