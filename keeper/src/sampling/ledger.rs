@@ -10,7 +10,8 @@ use crate::procfs::Stat;
 pub const USUAL_PERIODS: u64 = 10;
 /// A sample makes up one part in so many of the difference. All of it would make the shares of functions rougher.
 const MADE_UP_PART: i64 = 4;
-/// Time that has had no samples for longer belongs to code that later ones know nothing of.
+/// Time that has had no samples for longer belongs to code that later ones know nothing of. Likewise, later
+/// code must not pay for more than this of an earlier surplus.
 const MOST_OWED_PERIODS: i64 = 10 * USUAL_PERIODS as i64;
 
 #[derive(Default)]
@@ -67,6 +68,13 @@ mod tests {
     #[test]
     fn a_long_time_without_samples_is_not_charged_to_later_code() {
         let found = sampled([10_000].into_iter().chain([10; 100]));
+        assert!(found.abs_diff(100 * 10) <= 11 * USUAL_PERIODS, "{found}");
+    }
+
+    #[test]
+    fn a_long_surplus_of_samples_is_not_taken_from_later_code() {
+        let surplus = || std::iter::repeat_n(0, 1_000);
+        let found = sampled(surplus().chain([10; 100])) - sampled(surplus());
         assert!(found.abs_diff(100 * 10) <= 11 * USUAL_PERIODS, "{found}");
     }
 }

@@ -15,7 +15,7 @@ const PAID_OFF_NS: u64 = 2_000_000_000 / FREE_PART;
 /// A thread that waits far longer than it runs is waiting for others' work, not for their switches.
 const MOST_CROWDING: f64 = 7.0;
 /// A rationed thread still pays one part in so many.
-const RATIONED_PART: u64 = 6;
+const RATIONED_PART: u64 = 4;
 
 /// What one thread's switches cost.
 #[derive(Default)]
