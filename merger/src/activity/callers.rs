@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::names::{Kind, Level, Names};
 use super::rank_tree::{Node, RankTree};
 use crate::keys::pair;
-use crate::own_frame::{Origin, Wrappers, is_named};
+use crate::own_frame::{Origin, Wrappers};
 
 /// Only the heaviest chains are kept of a rank, and looked into at the end.
 const MOST_CHAINS_PER_RANK: usize = 256;
@@ -95,10 +95,7 @@ impl Callers {
         let mut candidates = BTreeMap::<_, BTreeMap<&Location, u128>>::new();
         for (chain, frames) in &chains {
             let (_, outer) = frames.split_at(chain.passed.min(frames.len()));
-            let own = chain.passed + wrappers.own_index(outer);
-            // A stripped program's function has no name to show, but its caller or its wrapper may.
-            let mut nearest_first = (own..frames.len()).chain((chain.passed..own).rev());
-            if let Some(index) = nearest_first.find(|&index| frames.get(index).is_some_and(is_telling)) {
+            if let Some(index) = wrappers.telling_index(outer).map(|index| chain.passed + index) {
                 let caller = &frames[index];
                 let mut via = wrappers.way_down(&frames[..index]);
                 // Headers have functions of the library's own names, to check their arguments.
@@ -140,13 +137,4 @@ fn places(tree: &RankTree, node: &Node, nearest: Origin) -> impl Iterator<Item =
         own_frames += usize::from(!is_passed && level.origin == nearest);
         is_wanted.then_some((level.place, is_passed))
     })
-}
-
-/// In a packaged program, that `main` has called something says nothing.
-fn is_telling(caller: &Location) -> bool {
-    match Origin::of(caller) {
-        Origin::System => false,
-        Origin::Installed => is_named(caller) && !["main", "_start"].contains(&caller.function.as_str()),
-        Origin::Built | Origin::Source => caller.function != "_start",
-    }
 }

@@ -37,15 +37,35 @@ impl Wrappers {
         candidates().find(|&index| !self.holds(&frames[index])).or_else(|| candidates().next()).unwrap_or(0)
     }
 
+    /// The own frame, unless naming it would tell nothing. A stripped program's function has no name to show, but its
+    /// caller in the same file may, or else its wrapper.
+    pub fn telling_index(&self, frames: &[Location]) -> Option<usize> {
+        let own = self.own_index(frames);
+        let object = &frames.get(own)?.object;
+        let callers = (own + 1..frames.len())
+            .take_while(|&index| frames[index].object == *object && frames[index - 1].function != "main")
+            .filter(|&index| !self.holds(&frames[index]));
+        [own].into_iter().chain(callers).chain((0..own).rev()).find(|&index| is_telling(&frames[index]))
+    }
+
     /// The function that the own frame calls, and the innermost ones that are more than wrappers.
     pub fn way_down(&self, frames: &[Location]) -> String {
         let mut named: Vec<_> = frames.iter().rev().filter(|frame| is_worth_naming(frame)).collect();
         named.dedup_by(|callee, caller| is_part_of(&short_name(callee), &short_name(caller)));
         let Some((&entry, below)) = named.split_first() else { return String::new() };
-        let is_telling = |frame: &&&Location| Origin::of(frame) > Origin::System && !self.holds(frame);
-        let telling: Vec<_> = below.iter().filter(is_telling).copied().collect();
-        let innermost = &telling[telling.len().saturating_sub(MOST_STEPS - 1)..];
+        let is_step = |frame: &&&Location| Origin::of(frame) > Origin::System && !self.holds(frame);
+        let steps: Vec<_> = below.iter().filter(is_step).copied().collect();
+        let innermost = &steps[steps.len().saturating_sub(MOST_STEPS - 1)..];
         [entry].iter().chain(innermost).map(|frame| short_name(frame)).collect::<Vec<_>>().join(" > ")
+    }
+}
+
+/// In a packaged program, that `main` has called something says nothing.
+fn is_telling(caller: &Location) -> bool {
+    match Origin::of(caller) {
+        Origin::System => false,
+        Origin::Installed => is_named(caller) && !["main", "_start"].contains(&caller.function.as_str()),
+        Origin::Built | Origin::Source => caller.function != "_start",
     }
 }
 

@@ -47,6 +47,23 @@ fn shown(paths: &[&str], stacks: &[Stack]) -> String {
 }
 
 #[test]
+fn a_packaged_function_without_a_name_gives_way_only_to_its_own_callers_and_wrappers() {
+    let named = |paths: &[&str]| {
+        let paths: Vec<_> = paths.iter().map(|text| path(text)).collect();
+        let index = Wrappers::of_calls(&paths, &[]).telling_index(&paths[0]);
+        index.map_or(String::new(), |index| paths[0][index].function.clone())
+    };
+    assert_eq!(named(&["[a]:1@program advance:2@program main:3@program"]), "advance");
+    assert_eq!(named(&["[a]:1@program Solve:2@library advance:3@program"]), "");
+    assert_eq!(named(&["main:1@package <module>:8@command"]), "");
+    let through_copy = ["copy:1@program [a]:2@program main:4@program", "copy:1@program [b]:3@program"];
+    assert_eq!(named(&through_copy), "copy");
+    let under_timed =
+        ["[a]:1@program timed:2@program step:3@program", "[a]:5@program timed:2@program io:4@program"];
+    assert_eq!(named(&under_timed), "step");
+}
+
+#[test]
 fn a_plain_program_keeps_its_sites() {
     assert_eq!(shown(&["halo:1 main:9 start:1@libc"], &[]), "halo");
     assert_eq!(shown(&["halo:1 main:8", "halo:2 main:8", "halo:1 main:9", "halo:2 main:9"], &[]), "halo");
