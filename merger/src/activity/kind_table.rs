@@ -30,6 +30,8 @@ pub struct WorkKind {
     pub name: &'static str,
     /// Whatever it calls is of its kind too, as a copy within an FFT is.
     pub covers_callees: bool,
+    /// It works on whole arrays, so its time remains when a loop of Python around it is cured.
+    pub is_bulk: bool,
     pub symptom: Option<Symptom>,
     /// How the names of its files begin.
     libraries: &'static str,
@@ -39,10 +41,14 @@ pub struct WorkKind {
 }
 
 const fn kind(name: &'static str, libraries: &'static str, functions: &'static str) -> WorkKind {
-    WorkKind { name, covers_callees: true, symptom: None, libraries, functions }
+    WorkKind { name, covers_callees: true, is_bulk: false, symptom: None, libraries, functions }
 }
 
 impl WorkKind {
+    const fn in_bulk(self) -> Self {
+        Self { is_bulk: true, ..self }
+    }
+
     const fn with(self, symptom: Symptom) -> Self {
         Self { symptom: Some(symptom), ..self }
     }
@@ -59,13 +65,13 @@ static TEXT_IN_PYTHON: WorkKind =
 /// Functions are looked up before libraries, so MKL's transforms are not BLAS.
 static KINDS: [WorkKind; 13] = [
     kind("file_library", "", "fwrite* fread* fputs* fgets* fputc* fgetc* putc getc getline getdelim xdr_*").with(Symptom::Buffering),
-    kind("blas", "", "?gemm ?trsm ?trmm ?syrk ?herk ?symm ?hemm ?syr2k ?her2k").with(Symptom::ReferenceBlas),
+    kind("blas", "", "?gemm ?trsm ?trmm ?syrk ?herk ?symm ?hemm ?syr2k ?her2k").in_bulk().with(Symptom::ReferenceBlas),
     kind("formatting", "", "printf printf_chk fprintf* vfprintf* fscanf* vfscanf* isoc99_fscanf isoc23_fscanf").with(Symptom::Printing),
     kind(
         "fft",
         "libfftw libmkl_cdft libcufft libkissfft libheffte libp3dfft _pocketfft pypocketfft",
         "fftw_* fftwf_* fftwl_* dfftw_* sfftw_* mkl_dft_* DftiCompute* kiss_fft* pocketfft::*",
-    ),
+    ).in_bulk(),
     kind(
         "blas",
         "libblas libcblas libopenblas libscipy_openblas libblis libflexiblas libflame liblapack libscalapack \
@@ -73,7 +79,7 @@ static KINDS: [WorkKind; 13] = [
         "cblas_* mkl_blas_* mkl_lapack_* LAPACKE_* bli_* ATL_* ?gemm_* ?gemv ?gemv_* ?trsm_* ?trsv \
          ?symv ?hemv ?axpy ?scal ?copy ?swap ?dot ?dotc ?dotu ?nrm2 ?ger ?getrf ?getrs ?potrf ?geqrf ?gesvd ?syev* \
          ?heev* ?hegv*",
-    ),
+    ).in_bulk(),
     kind(
         "formatting",
         "libfmt",
@@ -101,7 +107,7 @@ static KINDS: [WorkKind; 13] = [
          gfortran_internal_unpack",
     ).with(Symptom::Churn),
     kind("maths", "libm. libm- libmvec libimf libsvml libamdlibm libquadmath", ""),
-    kind("sorting", "", "std::__introsort_loop* std::__insertion_sort* std::__merge_sort_loop*"),
+    kind("sorting", "", "std::__introsort_loop* std::__insertion_sort* std::__merge_sort_loop*").in_bulk(),
     WorkKind { covers_callees: false, ..kind("numpy", "_multiarray_umath _umath_linalg", "") },
     WorkKind {
         covers_callees: false,

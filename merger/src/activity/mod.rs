@@ -14,6 +14,7 @@ mod kinds;
 mod lines;
 mod missed;
 mod names;
+mod python_loops;
 mod rank_tree;
 mod rows;
 mod series;

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use mprof_store::rank::{Activity, RankFile};
 use mprof_store::terms::Library;
 use mprof_store::units::seconds;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::kind_table::{Symptom, WorkKind};
-use super::rank_tree::{Node, RankTree};
+use super::python_loops::PythonLoops;
+use super::rank_tree::RankTree;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Symptoms {
@@ -29,28 +30,24 @@ impl Symptoms {
         is_unoptimised: &[bool],
         row: u32,
     ) {
-        let (is_serial, looping) = (serial_frames(file), looping_lines(file, tree, kinds));
+        let (is_serial, loops) = (serial_frames(file), PythonLoops::find(file, tree, kinds));
         for samples in file.samples.iter().filter(|samples| samples.activity == Activity::Work) {
             let at = samples.frame as usize;
             let Some(kind) = kinds.get(at) else { continue };
-            let Node { frame, line, .. } = tree.node_of(samples.frame);
+            let frame = tree.node_of(samples.frame).frame;
             let is_reference = |symptom: &Symptom| *symptom == Symptom::ReferenceBlas;
             let of_kind = frame.work_kind.and_then(|own| own.symptom).filter(is_reference);
             let of_kind = of_kind.or(kind.symptom.filter(|symptom| !is_reference(symptom)));
             let unoptimised = is_unoptimised[at].then_some(Symptom::Unoptimised);
             let serial = (is_serial.get(at) == Some(&true)).then_some(Symptom::Serial);
-            let mut add_time = |symptom: Symptom| {
+            let in_loop = (!kind.is_bulk && loops.has(at)).then_some(Symptom::Interpreter);
+            for symptom in of_kind.or(unoptimised).or(in_loop).into_iter().chain(serial) {
                 let time_ns = &mut self.ranks.entry(row).or_default()[symptom as usize];
                 *time_ns = time_ns.saturating_add(samples.total_ns);
-            };
-            // It is part of the loop's time, but the function to name is the one that has the loop.
-            if of_kind.or(unoptimised).is_none() && line.is_some_and(|line| looping.contains(&line)) {
-                add_time(Symptom::Interpreter);
-            }
-            for symptom in of_kind.or(unoptimised).into_iter().chain(serial) {
-                add_time(symptom);
-                if let Some(level) = frame.innermost() {
-                    *self.functions.entry((symptom as u8, level.function)).or_default() +=
+                // The function to name is the one that has the loop.
+                let looping = loops.function_of(at).filter(|_| symptom == Symptom::Interpreter);
+                if let Some(function) = looping.or(frame.innermost().map(|level| level.function)) {
+                    *self.functions.entry((symptom as u8, function)).or_default() +=
                         u128::from(samples.total_ns);
                 }
             }
@@ -74,31 +71,6 @@ impl Symptoms {
         let functions = self.functions.iter().filter(|(key, _)| key.0 == symptom as u8);
         functions.max_by_key(|&(key, time_ns)| (time_ns, key.1)).map(|(key, _)| key.1)
     }
-}
-
-/// The lines of Python that spend a good part of their time in the interpreter. Their calls into libraries are
-/// then too brief to do much arithmetic, so a cure of the loop ends those too.
-fn looping_lines(file: &RankFile, tree: &RankTree, kinds: &[&WorkKind]) -> FxHashSet<u64> {
-    const LEAST_SHARE: f64 = 0.2;
-    /// Fewer samples than five are chance.
-    const LEAST_S: f64 = 0.05;
-    if file.script_lines.is_empty() {
-        return FxHashSet::default();
-    }
-    let mut lines = FxHashMap::<u64, (f64, f64)>::default();
-    for samples in file.samples.iter().filter(|samples| samples.activity == Activity::Work) {
-        if let Some(kind) = kinds.get(samples.frame as usize)
-            && let Some(line) = tree.node_of(samples.frame).line
-        {
-            let (interpreted_s, all_s) = lines.entry(line).or_default();
-            *all_s += seconds(samples.total_ns);
-            if kind.symptom == Some(Symptom::Interpreter) {
-                *interpreted_s += seconds(samples.total_ns);
-            }
-        }
-    }
-    lines.retain(|_, &mut (interpreted_s, all_s)| interpreted_s >= (LEAST_SHARE * all_s).max(LEAST_S));
-    lines.into_keys().collect()
 }
 
 /// For each frame, whether no OpenMP runtime is among its callers. Empty for a rank without a team.

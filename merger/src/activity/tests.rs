@@ -1,6 +1,8 @@
 //! The reduction, on rank files made by hand. Their objects do not exist, so each is one function.
 
-use mprof_store::rank::{Activity as Kind, Counter, Frame, Object, Process, Samples, Thread, Usage};
+use mprof_store::rank::{
+    Activity as Kind, Counter, Frame, Object, Process, Samples, ScriptLine, Thread, Usage,
+};
 use mprof_store::terms::NONE;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -66,6 +68,64 @@ fn a_tree_too_large_for_the_profile_loses_no_time() {
     assert!(stacks.len() <= 20_000 && stacks.iter().any(|stack| stack.function == "[other]"));
     assert_eq!(stacks.iter().map(|stack| stack.self_s).sum::<f64>(), 12_000.0);
     assert!((0..).zip(&stacks).all(|(row, stack)| stack.parent.is_none_or(|parent| parent < row)));
+}
+
+/// Each stack has lines of Python as `function:line`, outermost first, then perhaps a library; and its samples.
+/// Gives the samples that count as Python's loops, and the function that is named for them.
+fn in_python_loops(stacks: &[(&str, u64)]) -> (u64, String) {
+    let mut file = RankFile::default();
+    for &(stack, count) in stacks {
+        let frame = stack.split(' ').fold(NONE, |parent, word| {
+            let mut frame = Frame { parent, object: NONE, ..Frame::default() };
+            if let Some((function, line)) = word.split_once(':') {
+                let path =
+                    if function == "_sum" { "/env/site-packages/numpy/_methods.py" } else { "/u/fit.py" };
+                frame.script_line = Some(file.script_lines.len() as u32);
+                let (function, line) = (function.into(), line.parse().unwrap());
+                file.script_lines.push(ScriptLine { function, file: path.into(), line, first_line: 1 });
+            } else {
+                frame.object = file.objects.len() as u32;
+                file.objects.push(Object { path: format!("/no/such/{word}.so"), ..Object::default() });
+            }
+            file.frames.push(frame);
+            file.frames.len() as u32 - 1
+        });
+        file.samples.push(Samples { frame, activity: Kind::Work, count, total_ns: count * SECOND });
+    }
+    let summary = reduce(&[file]);
+    let function = summary.hottest(Symptom::Interpreter).unwrap().location.function.clone();
+    (summary.symptoms.time_s(0, Symptom::Interpreter).round() as u64, function)
+}
+
+#[test]
+fn a_python_loop_counts_with_its_brief_calls_but_not_with_real_work_in_libraries() {
+    let counted = |stacks: &[(&str, u64)]| in_python_loops(stacks).0;
+    assert_eq!(counted(&[("step:2", 25), ("step:2 _multiarray_umath", 75)]), 100);
+    assert_eq!(counted(&[("step:2", 25), ("step:2 libm", 75)]), 100);
+    assert_eq!(counted(&[("step:2", 15), ("step:2 _multiarray_umath", 85)]), 15);
+    assert_eq!(counted(&[("step:2", 25), ("step:2 libopenblas", 75)]), 25);
+    let with_generator = [("step:2", 5), ("step:2 _multiarray_umath", 45), ("step:2 <genexpr>:2", 50)];
+    assert_eq!(counted(&with_generator), 100);
+    // All sums pass through one line of NumPy's, but only those of line 2 are tiny.
+    let tiny_and_large = [
+        ("step:2 _sum:49", 40),
+        ("step:2 _sum:49 _multiarray_umath", 20),
+        ("step:3 _sum:49 _multiarray_umath", 90),
+    ];
+    assert_eq!(counted(&tiny_and_large), 60);
+}
+
+#[test]
+fn the_lines_of_a_long_python_loop_are_judged_together() {
+    let thin = [("step:2", 4), ("step:3 _multiarray_umath", 3), ("step:4 _multiarray_umath", 3)];
+    let others = [("step:9 _multiarray_umath", 80), ("norm:20 _multiarray_umath", 5)];
+    assert_eq!(in_python_loops(&[&thin[..], &others].concat()).0, 10);
+}
+
+#[test]
+fn a_python_loop_is_named_by_its_time_with_its_brief_calls() {
+    let stacks = [("parse:2", 100), ("step:7", 90), ("step:7 _multiarray_umath", 310)];
+    assert_eq!(in_python_loops(&stacks), (500, "step".into()));
 }
 
 fn counted(values: [Option<u64>; 3]) -> Vec<Counter> {
