@@ -8,9 +8,12 @@ use super::fault_paths::{FaultPaths, Frames};
 const SPAN: Duration = Duration::from_millis(5);
 const PAUSE_BETWEEN_BURSTS: Duration = Duration::from_millis(100);
 
-/// The latest samples. Those in MPI or outside the wall time have no frames, and their faults do not count.
+/// One in MPI or outside the wall time has no frames, and its faults do not count.
+type Sample = (Instant, Option<Frames>);
+
+/// The latest samples.
 #[derive(Default)]
-pub struct Burst(Vec<(Instant, Option<Frames>)>);
+pub struct Burst(Vec<Sample>);
 
 impl Burst {
     pub fn note(&mut self, taken_at: Instant, frames: Option<Frames>) {
@@ -23,11 +26,20 @@ impl Burst {
     }
 
     pub fn share_out(&self, mut faults: u64, paths: &mut FaultPaths) {
-        for (left, (_, frames)) in (1..=self.0.len() as u64).rev().zip(&self.0) {
+        let samples = self.of_new_code().unwrap_or(&self.0);
+        for (left, (_, frames)) in (1..=samples.len() as u64).rev().zip(samples) {
             let part = faults / left;
             faults -= part;
             frames.iter().for_each(|frames| paths.add_to(frames.clone(), part));
         }
         paths.add_unsampled(faults);
+    }
+
+    /// The last samples, if they agree on code that none before them had. That code follows the other, and does not
+    /// take turns with it.
+    fn of_new_code(&self) -> Option<&[Sample]> {
+        let (_, last) = self.0.last()?;
+        let since = &self.0[self.0.iter().position(|(_, frames)| frames == last)?..];
+        (since.len() > 1 && since.iter().all(|(_, frames)| frames == last)).then_some(since)
     }
 }

@@ -140,6 +140,16 @@ mod tests {
     }
 
     #[test]
+    fn code_that_follows_a_prelude_takes_all_but_code_that_takes_turns_does_not() {
+        for prelude in [Some(8), None] {
+            let samples = [(0, prelude), (150, prelude), (300, Some(9)), (450, Some(9))];
+            assert_eq!(shared_out(&samples), (vec![(9, 6_001)], 6_001));
+        }
+        let in_turns = [(0, Some(9)), (150, Some(8)), (300, Some(9)), (450, Some(9))];
+        assert_eq!(shared_out(&in_turns), (vec![(8, 1_500), (9, 4_501)], 6_001));
+    }
+
+    #[test]
     fn a_sample_in_mpi_takes_only_its_own_part_away() {
         assert_eq!(shared_out(&[(0, Some(8)), (150, Some(8)), (300, None)]), (vec![(8, 4_000)], 4_000));
     }
