@@ -42,10 +42,13 @@ impl Wrappers {
     pub fn telling_index(&self, frames: &[Location]) -> Option<usize> {
         let own = self.own_index(frames);
         let object = &frames.get(own)?.object;
-        let callers = (own + 1..frames.len())
-            .take_while(|&index| frames[index].object == *object && frames[index - 1].function != "main")
-            .filter(|&index| !self.holds(&frames[index]));
-        [own].into_iter().chain(callers).chain((0..own).rev()).find(|&index| is_telling(&frames[index]))
+        // A runtime lies between a parallel region or a callback and the function that has it.
+        let is_in_file = |frame: &Location| frame.object == *object || is_runtime(frame);
+        let (wrapping, working): (Vec<_>, Vec<_>) = (own + 1..frames.len())
+            .take_while(|&index| is_in_file(&frames[index]) && frames[index - 1].function != "main")
+            .partition(|&index| self.holds(&frames[index]));
+        let mut best_first = [own].into_iter().chain(working).chain(wrapping).chain((0..own).rev());
+        best_first.find(|&index| is_telling(&frames[index]))
     }
 
     /// The function that the own frame calls, and the innermost ones that are more than wrappers.

@@ -56,6 +56,10 @@ fn a_packaged_function_without_a_name_gives_way_only_to_its_own_callers_and_wrap
     assert_eq!(named(&["[a]:1@program advance:2@program main:3@program"]), "advance");
     assert_eq!(named(&["[a]:1@program Solve:2@library advance:3@program"]), "");
     assert_eq!(named(&["main:1@package <module>:8@command"]), "");
+    assert_eq!(named(&["[a]:1@program qsort:2@libc advance:3@program"]), "advance");
+    let twice =
+        ["[a]:1@program advance:2@program main:3@program", "[a]:5@program advance:2@program main:4@program"];
+    assert_eq!(named(&twice), "advance");
     let through_copy = ["copy:1@program [a]:2@program main:4@program", "copy:1@program [b]:3@program"];
     assert_eq!(named(&through_copy), "copy");
     let under_timed =
