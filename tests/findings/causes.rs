@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::command_line::steps::skipped_without_root;
 use crate::outside_mpi::{has_perf_events, profile_one_rank, samplers};
-use crate::support::{Fields, MPROF, Mpi, PYTHON, Report, Scratch, in_tests, line_of, run_alone};
+use crate::support::{Build, Fields, MPROF, Mpi, PYTHON, Report, Scratch, in_tests, line_of, run_alone};
 
 const SOURCE: &str = "findings/programs/faults.c";
 /// Tests share the machine, so any of them may get these.
@@ -125,6 +125,18 @@ fn a_loop_in_python_is_named_and_one_in_numpy_is_not() {
     let finding = verdict(&on_elements, "interpreter");
     assert!(finding["line"] == 5 && finding.float("cost_s") > 0.7, "{finding}");
     assert_eq!(of_the_program(&run("numpy.sin(x, out=x)")), [] as [&Value; 0]);
+}
+
+#[test]
+fn the_users_compiled_code_is_no_part_of_a_loop_in_python_on_the_same_line() {
+    let library = Build::without_mpi("outside_mpi/programs/planted.c").shared("libplanted.so").build();
+    let script = "import ctypes, sys, time, mpi4py.MPI
+heavy, end = ctypes.CDLL(sys.argv[1]).heavy, time.thread_time() + 0.8
+any(time.thread_time() > end for _ in iter(lambda: sum(n % 7 for n in range(50000)), None)); heavy(ctypes.c_double(0.8))";
+    let arguments = ["-c", script, library.to_str().unwrap()];
+    let report = profile_one_rank(&["--sample", samplers()[0]], PYTHON, &arguments).1;
+    let finding = verdict(&report, "interpreter");
+    assert!((0.5..0.95).contains(&finding.float("cost_s")), "{finding}");
 }
 
 #[test]

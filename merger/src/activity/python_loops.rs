@@ -104,7 +104,9 @@ fn scripts(file: &RankFile, tree: &RankTree) -> Vec<Option<Script>> {
             };
             Script { function: level.function, span: Span::Line { own: level.line, users } }
         });
-        scripts.push(own.or(above));
+        // What the user has compiled is the cure of a loop already.
+        let is_users = named.levels.iter().any(|level| level.origin >= Origin::Built);
+        scripts.push(own.or(above.filter(|_| !is_users)));
     }
     scripts
 }

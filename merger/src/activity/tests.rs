@@ -104,6 +104,7 @@ fn a_python_loop_counts_with_its_brief_calls_but_not_with_real_work_in_libraries
     assert_eq!(counted(&[("step:2", 25), ("step:2 libm", 75)]), 100);
     assert_eq!(counted(&[("step:2", 15), ("step:2 _multiarray_umath", 85)]), 15);
     assert_eq!(counted(&[("step:2", 25), ("step:2 libopenblas", 75)]), 25);
+    assert_eq!(counted(&[("step:2", 25), ("step:2 libfftw3", 75)]), 25);
     let with_generator = [("step:2", 5), ("step:2 _multiarray_umath", 45), ("step:2 <genexpr>:2", 50)];
     assert_eq!(counted(&with_generator), 100);
     // All sums pass through one line of NumPy's, but only those of line 2 are tiny.
