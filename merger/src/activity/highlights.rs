@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mprof_store::profile::Highlight;
-use mprof_store::rank::{Activity, RankFile};
+use mprof_store::rank::RankFile;
 use mprof_store::units::seconds;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -52,7 +52,7 @@ impl Highlights {
 fn sole_inlined(file: &RankFile, names: &[Arc<NamedFrame>]) -> FxHashMap<u64, u64> {
     const NEARLY_ALL: f64 = 0.97;
     let (mut wholes, mut parts) = (FxHashMap::<u64, f64>::default(), FxHashMap::<(u64, u64), f64>::default());
-    for samples in file.samples.iter().filter(|samples| samples.activity == Activity::Work) {
+    for samples in file.work_samples() {
         let levels =
             names.get(samples.frame as usize).and_then(|frame| frame.compiled().zip(frame.innermost()));
         if let Some((compiled, innermost)) = levels {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use mprof_store::profile::{self, Rank};
-use mprof_store::rank::{Activity, RankFile};
+use mprof_store::rank::RankFile;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +23,7 @@ impl Kinds {
     /// `kinds` is [`of_frames`].
     pub fn add(&mut self, file: &RankFile, kinds: &[&WorkKind], row: u32) {
         let mut work = FxHashMap::<u64, Work>::default();
-        for samples in file.samples.iter().filter(|samples| samples.activity == Activity::Work) {
+        for samples in file.work_samples() {
             let Some(kind) = kinds.get(samples.frame as usize) else { continue };
             let key = hash(kind.name, 0);
             let sum = work.entry(key).or_insert_with(|| {

@@ -2,7 +2,7 @@
 //!
 //! Their calls into libraries are then too brief to do much arithmetic, so a cure of the loop ends those too.
 
-use mprof_store::rank::{Activity, RankFile, Samples};
+use mprof_store::rank::{RankFile, Samples};
 use rustc_hash::FxHashMap;
 
 use super::kind_table::{Symptom, WorkKind};
@@ -88,8 +88,8 @@ impl PythonLoops {
 }
 
 fn work<'a>(file: &'a RankFile, scripts: &'a [Option<Script>]) -> impl Iterator<Item = (&'a Samples, Span)> {
-    let work = file.samples.iter().filter(|samples| samples.activity == Activity::Work);
-    work.filter_map(|samples| Some((samples, scripts.get(samples.frame as usize)?.as_ref()?.span)))
+    file.work_samples()
+        .filter_map(|samples| Some((samples, scripts.get(samples.frame as usize)?.as_ref()?.span)))
 }
 
 fn scripts(file: &RankFile, tree: &RankTree) -> Vec<Option<Script>> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mprof_store::rank::{Activity, RankFile};
+use mprof_store::rank::RankFile;
 use mprof_store::terms::Library;
 use mprof_store::units::seconds;
 use rustc_hash::FxHashMap;
@@ -31,7 +31,7 @@ impl Symptoms {
         row: u32,
     ) {
         let (is_serial, loops) = (serial_frames(file), PythonLoops::find(file, tree, kinds));
-        for samples in file.samples.iter().filter(|samples| samples.activity == Activity::Work) {
+        for samples in file.work_samples() {
             let at = samples.frame as usize;
             let Some(kind) = kinds.get(at) else { continue };
             let frame = tree.node_of(samples.frame).frame;

@@ -1,6 +1,6 @@
 //! How much of the sampled work is arithmetic on several numbers at once.
 
-use mprof_store::rank::{Activity, RankFile};
+use mprof_store::rank::RankFile;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -25,7 +25,7 @@ impl Vectors {
     pub fn add(&mut self, file: &RankFile, tree: &RankTree, symbols: &Symbols) -> Vec<bool> {
         let mut is_unoptimised = vec![false; file.frames.len()];
         let mut objects = vec![None; file.objects.len()];
-        for samples in file.samples.iter().filter(|samples| samples.activity == Activity::Work) {
+        for samples in file.work_samples() {
             let Some(frame) = file.frames.get(samples.frame as usize) else { continue };
             let Some(object) = file.objects.get(frame.object as usize) else { continue };
             let address =

@@ -52,6 +52,12 @@ pub struct RankFile {
     pub parallel_regions: Vec<ParallelRegion>,
 }
 
+impl RankFile {
+    pub fn work_samples(&self) -> impl Iterator<Item = &Samples> {
+        self.samples.iter().filter(|samples| samples.activity == Activity::Work)
+    }
+}
+
 /// Who the rank is, and how it stood when the file was written.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, Encode, Decode)]
 pub struct Process {
